@@ -1,0 +1,32 @@
+import zlib
+
+import pytest
+
+pytest.register_assert_rewrite("accuracy", "calls", "support")
+
+import support  # noqa: E402
+
+import armkernels as ak  # noqa: E402
+
+
+def pytest_report_header():
+    return f"armkernels {ak.__version__}: {ak.info()}"
+
+
+def pytest_runtest_setup(item):
+    if support.EMULATED and item.get_closest_marker("native"):
+        pytest.skip("needs a real CPU")
+    support.seed(zlib.crc32(item.name.encode()))  # so a test sees the same data when run alone
+
+
+@pytest.fixture(params=support.LAYOUTS)
+def layout(request):
+    return request.param
+
+
+@pytest.fixture
+def set_threads():
+    """Give `set_num_threads`, and undo it after the test."""
+    before = ak.get_num_threads()
+    yield ak.set_num_threads
+    ak.set_num_threads(before)

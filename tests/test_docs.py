@@ -1,0 +1,49 @@
+"""Every example in the docstrings and the manual runs."""
+
+import doctest
+import importlib
+import re
+from pathlib import Path
+
+import pytest
+from support import ROOT
+
+import armkernels as ak
+
+pytestmark = pytest.mark.usefixtures("set_threads")  # an example may change the count
+
+
+def blocks(page):
+    """Return a page's Python blocks, each after enough blank lines that tracebacks point into the page."""
+    text = page.read_text(encoding="utf-8")
+    found = re.finditer(r"^```python\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+    return ["\n" * text.count("\n", 0, match.start(1)) + match[1] for match in found]
+
+
+def pages():
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]:
+        if code := "".join(blocks(page)):
+            needs_torch = re.search(r"^\s*(import|from) torch\b", code, re.MULTILINE)
+            yield pytest.param(page, id=page.name, marks=[pytest.mark.peers] if needs_torch else [])
+
+
+def test_docstrings():
+    package = Path(ak.__file__).parent
+    attempted = 0
+    for path in sorted(package.rglob("*.py")):
+        name = ".".join(path.relative_to(package.parent).with_suffix("").parts).removesuffix(".__init__")
+        if ">>>" in path.read_text(encoding="utf-8"):
+            results = doctest.testmod(
+                importlib.import_module(name), optionflags=doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS
+            )
+            assert results.failed == 0, name
+            attempted += results.attempted
+    assert attempted > 0
+
+
+@pytest.mark.parametrize("page", list(pages()))
+def test_page(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    namespace = {"__name__": "__main__"}
+    for block in blocks(page):
+        exec(compile(block, str(page), "exec"), namespace)
