@@ -1,0 +1,1 @@
+"""Models the time of a Python call on an ARM board, from an emulated run. See ../README.md."""

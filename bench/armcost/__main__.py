@@ -1,0 +1,40 @@
+"""Run a script on an emulated ARM board, and model the time of each call it gives to bench.meter.measure."""
+
+import argparse
+import json
+
+from bench import target
+from bench.armcost import model
+from bench.armcost.boards import BOARDS
+from bench.process import Failure
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m bench.armcost", description=__doc__)
+    parser.add_argument("--board", choices=BOARDS, default="pi4")
+    target.add_options(parser)
+    parser.add_argument("--hot", type=int, default=0, metavar="N", help="list a call's N costliest blocks")
+    parser.add_argument("--json", action="store_true", help="print one JSON object a call")
+    parser.add_argument("script")
+    parser.add_argument("arguments", nargs=argparse.REMAINDER, help="the script's")
+    args = parser.parse_args()
+    where, board = target.Target(args.board, args.threads, args.path), BOARDS[args.board]
+
+    calls, _ = model.run(board, [args.script, *args.arguments], where.folders, args.threads, echo=True)
+    if not calls:
+        raise Failure(f"{args.script} never called bench.meter.measure(name, call)")
+    if args.json:
+        for call in calls:
+            print(json.dumps({"board": args.board, "modelled": True, "name": call.name, **call.figures}))
+        return
+    print(where.title)
+    for call in calls:
+        print(f"{call.name:<32}", "  ".join(f"{key} {value:.4g}" for key, value in call.figures.items()))
+        for block in call.blocks[: args.hot]:
+            share = block.runs * block.cycles / board.ghz / 1e6 / call.figures["core_ms"]
+            print(f"  {share:.1%} of core time: {block.runs} runs of {block.cycles:.1f} cycles")
+            print("".join(f"      {line}\n" for line in block.assembly))
+
+
+if __name__ == "__main__":
+    main()

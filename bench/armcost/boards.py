@@ -1,0 +1,59 @@
+"""The boards that are modelled."""
+
+from dataclasses import dataclass, replace
+
+CORES = 4
+LANES = 4
+LINE_BYTES = 64
+
+
+@dataclass(frozen=True)
+class Arch:
+    machine: str  # as in a wheel's name
+    debian: str
+    triplet: str
+    qemu: str
+    features: str  # as in /proc/cpuinfo
+
+
+AARCH64 = Arch("aarch64", "arm64", "aarch64-linux-gnu", "qemu-aarch64", "fp asimd")
+ARMV7L = Arch(
+    "armv7l", "armhf", "arm-linux-gnueabihf", "qemu-arm", "half thumb vfp edsp neon vfpv3 vfpv4 idiva vfpd32"
+)
+
+
+@dataclass(frozen=True)
+class Board:
+    title: str
+    arch: Arch
+    qemu_cpu: str
+    llvm_cpu: str  # the nearest core of which LLVM has a good scheduling model
+    part: int  # the MIDR part number that libraries read to pick their kernels
+    ghz: float
+    decode_width: int
+    vector_ops_per_cycle: int  # 128-bit floating point
+    l1_kib: int
+    l1_ways: int
+    l2_kib: int  # a core's own where there is an L3, otherwise shared
+    l3_kib: int
+    dram_gb_per_s: float  # fitted: see ../README.md
+
+    @property
+    def last_level_kib(self) -> int:
+        return self.l3_kib or self.l2_kib
+
+    @property
+    def peak_macs_per_s(self) -> float:
+        return self.ghz * 1e9 * self.vector_ops_per_cycle * LANES
+
+
+_PI3 = Board("Pi 3", AARCH64, "cortex-a53", "cortex-a55", 0xD03, 1.4, 2, 1, 32, 4, 512, 0, 3.0)
+_PI4 = Board("Pi 4", AARCH64, "cortex-a72", "cortex-a72", 0xD08, 1.8, 3, 1, 32, 2, 1024, 0, 4.0)
+_PI5 = Board("Pi 5", AARCH64, "cortex-a76", "neoverse-n1", 0xD0B, 2.4, 4, 2, 64, 4, 512, 2048, 8.4)
+
+BOARDS = {
+    "pi3": _PI3,
+    "pi4": _PI4,
+    "pi5": _PI5,
+    "pi4-32": replace(_PI4, title="Pi 4 (32-bit)", arch=ARMV7L, qemu_cpu="cortex-a15"),
+}

@@ -1,0 +1,44 @@
+"""The /proc and /sys files from which libraries learn a board's core and caches."""
+
+from collections.abc import Iterator
+
+from bench.armcost.boards import CORES, LINE_BYTES, Board
+
+_CPUS = "sys/devices/system/cpu"
+_EVERY_CPU = f"0-{CORES - 1}"
+
+
+def files(board: Board) -> Iterator[tuple[str, object]]:
+    """Each file's path and content."""
+    yield "proc/cpuinfo", "\n".join(_cpuinfo(board, cpu) for cpu in range(CORES))
+    yield f"{_CPUS}/kernel_max", 255
+    for state in ("possible", "present", "online"):
+        yield f"{_CPUS}/{state}", _EVERY_CPU
+    for cpu in range(CORES):
+        for path, content in _cpu_files(board, cpu):
+            yield f"{_CPUS}/cpu{cpu}/{path}", content
+
+
+def _cpuinfo(board: Board, cpu: int) -> str:
+    return (
+        f"processor\t: {cpu}\nFeatures\t: {board.arch.features}\nCPU implementer\t: 0x41\n"
+        f"CPU architecture: 8\nCPU variant\t: 0x0\nCPU part\t: {board.part:#x}\nCPU revision\t: 3\n"
+    )
+
+
+def _cpu_files(board: Board, cpu: int) -> Iterator[tuple[str, object]]:
+    yield "regs/identification/midr_el1", f"{0x410F0003 | board.part << 4:#018x}"
+    yield "cpufreq/cpuinfo_max_freq", int(board.ghz * 1e6)
+    yield "topology/thread_siblings", f"{1 << cpu:x}"
+    yield "topology/thread_siblings_list", cpu
+    caches = [(1, "Data", board.l1_kib), (1, "Instruction", board.l1_kib), (2, "Unified", board.l2_kib)]
+    if board.l3_kib:
+        caches.append((3, "Unified", board.l3_kib))
+    for index, (level, kind, kib) in enumerate(caches):
+        here, shared = f"cache/index{index}", index == len(caches) - 1
+        yield f"{here}/level", level
+        yield f"{here}/type", kind
+        yield f"{here}/size", f"{kib}K"
+        yield f"{here}/coherency_line_size", LINE_BYTES
+        yield f"{here}/shared_cpu_map", f"{(1 << CORES) - 1 if shared else 1 << cpu:x}"
+        yield f"{here}/shared_cpu_list", _EVERY_CPU if shared else cpu

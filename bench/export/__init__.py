@@ -1,0 +1,1 @@
+"""Writes graphs in the peers' model formats."""

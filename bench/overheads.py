@@ -1,0 +1,168 @@
+"""Measure on this machine what a race leaves out: memory, growth with size, small calls, import, threads."""
+
+import argparse
+import gc
+import math
+import multiprocessing
+import os
+import re
+import sys
+import timeit
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+import armkernels as ak
+from bench import cases, ours, peak, table
+from bench.cases import Layer
+from bench.contestants import OURS
+from bench.graphs import Array, Conv
+from bench.meter import clock
+from bench.process import Failure, output_of, say
+from bench.target import Target
+
+LAYOUTS = list(OURS.values())
+STATUS = Path("/proc/self/status")
+TINY = Layer(4, 4, 4, 4, 3)
+SMALL = [TINY, Layer(8, 8, 8, 8, 3), Layer(16, 16, 16, 16, 3), Layer(32, 32, 14, 14, 1)]
+LARGE = ["3x3-64-56", "3x3-128-28", "3x3-32-128", "3x3-16-160"]
+ROUNDS = 5
+NOISE = 0.05
+
+
+class Row(NamedTuple):
+    what: str
+    value: float
+    least: float = -math.inf
+    most: float = math.inf
+
+    @property
+    def met(self) -> bool:
+        return self.least <= self.value <= self.most
+
+    def cells(self) -> list[str]:
+        limits = [(">=", self.least), ("<=", self.most)]
+        goal = " ".join(f"{sign} {limit:g}" for sign, limit in limits if math.isfinite(limit))
+        return [self.what, f"{self.value:.2f}", goal, ("yes" if self.met else "NO") if goal else ""]
+
+
+def memory() -> Iterator[Row]:
+    layers = [*cases.LAYERS.values(), *(Layer(64, 64, 1080, 1920, kernel) for kernel in (1, 3, 5))]
+    planned = max(_planned_scratch(layer, layout) for layer in layers for layout in LAYOUTS)
+    yield Row("Planned scratch, MB: the most of the listed layers and of 1920x1080", planned / 1e6, most=8)
+    if not STATUS.exists():
+        say(f"skipping resident memory, which is read from {STATUS}")
+        return
+    yield Row("Resident scratch, MB: 32 channels at 960x540", _in_new_processes(_scratch_mb), most=8)
+    yield Row("ResNet-18's prepared layers, resident MB", _in_new_processes(_resnet18_mb), most=150)
+
+
+def times() -> Iterator[Row]:
+    growth = [
+        _ratio(_call(Layer(32, 32, 405, 405, 3), layout), _call(Layer(32, 32, 128, 128, 3), layout))
+        for layout in LAYOUTS
+    ]
+    yield Row("Time at 405x405 over 128x128 (10x the pixels), 32 channels", max(growth), most=12)
+    tiny = max(min(timeit.repeat(_call(TINY, layout), number=1000)) for layout in LAYOUTS)
+    yield Row("A call on 4 channels at 4x4, microseconds", tiny * 1e3, most=5)
+    script = "import numpy, time; t = time.perf_counter(); import armkernels; print(time.perf_counter() - t)"
+    seconds = min(float(output_of(sys.executable, "-c", script)) for _ in range(ROUNDS))
+    yield Row("Import after NumPy, ms", seconds * 1e3, most=30)
+
+
+def threads() -> Iterator[Row]:
+    if (os.cpu_count() or 1) < 2 or not ak.info().openmp:
+        say("skipping threads, which need two CPUs and OpenMP")
+        return
+    product = peak.macs_per_s(Target(threads=2)) / peak.macs_per_s(Target(threads=1))
+    yield Row("Speed-up of two threads: the fastest large matrix product", product)
+    least = 1.7 if product >= 1.7 else -math.inf  # no target where the cores themselves do not scale
+    for name in LARGE:
+        yield Row(f"Speed-up of two threads: {name}", _two_threads(cases.LAYERS[name]), least)
+    yield Row("Speed-up of two threads: the worst of small calls", min(map(_two_threads, SMALL)), 1 - NOISE)
+
+
+def _prepare(layer: Layer, layout: str) -> tuple[ak.Conv2d, tuple[int, ...]]:
+    """The layer and its input's shape."""
+    (node,) = layer.graph().nodes
+    assert isinstance(node, Conv)
+    c, h, w = layer.channels, layer.height, layer.width
+    return ours.convolution(node, layout, "relu"), (1, c, h, w) if layout == "NCHW" else (1, h, w, c)
+
+
+def _call(layer: Layer, layout: str) -> Callable[[], Array]:
+    conv, shape = _prepare(layer, layout)
+    x = np.random.default_rng(0).random(shape, np.float32)
+    return partial(conv, x, out=np.ones(conv.plan(shape).output_shape, np.float32))
+
+
+def _planned_scratch(layer: Layer, layout: str) -> int:
+    conv, shape = _prepare(layer, layout)
+    return conv.plan(shape).scratch_bytes
+
+
+def _ratio(first: Callable[[], Array], second: Callable[[], Array]) -> float:
+    rounds = [(clock(first, 0.05), clock(second, 0.05)) for _ in range(ROUNDS)]
+    return min(ms for ms, _ in rounds) / min(ms for _, ms in rounds)
+
+
+def _two_threads(layer: Layer) -> float:
+    def ms(call: Callable[[], Array], count: int) -> float:
+        ak.set_num_threads(count)
+        return clock(call, 0.05)
+
+    def speed_up(call: Callable[[], Array]) -> float:
+        rounds = [(ms(call, 1), ms(call, 2)) for _ in range(ROUNDS)]
+        return min(one for one, _ in rounds) / min(two for _, two in rounds)
+
+    return min(speed_up(_call(layer, layout)) for layout in LAYOUTS)
+
+
+def _in_new_processes(function: Callable[[str], float]) -> float:
+    """The worse layout's figure, from processes that hold no freed memory or scratch to reuse."""
+    spawn = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(1, spawn, ak.set_num_threads, (1,), max_tasks_per_child=1) as pool:
+        return max(pool.map(function, LAYOUTS))
+
+
+def _status_mb(field: str) -> float:
+    return int(re.findall(rf"{field}:\s*(\d+) kB", STATUS.read_text())[0]) * 1024 / 1e6
+
+
+def _scratch_mb(layout: str) -> float:
+    """The growth of a first call, which counts the packed weights and the code's pages as well."""
+    call = _call(Layer(32, 32, 540, 960, 3), layout)
+    before = _status_mb("VmRSS")
+    call()
+    return _status_mb("VmHWM") - before
+
+
+def _resnet18_mb(layout: str) -> float:
+    before = _status_mb("VmRSS")
+    call = ours.network(cases.graph("resnet18"), layout)
+    call()  # weights are packed on first use
+    gc.collect()
+    return _status_mb("VmRSS") - before
+
+
+def main() -> None:
+    argparse.ArgumentParser(prog="python -m bench.overheads", description=__doc__).parse_args()
+    rows: list[Row] = []
+    for section in (memory, times, threads):
+        say(f"measuring {section.__name__}")
+        ak.set_num_threads(1)
+        rows += section()
+    print(f"\n## {Target().title}\n\narmkernels {ak.__version__} ({ak.info().backend})")
+    table.show(
+        "The worse of NHWC and NCHW, with out=", ["", "figure", "target", "met"], [r.cells() for r in rows]
+    )
+    if missed := sum(not row.met for row in rows):
+        raise Failure(f"\ntargets missed: {missed}")
+
+
+if __name__ == "__main__":
+    main()

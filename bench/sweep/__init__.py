@@ -1,0 +1,1 @@
+"""Checks the planner's choice of algorithm on shapes that no benchmark lists."""
