@@ -1,0 +1,85 @@
+# Every target sets up what it needs. docs/contributing.md describes them.
+
+PYTHON ?= python3
+FUZZ_SECONDS ?= 60
+
+BIN := $(CURDIR)/.venv/bin
+PY := .venv/bin/python
+# Under `make -j`, one pip at a time writes to .venv. macOS has no flock.
+PIP := $(if $(shell command -v flock),flock .venv) $(PY) -m pip install --quiet
+PYTEST := -m pytest -q -p no:cacheprovider $(ARGS)
+
+sources = $(shell find src -name '$1' ! -path src/armkernels/_core.c)
+C_SOURCES := $(call sources,*.[ch])
+BUILD_INPUTS := $(C_SOURCES) $(call sources,*.pyx) $(call sources,*.px[di]) setup.py pyproject.toml
+EXTENSION := src/armkernels/_core.abi3.so
+MODEL := build/resnet18.npz
+export ARMKERNELS_TEST_MODEL := $(CURDIR)/$(MODEL)
+
+.PHONY: test test-large test-peers test-model demo lint lint-workflows bench bench-arm clean
+.DELETE_ON_ERROR:
+.SECONDARY:
+.SUFFIXES:
+
+test: $(EXTENSION) .venv/group-test
+	tools/each-backend $(PY) $(PYTEST)
+
+test-large: $(EXTENSION) .venv/group-test
+	$(PY) $(PYTEST) -m large
+
+test-peers: $(EXTENSION) .venv/group-test .venv/group-peers
+	tools/each-backend $(PY) $(PYTEST) -m peers
+
+test-model: $(EXTENSION) .venv/group-test $(MODEL)
+	tools/each-backend $(PY) $(PYTEST) -m model
+
+demo: $(EXTENSION) .venv/group-model
+	$(PY) examples/resnet18.py $(if $(IMAGE),"$(IMAGE)") $(if $(WEIGHTS),--weights "$(WEIGHTS)")
+
+lint: .venv/group-lint .venv/group-build .venv/group-model
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	@$(BIN)/clang-format --dry-run --Werror $(C_SOURCES)
+	$(BIN)/cibuildwheel --platform linux --print-build-identifiers | sort | xargs | \
+	    grep -x 'cp311-manylinux_aarch64 cp311-manylinux_armv7l cp311-manylinux_x86_64'
+	$(BIN)/cibuildwheel --platform macos --print-build-identifiers | xargs | grep -x cp311-macosx_arm64
+
+lint-workflows: build/linters
+	$</bin/actionlint -shellcheck $</bin/shellcheck
+	$</bin/shellcheck -x .ci/run $(filter-out %.mk,$(wildcard tools/*))
+
+bench: $(EXTENSION)
+	$(PY) -m bench.install_peers
+	$(PY) -m bench $(ARGS)
+
+bench-arm: $(EXTENSION) build/site-aarch64 build/site-armv7l
+	tools/apt-install llvm-19 mmdebstrap
+	$(PY) -m bench --board pi4 --board pi5 --board pi4-32 --path 'build/site-{machine}' $(ARGS)
+
+clean:
+	rm -rf build dist wheelhouse src/*.egg-info src/armkernels/_core.c $(EXTENSION)
+
+# Set-up
+
+.venv/created:
+	$(PYTHON) -m venv .venv
+	$(PIP) 'pip>=25.1'
+	@touch $@
+
+.venv/group-%: pyproject.toml .venv/created
+	$(PIP) --group $*
+	@touch $@
+
+$(EXTENSION): $(BUILD_INPUTS) .venv/group-build
+	$(PIP) --no-build-isolation --editable .
+	@touch $@
+
+$(MODEL): tests/export_model.py examples/resnet18.py | $(EXTENSION) .venv/group-model
+	@mkdir -p build
+	$(PY) $< $@
+
+build/linters:
+	micromamba create --quiet --yes --prefix $(CURDIR)/$@ --channel conda-forge actionlint shellcheck
+
+include tools/matrix.mk

@@ -1,0 +1,141 @@
+# Builds for other CPUs, compilers and flags, and the tests of each. Included by the Makefile.
+
+# Builds. build/site-NAME is a wheel built from the sdist and installed; its objects stay in
+# build/work-NAME. A NAME that starts with aarch64 or armv7l is cross-built for that machine.
+
+SANITIZE := ARMKERNELS_WERROR=0 CFLAGS='-O1 -g1 -fno-sanitize-recover=all' \
+    CC_FLAGS=-fsanitize=address,undefined
+NO_OPENMP := $(CURDIR)/tools/without-openmp
+
+env.aarch64-scalar   := ARMKERNELS_BUILD_BACKENDS=scalar
+env.aarch64-clang    := CC='$(NO_OPENMP) clang-19 --target=aarch64-linux-gnu'
+env.aarch64-sanitize := $(SANITIZE)
+env.armv7l-armv6     := CC_FLAGS='-march=armv6 -mfpu=vfp -marm'
+env.armv7l-sanitize  := $(SANITIZE) ARMKERNELS_BUILD_BACKENDS=neon
+env.sanitize         := $(SANITIZE)
+env.scalar           := ARMKERNELS_BUILD_BACKENDS=scalar
+env.lanes16          := ARMKERNELS_BUILD_BACKENDS=scalar CFLAGS=-DSCALAR_LANES=16
+
+MACHINES := aarch64 armv7l
+
+build/sdist.tar.gz: $(BUILD_INPUTS) $(call sources,*.py) $(call sources,*.pyi) MANIFEST.in \
+        .venv/group-build .venv/group-dist
+	rm -rf dist src/*.egg-info
+	$(PY) -m build --quiet --sdist --no-isolation
+	mkdir -p build && cp dist/*.tar.gz $@
+
+build/built-%: build/sdist.tar.gz tools/build-wheel
+	$(env.$*) tools/build-wheel $*
+	@touch $@
+
+build/site-%: build/built-%
+	tools/install-wheel build/work-$*/dist/*.whl $@
+
+# The two wheels for users pass through auditwheel and wheelhouse/ on the way.
+
+build/repaired-%: build/built-%
+	rm -f wheelhouse/*_$*.whl
+	machine=$* && . tools/machine.sh && tree=$$(tools/arm-tree $* bookworm) && PATH="$(BIN):$$PATH" \
+	    auditwheel repair --ldpaths "$$tree/usr/lib/$$triplet" build/work-$*/dist/*.whl
+	@touch $@
+
+$(MACHINES:%=build/site-%): build/site-%: build/repaired-% .venv/group-dist | debian-arm
+	tools/check-wheel wheelhouse/*_$*.whl
+	tools/install-wheel wheelhouse/*_$*.whl $@
+
+sdist: build/sdist.tar.gz
+
+wheels: $(MACHINES:%=build/site-%)
+	@ls -l wheelhouse
+
+# Tests under QEMU. $(call emulate,DEBIAN,CPU,BACKEND) is the Python of that Debian release on that
+# CPU, with the rule's first prerequisite installed; the tests assert that it picked BACKEND.
+# bookworm has Python 3.11 and NumPy 1.24, trixie has Python 3.13 and NumPy 2.2.
+
+emulate = ARMKERNELS_TEST_BACKEND=$3 tools/emulate $< $1 $2
+QUICK := $(PYTEST) -m quick
+
+WHEEL_ROWS := arm-a53 arm-a7 arm-model-a53 arm-model-a7 arm-a76 arm-no-neon
+OTHER_ROWS := arm-scalar arm-clang arm-armv6
+
+arm-a53:       build/site-aarch64          ; $(call emulate,bookworm,cortex-a53,neon) $(PYTEST)
+arm-a7:        build/site-armv7l           ; $(call emulate,bookworm,cortex-a7,neon) $(PYTEST)
+arm-model-a53: build/site-aarch64 $(MODEL) ; $(call emulate,bookworm,cortex-a53,neon) $(PYTEST) -m model
+arm-model-a7:  build/site-armv7l $(MODEL)  ; $(call emulate,trixie,cortex-a7,neon) $(PYTEST) -m model
+arm-a76:       build/site-aarch64          ; $(call emulate,trixie,cortex-a76,neon) $(QUICK)
+arm-no-neon:   build/site-armv7l           ; $(call emulate,bookworm,cortex-r5f,scalar) $(QUICK)
+arm-scalar:    build/site-aarch64-scalar   ; $(call emulate,bookworm,cortex-a53,scalar) $(QUICK)
+arm-clang:     build/site-aarch64-clang    ; $(call emulate,trixie,cortex-a76,neon) $(QUICK)
+
+# 32-bit Raspberry Pi OS's compiler targets armv6 on every board, and must still give both back ends.
+arm-armv6: build/site-armv7l-armv6
+	tools/check-objects build/work-armv7l-armv6
+	ARMKERNELS_BACKEND=neon tools/emulate $< bookworm cortex-a7 -m armkernels check
+	ARMKERNELS_BACKEND=scalar tools/emulate $< bookworm cortex-r5f -m armkernels check
+
+arm-objects: build/built-armv7l
+	tools/check-objects build/work-armv7l
+
+test-arm: $(WHEEL_ROWS) $(OTHER_ROWS) arm-objects
+
+# Tests the ARM wheels that are in wheelhouse/ already, such as cibuildwheel's.
+test-wheelhouse:
+	rm -rf $(MACHINES:%=build/site-%)
+	$(MAKE) $(MACHINES:%=--assume-old=build/repaired-%) $(WHEEL_ROWS)
+
+# ASan and UBSan. Python itself is not instrumented, so the runtime is preloaded and leaks are not
+# reported. pytest must leave file descriptor 2 alone, or a report would die with the process.
+
+export ASAN_OPTIONS := detect_leaks=0:allocator_may_return_null=1
+export UBSAN_OPTIONS := print_stacktrace=1
+SANITIZED := PYTHONPATH=$(CURDIR)/build/site-sanitize LD_PRELOAD=$$(gcc -print-file-name=libasan.so)
+PRELOAD := QPYTHON_PRELOAD=libasan.so.8
+
+sanitize-native: build/site-sanitize .venv/group-test
+	$(SANITIZED) tools/each-backend $(PY) $(PYTEST) --capture=sys
+
+sanitize-a53: build/site-aarch64-sanitize
+	$(PRELOAD) $(call emulate,bookworm,cortex-a53,neon) $(QUICK) --capture=sys
+
+# 32-bit ASan covers the top gigabyte only if the stack lies there, and QEMU hands it out in any case.
+# A stack this large fits nowhere else.
+sanitize-a7: build/site-armv7l-sanitize
+	QEMU_STACK_SIZE=1024M $(PRELOAD) $(call emulate,bookworm,cortex-a7,neon) $(QUICK) --capture=sys
+
+test-sanitize: sanitize-native sanitize-a53 sanitize-a7
+
+fuzz: build/site-sanitize .venv/group-test
+	$(SANITIZED) ARMKERNELS_FUZZ_SECONDS=$(FUZZ_SECONDS) $(PY) $(PYTEST) -s tests/test_fuzz.py
+
+# No algorithm may assume four lanes.
+test-lanes: build/site-lanes16 .venv/group-test
+	PYTHONPATH=$(CURDIR)/$< tools/each-backend $(PY) $(PYTEST)
+
+# Each way to install, each with another compiler. The last argument says whether OpenMP is expected.
+
+install-wheel: build/built-scalar
+	tools/check-install build/work-scalar/dist/*.whl True
+
+install-sdist: build/sdist.tar.gz | debian-clang
+	CC=clang-19 tools/check-install dist/*.tar.gz True
+
+install-git: .venv/created
+	CC='$(NO_OPENMP) gcc' $(env.scalar) tools/check-install git+file://$(CURDIR) False
+
+test-install: install-wheel install-sdist install-git
+
+# Debian packages
+
+$(foreach name,$(MACHINES) aarch64-scalar aarch64-clang aarch64-sanitize armv7l-armv6 armv7l-sanitize, \
+    build/built-$(name)): | debian-arm
+build/built-aarch64-clang: | debian-clang
+
+debian-arm:
+	@tools/apt-install qemu-user mmdebstrap debian-archive-keyring gcc-aarch64-linux-gnu gcc-arm-linux-gnueabihf
+
+debian-clang:
+	@tools/apt-install clang-19 libomp-19-dev
+
+.PHONY: sdist wheels test-arm $(WHEEL_ROWS) $(OTHER_ROWS) arm-objects test-wheelhouse \
+    test-sanitize sanitize-native sanitize-a53 sanitize-a7 fuzz test-lanes \
+    test-install install-wheel install-sdist install-git debian-arm debian-clang
