@@ -1,0 +1,104 @@
+"""Builds the extension: the runtime once, and the kernels and drivers once for each back end."""
+
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+CORE = Path("src/armkernels/_neon")
+# GCC would otherwise fuse multiplies and adds as it liked, and results would vary with the build.
+C_FLAGS = ["-std=gnu11", "-O3", "-ffp-contract=off", "-fvisibility=hidden"]
+STRICT_FLAGS = ["-Wall", "-Wextra", "-Werror"]
+OPENMP_PROBE = "#include <omp.h>\nint main(void) { return omp_pause_resource_all(omp_pause_soft); }\n"
+
+
+def possible_backends(macros: set[str]) -> dict[str, list[str]]:
+    """Each back end that the compiler's target can have, with its flags."""
+    scalar = {"scalar": ["-Wno-psabi"]}  # its wide vectors never cross a real call
+    if "__AARCH64EL__" in macros:
+        return {"neon": []} | scalar
+    if {"__ARMEL__", "__ARM_PCS_VFP"} <= macros:
+        return {"neon": ["-march=armv7-a", "-mfpu=neon"]} | scalar
+    if "__x86_64__" in macros:
+        return {"avx512": ["-mavx512f", "-mavx512vl", "-mfma"], "avx2": ["-mavx2", "-mfma"]} | scalar
+    return scalar
+
+
+def chosen_backends(macros: set[str]) -> dict[str, list[str]]:
+    possible = possible_backends(macros)
+    names = os.environ.get("ARMKERNELS_BUILD_BACKENDS", "").replace(",", " ").split()
+    if not names:  # every aarch64 has NEON, so it needs no fallback
+        names = ["neon"] if "__AARCH64EL__" in macros else list(possible)
+    if not set(names) <= set(possible):
+        sys.exit(
+            f"ARMKERNELS_BUILD_BACKENDS names {names}, but this compiler's target can have {[*possible]}"
+        )
+    return {name: possible[name] for name in names}
+
+
+class BuildBackends(build_ext):
+    def finalize_options(self) -> None:
+        super().finalize_options()
+        self.force = True  # timestamps know nothing of flags and back ends
+
+    def build_extension(self, ext: Extension) -> None:
+        Path(self.build_temp).mkdir(parents=True, exist_ok=True)
+        backends = chosen_backends(self.target_macros())
+        openmp = ["-fopenmp"] if self.has_openmp() else []
+        jobs = [
+            (source, "common", [*openmp, *(f"-DBUILT_{name}" for name in backends)])
+            for source in sorted(CORE.glob("runtime/*.c"))
+        ]
+        jobs += [
+            (source, name, [*flags, f"-DBACKEND={name}", f'-DVECTOR_HEADER="simd/{name}.h"'])
+            for source in [*sorted(CORE.glob("kernels/*.c")), *sorted(CORE.glob("drivers/*.c"))]
+            for name, flags in backends.items()
+        ]
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
+            ext.extra_objects = list(pool.map(lambda job: self.compile_one(*job), jobs))
+        ext.extra_link_args = [*openmp, "-pthread"]
+        super().build_extension(ext)
+
+    def compile_one(self, source: Path, folder: str, flags: list[str]) -> str:
+        strict = STRICT_FLAGS if os.environ.get("ARMKERNELS_WERROR") == "1" else []
+        objects: list[str] = self.compiler.compile(
+            [str(source)],
+            output_dir=str(Path(self.build_temp, folder)),
+            include_dirs=[str(CORE)],
+            extra_postargs=[*C_FLAGS, *strict, *flags],
+        )
+        return objects[0]
+
+    def target_macros(self) -> set[str]:
+        """Asks the compiler, since it may be a cross compiler, and 32-bit Pi OS's `uname` says aarch64."""
+        command = [*self.compiler.compiler_so, "-dM", "-E", "-x", "c", os.devnull]
+        listing = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+        return {line.split()[1] for line in listing.splitlines()}
+
+    def has_openmp(self) -> bool:
+        program = Path(self.build_temp, "openmp-probe")
+        command = [*self.compiler.compiler_so, "-fopenmp", "-x", "c", "-", "-o", str(program)]
+        found = subprocess.run(command, input=OPENMP_PROBE, capture_output=True, text=True).returncode == 0
+        if not found:
+            self.warn("this compiler has no OpenMP 5, so armkernels will run on one thread")
+        return found
+
+
+setup(
+    ext_modules=[
+        Extension(
+            "armkernels._core",
+            ["src/armkernels/_core.pyx"],
+            include_dirs=[str(CORE)],
+            define_macros=[("Py_LIMITED_API", "0x030B0000")],
+            extra_compile_args=["-Os", "-fvisibility=hidden"],
+            py_limited_api=True,
+        )
+    ],
+    cmdclass={"build_ext": BuildBackends},
+    options={"bdist_wheel": {"py_limited_api": "cp311"}},
+)

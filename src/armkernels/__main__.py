@@ -1,0 +1,88 @@
+"""Describes this installation, checks every kernel against NumPy, or times them beside it."""
+
+import argparse
+import contextlib
+import platform
+import re
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+import armkernels as ak
+
+from ._selftest import cases
+
+_TIMING_SECONDS = 0.05  # for each call, after it has run once
+
+
+def _cpu() -> str:
+    lines: list[tuple[str, str]] = []
+    with contextlib.suppress(OSError):  # only Linux has the file
+        lines = re.findall(r"^(model name|Model|CPU part)\s*: (.+)", Path("/proc/cpuinfo").read_text(), re.M)
+    names = (f"part {text}" if key == "CPU part" else text for key, text in dict.fromkeys(lines))
+    return ", ".join([platform.machine(), *names])
+
+
+def describe() -> int:
+    info = ak.info()
+    print(f"armkernels {ak.__version__}")
+    print(f"back end   {info.backend} (of {', '.join(info.backends)})")
+    print(f"CPU        {_cpu()}")
+    print(f"threads    {info.threads}")
+    print(f"OpenMP     {'yes' if info.openmp else 'no'}")
+    print(
+        f"Python     {platform.python_version()}, {sys.maxsize.bit_length() + 1}-bit, on {platform.system()}"
+    )
+    print(f"NumPy      {np.__version__}")
+    return 0
+
+
+def check() -> int:
+    failures = 0
+    for case in cases(channels=19, size=23):  # no multiple of a vector or a tile
+        ours, expected = case.ours(), case.numpy()
+        error = (
+            np.abs(ours - expected).max() / np.abs(expected).max() if ours.shape == expected.shape else np.inf
+        )
+        agrees = bool(error <= case.tolerance)
+        failures += not agrees
+        print(f"{case.name:<32}{'ok' if agrees else 'MISMATCH':<10}error {error:.1e}", flush=True)
+    print(
+        f"{failures} mismatches on {ak.info().backend}" if failures else f"all agree on {ak.info().backend}"
+    )
+    return 1 if failures else 0
+
+
+def _best_milliseconds(call: Callable[[], object]) -> float:
+    call()
+    times: list[float] = []
+    while sum(times) < _TIMING_SECONDS:
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return 1000 * min(times)
+
+
+def bench() -> int:
+    print(f"64 channels of 56x56, on {ak.info().backend} with {ak.info().threads} thread(s)")
+    print(f"{'ms':<32}{'armkernels':>12}{'NumPy':>12}{'speed-up':>10}", flush=True)
+    # Ours all go first, because a BLAS's threads keep spinning after its call.
+    timed = [(case, _best_milliseconds(case.ours)) for case in cases(channels=64, size=56)]
+    for case, ours in timed:
+        theirs = _best_milliseconds(case.numpy)
+        print(f"{case.name:<32}{ours:12.3f}{theirs:12.3f}{theirs / ours:9.1f}x", flush=True)
+    return 0
+
+
+def main() -> int:
+    commands = {"check": check, "bench": bench}
+    parser = argparse.ArgumentParser(prog="python -m armkernels", description=__doc__)
+    parser.add_argument("command", nargs="?", choices=commands, help="none describes the installation")
+    return commands.get(parser.parse_args().command, describe)()
+
+
+if __name__ == "__main__":
+    sys.exit(main())

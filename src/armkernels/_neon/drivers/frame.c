@@ -1,0 +1,125 @@
+// Camera frames to tensors. A piece of a row is put in order while it is still bytes, in L1, and
+// is then converted straight into the output.
+#include "drivers.h"
+#include "kernels/bytes.h"
+#include "kernels/transpose.h"
+
+enum {
+    COLOURS = 3,
+    MAX_PIXEL_BYTES = 4,
+    PIECE = 1024,                // pixels; a piece's planes and their merged copy take 7 KB
+    STEP = COLOURS * QUAD_BYTES, // bytes converted together: whole quads, whole vectors and whole pixels
+};
+
+// Three vectors hold a whole number of pixels, so the factors repeat after them.
+struct factors {
+    vec scale[COLOURS], bias[COLOURS];
+};
+
+// For `count` interleaved channels from `first` on.
+static struct factors factors_of(const struct frame_plan *p, int first, int count) {
+    float scale[COLOURS * LANES], bias[COLOURS * LANES];
+    for (int i = 0, c = 0; i < COLOURS * LANES; i++, c = c + 1 < count ? c + 1 : 0)
+        scale[i] = p->scale[first + c], bias[i] = p->bias[first + c];
+    struct factors f;
+    for (int i = 0; i < COLOURS; i++)
+        f.scale[i] = vec_load(scale + i * LANES), f.bias[i] = vec_load(bias + i * LANES);
+    return f;
+}
+
+INLINE void convert_step(float *to, const uint8_t *from, const struct factors *f) {
+    UNROLL
+    for (int i = 0; i < STEP; i += QUAD_BYTES) {
+        vec values[QUAD_BYTES / LANES];
+        vecs_from_bytes(values, from + i);
+        UNROLL
+        for (int v = 0; v < QUAD_BYTES / LANES; v++) {
+            int phase = (i / LANES + v) % COLOURS;
+            vec_store(to + i + v * LANES, vec_add(vec_mul(values[v], f->scale[phase]), f->bias[phase]));
+        }
+    }
+}
+
+static void convert(float *to, const uint8_t *from, ptrdiff_t count, const struct factors *factors) {
+    const struct factors f = *factors;
+    for (; count >= STEP; count -= STEP, to += STEP, from += STEP)
+        convert_step(to, from, &f);
+    if (count > 0) {
+        uint8_t bytes[STEP] = {0};
+        float floats[STEP];
+        copy_bytes(bytes, from, count);
+        convert_step(floats, bytes, &f);
+        copy_floats(to, floats, count);
+    }
+}
+
+// Gives each channel of `count` pixels as contiguous bytes, in the output's order.
+static void split_channels(const uint8_t *planes[], const struct layout *l, const uint8_t *pixels,
+                           ptrdiff_t count, uint8_t *scratch) {
+    ptrdiff_t ways = l->pixel_stride, lowest = min(0, (l->channels - 1) * l->channel_stride), done = 0;
+    bool packed =
+        ways >= l->channels && ways <= MAX_PIXEL_BYTES && (l->channel_stride == 1 || l->channel_stride == -1);
+    if (packed && ways > 1) {
+        done = ways == l->channels ? count : count - 1; // the last pixel's spare byte may not exist
+        transpose_block(&(struct transposition){scratch, pixels + lowest, PIECE, ways, done, ways}, 1);
+    }
+    for (ptrdiff_t c = 0; c < l->channels; c++) {
+        const uint8_t *channel = pixels + c * l->channel_stride;
+        uint8_t *plane = scratch + (l->channel_stride < 0 ? l->channels - 1 - c : c) * PIECE;
+        for (ptrdiff_t i = done; i < count && ways != 1; i++)
+            plane[i] = channel[i * ways];
+        planes[c] = ways == 1 ? channel : plane;
+    }
+}
+
+static const uint8_t *interleaved(const struct layout *l, const uint8_t *pixels, ptrdiff_t count,
+                                  uint8_t *scratch) {
+    if (l->pixel_stride == COLOURS && l->channel_stride == 1)
+        return pixels;
+    const uint8_t *planes[COLOURS];
+    uint8_t *merged = scratch + MAX_PIXEL_BYTES * PIECE;
+    split_channels(planes, l, pixels, count, scratch);
+    transpose_block(
+        &(struct transposition){merged, planes[0], COLOURS, planes[1] - planes[0], COLOURS, count}, 1);
+    return merged;
+}
+
+// The factors take longer to set up than a short row does, so an item has many.
+static ptrdiff_t rows_per_item(const struct frame_plan *p) {
+    return ceil_div(4 * ITEM_FLOATS, p->frame.width);
+}
+
+static void run_rows(const void *job, const struct item *item) {
+    const struct frame *frame = job;
+    const struct layout *in = &frame->plan.frame, *out = &frame->plan.output;
+    bool planar = out->pixel_stride == 1;
+    struct factors factors[COLOURS];
+    for (int c = 0; c < (planar ? in->channels : 1); c++)
+        factors[c] = factors_of(&frame->plan, c, planar ? 1 : COLOURS);
+
+    ptrdiff_t rows = rows_per_item(&frame->plan), first = item->index * rows;
+    for (ptrdiff_t row = first; row < min(first + rows, in->samples * in->height); row++)
+        for (ptrdiff_t x = 0, sample = row, y = peel(&sample, in->height); x < in->width; x += PIECE) {
+            const uint8_t *planes[COLOURS];
+            const uint8_t *from =
+                frame->input + (sample * in->sample_stride + y * in->row_stride + x * in->pixel_stride);
+            float *to =
+                frame->output + sample * out->sample_stride + y * out->row_stride + x * out->pixel_stride;
+            ptrdiff_t count = min(PIECE, in->width - x);
+            if (!planar) {
+                convert(to, interleaved(in, from, count, (uint8_t *)item->scratch), count * COLOURS, factors);
+                continue;
+            }
+            split_channels(planes, in, from, count, (uint8_t *)item->scratch);
+            for (ptrdiff_t c = 0; c < in->channels; c++)
+                convert(to + c * out->channel_stride, planes[c], count, &factors[c]);
+        }
+}
+
+struct work frame_work(const struct frame *frame) {
+    const struct frame_plan *p = &frame->plan;
+    return (struct work){.job = frame,
+                         .threads = p->threads,
+                         .main = {run_rows, ceil_div(p->frame.samples * p->frame.height, rows_per_item(p))},
+                         .scratch_floats = (MAX_PIXEL_BYTES + COLOURS) * PIECE / sizeof(float)};
+}

@@ -1,0 +1,297 @@
+// Fused Winograd convolution. A block of tiles is transformed into points; then, for one panel of
+// output channels at a time, each point is one GEMM, and the products are transformed into outputs.
+//
+//   points    [point][tile][input channel]
+//   weights   [panel][point][input channel][PANEL], or plain: [panel][input channel][tap][PANEL]
+//   products  [tile][point][PANEL]
+//
+// Plain weights are a quarter of the size for F(4,3). Where weights come from DRAM, transforming
+// them in the cache costs less than reading them transformed. The sums are the same, bit for bit.
+#include "kernels/winograd.h"
+
+#include "drivers.h"
+#include "kernels/gemm.h"
+
+enum {
+    RUN_PIXELS = 64,      // the width of a run of tiles: NCHW is then read four cache lines at a time
+    WINDOW_FLOATS = 8192, // what a run's window aims at: the smallest L1 that we serve
+    SHARED_ITEMS = 2,     // a thread's share of the items that fill a shared block
+};
+
+// The tiles along one axis. Point 0 reaches only a tile's first output, and infinity only its last,
+// so a tile that overhangs the image skips those products. Where the tiles overhang by two or more,
+// they start one pixel early, and both ends gain: 14x14 takes 16% fewer products with F(4,3).
+struct tiling {
+    ptrdiff_t count, early;
+    bool overhangs;
+};
+
+static struct tiling tiling_of(ptrdiff_t size, ptrdiff_t tile) {
+    ptrdiff_t count = ceil_div(size, tile), overhang = count * tile - size;
+    return (struct tiling){count, overhang >= 2, overhang >= 1};
+}
+
+enum { AT_ZERO, BETWEEN, AT_INFINITY, PLACES }; // of a point, along one axis
+
+static bool needs(const struct tiling *tiling, ptrdiff_t tile, int place) {
+    return place == AT_ZERO ? tile > 0 || !tiling->early
+                            : place == BETWEEN || tile < tiling->count - 1 || !tiling->overhangs;
+}
+
+// What follows from a plan. The last fields are offsets into an item's scratch.
+struct shape {
+    const struct variant *variant;
+    ptrdiff_t side, points, tiles, panels;
+    struct tiling down, across;
+    ptrdiff_t run_tiles, window_channels;
+    ptrdiff_t point_tile_stride, point_stride, product_tile_stride, expanded_stride;
+    int64_t expanded, window, tables, own_points;
+};
+
+static struct shape shape_of(const struct conv_plan *p) {
+    struct shape s = {.variant = winograd_variant(p->tile, p->y.kernel),
+                      .side = p->tile + p->y.kernel - 1,
+                      .panels = ceil_div(p->output.channels, PANEL),
+                      .down = tiling_of(p->output.height, p->tile),
+                      .across = tiling_of(p->output.width, p->tile)};
+    s.points = s.side * s.side;
+    s.tiles = p->output.samples * s.down.count * s.across.count;
+    s.run_tiles = min(RUN_PIXELS / p->tile, s.across.count);
+    ptrdiff_t run_pixels = s.run_tiles * p->tile + p->y.kernel - 1;
+    s.window_channels = max(1, WINDOW_FLOATS / LINE / (s.side * run_pixels)) * LINE;
+    s.point_tile_stride = round_up(p->input.channels, LANES);
+    s.point_stride = odd_lines(p->block_tiles * s.point_tile_stride);
+    s.product_tile_stride = odd_lines(s.points * PANEL);
+    s.expanded_stride = odd_lines(p->pass_channels * PANEL);
+    s.expanded = (int64_t)p->block_tiles * s.product_tile_stride;
+    s.window = s.expanded + (p->expand_weights ? (int64_t)s.points * s.expanded_stride : 0);
+    s.tables = s.window + window_floats(s.side, run_pixels, max(s.window_channels, PANEL));
+    s.own_points = s.tables + round_up(table_floats(2 * PLACES * PLACES * p->block_tiles), LINE);
+    return s;
+}
+
+static int64_t panel_floats(const struct conv_plan *p, bool plain) {
+    ptrdiff_t side = plain ? p->y.kernel : p->tile + p->y.kernel - 1;
+    return (int64_t)side * side * p->input.channels * PANEL;
+}
+
+int64_t winograd_weight_floats(const struct conv_plan *p) {
+    return ceil_div(p->output.channels, PANEL) * panel_floats(p, p->expand_weights);
+}
+
+// The tiles that need the points at one pair of places: the rows of those points' GEMMs.
+struct rows {
+    ptrdiff_t count, *in_points, *in_products;
+};
+
+struct block {
+    const struct conv *conv;
+    struct shape shape;
+    ptrdiff_t first, count; // of tiles, which are numbered through the whole batch
+    float *points, *scratch;
+    struct rows rows[PLACES][PLACES];
+};
+
+static void open_block(struct block *b, const struct conv *conv, const struct item *item) {
+    const struct conv_plan *p = &conv->plan;
+    b->conv = conv;
+    b->shape = shape_of(p);
+    b->first = (p->share_blocks ? item->round : item->index) * p->block_tiles;
+    b->count = min(p->block_tiles, b->shape.tiles - b->first);
+    b->points = p->share_blocks ? item->shared : item->scratch + b->shape.own_points;
+    b->scratch = item->scratch;
+}
+
+static void list_rows(struct block *b) {
+    const struct shape *s = &b->shape;
+    ptrdiff_t *table = (ptrdiff_t *)(b->scratch + s->tables), index = b->first;
+    ptrdiff_t first_x = peel(&index, s->across.count), first_y = peel(&index, s->down.count);
+    for (int i = 0; i < PLACES; i++)
+        for (int j = 0; j < PLACES; j++, table += 2 * b->count) {
+            struct rows rows = {0, table, table + b->count};
+            for (ptrdiff_t tile = 0, y = first_y, x = first_x; tile < b->count; tile++) {
+                rows.in_points[rows.count] = tile * s->point_tile_stride;
+                rows.in_products[rows.count] = tile * s->product_tile_stride;
+                rows.count += needs(&s->down, y, i) && needs(&s->across, x, j);
+                if (++x == s->across.count)
+                    x = 0, y = y + 1 == s->down.count ? 0 : y + 1;
+            }
+            b->rows[i][j] = rows;
+        }
+}
+
+// The next run of tiles in one row, from the block's `tile` on: its box of outputs, or with a `halo`
+// its box of inputs. NHWC's runs end at the image's border, so that the rest need no copy.
+static ptrdiff_t next_run(struct box *box, const struct block *b, ptrdiff_t tile, bool halo) {
+    const struct conv_plan *p = &b->conv->plan;
+    const struct shape *s = &b->shape;
+    const struct layout *image = halo ? &p->input : &p->output;
+    ptrdiff_t index = b->first + tile, column = peel(&index, s->across.count),
+              row = peel(&index, s->down.count);
+    ptrdiff_t side = halo ? s->side : p->tile;
+    ptrdiff_t y = row * p->tile - s->down.early - (halo ? p->y.before : 0);
+    ptrdiff_t x = column * p->tile - s->across.early - (halo ? p->x.before : 0);
+    ptrdiff_t tiles = min(min(s->run_tiles, s->across.count - column), b->count - tile);
+    if (image->channel_stride == 1 && y >= 0 && y + side <= image->height)
+        tiles = alike_windows(x, p->tile, side, tiles, image->width);
+    box->sample = index;
+    box->y = (struct span){y, side, 1};
+    box->x = (struct span){x, (tiles - 1) * p->tile + side, 1};
+    return tiles;
+}
+
+static void transform_inputs(const struct block *b, ptrdiff_t first_channel, ptrdiff_t end_channel) {
+    const struct conv_plan *p = &b->conv->plan;
+    const struct shape *s = &b->shape;
+    struct source source = {b->conv->input, &p->input, p->padding, 0};
+    struct box box;
+    for (ptrdiff_t tile = 0, tiles; tile < b->count; tile += tiles) {
+        tiles = next_run(&box, b, tile, true);
+        for (box.channel = first_channel; box.channel < end_channel; box.channel += box.channels) {
+            box.channels = min(s->window_channels, end_channel - box.channel);
+            s->variant->input(
+                &(struct input_tiles){.window = window_read(&source, &box, b->scratch + s->window),
+                                      .tiles = tiles,
+                                      .channels = box.channels,
+                                      .points = b->points + tile * s->point_tile_stride + box.channel,
+                                      .point_stride = s->point_stride,
+                                      .tile_stride = s->point_tile_stride});
+        }
+    }
+}
+
+static int place_of(ptrdiff_t i, ptrdiff_t side) {
+    return i == 0 ? AT_ZERO : i == side - 1 ? AT_INFINITY : BETWEEN;
+}
+
+// Adds the products of some input channels, whose transformed weights are given.
+struct pass {
+    ptrdiff_t channel, channels, columns;
+    const float *weights;
+    ptrdiff_t weight_stride;
+    const float *upcoming; // plain weights to fetch meanwhile, `upcoming_step` floats for each point
+    ptrdiff_t upcoming_step;
+};
+
+static void multiply_points(const struct block *b, struct pass pass) {
+    const struct shape *s = &b->shape;
+    struct gemm g = {.columns = pass.columns,
+                     .runs = &pass.channel,
+                     .run_count = 1,
+                     .run_length = pass.channels,
+                     .b_stride = PANEL};
+    for (ptrdiff_t i = 0, point = 0; i < s->side; i++)
+        for (ptrdiff_t j = 0; j < s->side; j++, point++) {
+            const struct rows *rows = &b->rows[place_of(i, s->side)][place_of(j, s->side)];
+            for (ptrdiff_t k = 0; k < pass.upcoming_step; k += LINE)
+                __builtin_prefetch(pass.upcoming + point * pass.upcoming_step + k, 0, 2);
+            g.rows = rows->count;
+            g.a = b->points + point * s->point_stride;
+            g.a_rows = rows->in_points;
+            g.b = pass.weights + point * pass.weight_stride;
+            g.c = b->scratch + point * PANEL;
+            g.c_rows = rows->in_products;
+            g.addend = pass.channel > 0 ? g.c : NULL;
+            gemm(&g);
+        }
+}
+
+static void multiply_panel(const struct block *b, ptrdiff_t panel, ptrdiff_t columns) {
+    const struct conv_plan *p = &b->conv->plan;
+    const struct shape *s = &b->shape;
+    const float *weights = b->conv->weights + panel * panel_floats(p, p->expand_weights);
+    ptrdiff_t depth = p->input.channels, filter_floats = p->y.kernel * p->y.kernel * PANEL;
+    if (!p->expand_weights) {
+        multiply_points(b, (struct pass){0, depth, columns, weights, depth * PANEL, NULL, 0});
+        return;
+    }
+    float *expanded = b->scratch + s->expanded;
+    for (ptrdiff_t channel = 0; channel < depth; channel += p->pass_channels) {
+        ptrdiff_t channels = min(p->pass_channels, depth - channel);
+        s->variant->filter(&(struct filter_panel){weights, channels, columns, expanded, s->expanded_stride});
+        weights += channels * filter_floats;
+        multiply_points(b, (struct pass){channel, channels, columns, expanded, s->expanded_stride, weights,
+                                         channels * filter_floats / s->points});
+    }
+}
+
+static void compute_panel(const struct block *b, ptrdiff_t panel) {
+    const struct conv_plan *p = &b->conv->plan;
+    const struct output *output = &b->conv->output;
+    const struct shape *s = &b->shape;
+    struct box box = {.channel = panel * PANEL, .channels = min(PANEL, p->output.channels - panel * PANEL)};
+    multiply_panel(b, panel, round_up(box.channels, LANES));
+    for (ptrdiff_t tile = 0, tiles; tile < b->count; tile += tiles) {
+        tiles = next_run(&box, b, tile, false);
+        struct output_tiles t = {.points = b->scratch + tile * s->product_tile_stride,
+                                 .tile_stride = s->product_tile_stride,
+                                 .tiles = tiles,
+                                 .channels = box.channels,
+                                 .bias = output->bias + box.channel,
+                                 .clamp = output->activation.clamp,
+                                 .target =
+                                     target_open(output, &p->output, &box, true, b->scratch + s->window)};
+        s->variant->output(&t);
+        target_close(output, &p->output, &box, &t.target);
+    }
+}
+
+static void run_own_block(const void *job, const struct item *item) {
+    struct block b;
+    open_block(&b, job, item);
+    list_rows(&b);
+    transform_inputs(&b, 0, b.conv->plan.input.channels);
+    for (ptrdiff_t panel = 0; panel < b.shape.panels; panel++)
+        compute_panel(&b, panel);
+}
+
+static ptrdiff_t channels_per_filler(const struct conv_plan *p) {
+    return round_up(ceil_div(p->input.channels, SHARED_ITEMS * p->threads), LINE);
+}
+
+static void fill_shared_block(const void *job, const struct item *item) {
+    struct block b;
+    open_block(&b, job, item);
+    ptrdiff_t channels = channels_per_filler(&b.conv->plan), first = item->index * channels;
+    transform_inputs(&b, first, min(first + channels, b.conv->plan.input.channels));
+}
+
+static void run_shared_panel(const void *job, const struct item *item) {
+    struct block b;
+    open_block(&b, job, item);
+    list_rows(&b);
+    compute_panel(&b, item->index);
+}
+
+struct work winograd_work(const struct conv *conv) {
+    const struct conv_plan *p = &conv->plan;
+    struct shape s = shape_of(p);
+    ptrdiff_t blocks = ceil_div(s.tiles, p->block_tiles);
+    int64_t points = (int64_t)s.points * s.point_stride;
+    if (!p->share_blocks)
+        return (struct work){conv, p->threads, .main = {run_own_block, blocks},
+                             .scratch_floats = s.own_points + points};
+    return (struct work){.job = conv,
+                         .threads = p->threads,
+                         .extra_rounds = blocks - 1,
+                         .prepare = {fill_shared_block, ceil_div(p->input.channels, channels_per_filler(p))},
+                         .main = {run_shared_panel, s.panels},
+                         .scratch_floats = s.own_points,
+                         .shared_floats = points};
+}
+
+static void transform_panel(const void *job, const struct item *item) {
+    const struct conv *conv = job;
+    const struct conv_plan *p = &conv->plan;
+    winograd_variant(p->tile, p->y.kernel)
+        ->filter(&(struct filter_panel){.taps = conv->weights + item->index * panel_floats(p, true),
+                                        .filters = p->input.channels,
+                                        .channels = PANEL,
+                                        .points = conv->output.data + item->index * panel_floats(p, false),
+                                        .point_stride = p->input.channels * PANEL});
+}
+
+struct work winograd_weights_work(const struct conv *conv) {
+    return (struct work){conv, conv->plan.threads,
+                         .main = {transform_panel, ceil_div(conv->plan.output.channels, PANEL)}};
+}

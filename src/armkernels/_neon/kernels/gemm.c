@@ -1,0 +1,174 @@
+#include "gemm.h"
+
+enum {
+    // Panels are taken in groups of this size, which stay in L1 while A's rows pass: half of the
+    // smallest L1 that we serve, 32 KB.
+    RESIDENT_B_FLOATS = 4096,
+    // About 16 rows of a panel ahead: at full speed that covers the latency of DRAM.
+    PREFETCH_FLOATS = 16 * PANEL,
+};
+
+// A tile of C, held in registers. Its last vector has `last_lanes` lanes in use.
+struct tile {
+    ptrdiff_t row, column, last_lanes;
+    const float *b;
+};
+
+typedef vec sums[TILE_ROWS][PANEL_VECTORS];
+
+INLINE void start_sums(sums sum, const struct gemm *g, struct tile t, int rows, int vectors) {
+    UNROLL
+    for (int r = 0; r < rows; r++) {
+        UNROLL
+        for (int v = 0; v < vectors; v++)
+            sum[r][v] = !g->bias          ? vec_splat(0)
+                        : g->bias_per_row ? vec_splat(g->bias[t.row + r])
+                                          : vec_load(g->bias + t.column + v * LANES);
+    }
+}
+
+INLINE void load_sums(sums sum, const struct gemm *g, struct tile t, int rows, int vectors) {
+    UNROLL
+    for (int r = 0; r < rows; r++) {
+        const float *addend = g->addend + g->c_rows[t.row + r] + t.column;
+        UNROLL
+        for (int v = 0; v < vectors; v++)
+            sum[r][v] = vec_load_upto(addend + v * LANES, v == vectors - 1 ? t.last_lanes : LANES);
+    }
+}
+
+INLINE void add_bias(sums sum, const struct gemm *g, struct tile t, int rows, int vectors) {
+    sums bias;
+    start_sums(bias, g, t, rows, vectors);
+    UNROLL
+    for (int r = 0; r < rows; r++) {
+        UNROLL
+        for (int v = 0; v < vectors; v++)
+            sum[r][v] = vec_add(sum[r][v], bias[r][v]);
+    }
+}
+
+// Adds `steps` steps of depth: FACTORS of them by lane, or one by broadcast.
+INLINE const float *multiply(sums sum, const float *const a[], ptrdiff_t k, const float *b,
+                             ptrdiff_t b_stride, int steps, int rows, int vectors) {
+    factors factor[TILE_ROWS];
+    UNROLL
+    for (int r = 0; r < rows && steps == FACTORS; r++)
+        factor[r] = factors_load(a[r] + k);
+    UNROLL
+    for (int i = 0; i < steps; i++, b += b_stride) {
+        vec column[PANEL_VECTORS];
+        UNROLL
+        for (int v = 0; v < vectors; v++)
+            column[v] = vec_load(b + v * LANES);
+        if (i * PANEL % LINE == 0)
+            __builtin_prefetch(b + PREFETCH_FLOATS);
+        UNROLL
+        for (int r = 0; r < rows; r++) {
+            UNROLL
+            for (int v = 0; v < vectors; v++)
+                sum[r][v] = steps == FACTORS ? vec_madd_factor(sum[r][v], column[v], factor[r], i)
+                                             : vec_madd(sum[r][v], column[v], vec_splat(a[r][k]));
+        }
+    }
+    return b;
+}
+
+INLINE void store_sums(sums sum, const struct gemm *g, struct tile t, int rows, int vectors) {
+    if (g->clamp.applies) {
+        UNROLL
+        for (int r = 0; r < rows; r++) {
+            UNROLL
+            for (int v = 0; v < vectors; v++)
+                sum[r][v] = clamped(sum[r][v], &g->clamp);
+        }
+    }
+    float *c = g->c + t.column;
+    const ptrdiff_t *c_rows = g->c_rows + t.row;
+    UNROLL
+    for (int r = 0; r < rows; r++) {
+        float *row = c + c_rows[r];
+        UNROLL
+        for (int v = 0; v < vectors; v++)
+            vec_store_upto(row + v * LANES, sum[r][v], v == vectors - 1 ? t.last_lanes : LANES);
+    }
+}
+
+// The micro-kernel.
+INLINE void multiply_tile(const struct gemm *g, struct tile t, int rows, int vectors) {
+    if (rows > TILE_ROWS || vectors > PANEL_VECTORS)
+        __builtin_unreachable();
+    sums sum;
+    if (g->addend) {
+        load_sums(sum, g, t, rows, vectors);
+        if (g->bias)
+            add_bias(sum, g, t, rows, vectors);
+    } else {
+        start_sums(sum, g, t, rows, vectors);
+    }
+    const float *a[TILE_ROWS], *b = t.b;
+    UNROLL
+    for (int r = 0; r < rows; r++)
+        a[r] = g->a + g->a_rows[t.row + r];
+    for (ptrdiff_t run = 0; run < g->run_count; run++) {
+        ptrdiff_t k = g->runs[run], end = k + g->run_length;
+        for (ptrdiff_t whole = end - g->run_length % FACTORS; k != whole; k += FACTORS)
+            b = multiply(sum, a, k, b, g->b_stride, FACTORS, rows, vectors);
+        for (; k != end; k++)
+            b = multiply(sum, a, k, b, g->b_stride, 1, rows, vectors);
+    }
+    store_sums(sum, g, t, rows, vectors);
+}
+
+INLINE void multiply_rows(const struct gemm *g, struct tile t, ptrdiff_t rows, int vectors) {
+    switch (rows) {
+    case 1: multiply_tile(g, t, 1, vectors); break;
+    case 2: multiply_tile(g, t, 2, vectors); break;
+    case 3: multiply_tile(g, t, 3, vectors); break;
+    case 4: multiply_tile(g, t, 4, vectors); break;
+    case 5: multiply_tile(g, t, 5, vectors); break;
+    case 6: multiply_tile(g, t, 6, vectors); break;
+    case 7: multiply_tile(g, t, 7, vectors); break;
+    default: multiply_tile(g, t, 8, vectors);
+    }
+}
+
+// All rows, for `panels` panels of one width from `first` on. The last two tiles share what rows
+// are left, because a tile of very few has too few sums to hide a multiply-add's latency.
+INLINE void multiply_panels(const struct gemm *g, struct tile first, ptrdiff_t panels, int vectors) {
+    for (ptrdiff_t rows; first.row < g->rows; first.row += rows) {
+        ptrdiff_t left = g->rows - first.row;
+        rows = left >= 2 * TILE_ROWS ? TILE_ROWS : left > TILE_ROWS ? (left + 1) / 2 : left;
+        struct tile t = first;
+        for (ptrdiff_t i = 0; i < panels; i++, t.column += PANEL, t.b += g->panel_stride)
+            multiply_rows(g, t, rows, vectors);
+    }
+}
+
+NOINLINE void whole_panels(const struct gemm *g, ptrdiff_t first, ptrdiff_t panels) {
+    struct tile t = {.column = first * PANEL, .last_lanes = LANES, .b = g->b + first * g->panel_stride};
+    multiply_panels(g, t, panels, PANEL_VECTORS);
+}
+
+NOINLINE void last_panel(const struct gemm *g, ptrdiff_t panel) {
+    ptrdiff_t columns = g->columns - panel * PANEL;
+    struct tile t = {.column = panel * PANEL,
+                     .last_lanes = (columns - 1) % LANES + 1,
+                     .b = g->b + panel * g->panel_stride};
+    switch (ceil_div(columns, LANES)) {
+    case 1: multiply_panels(g, t, 1, 1); break;
+    case 2: multiply_panels(g, t, 1, 2); break;
+    case 3: multiply_panels(g, t, 1, 3); break;
+    default: multiply_panels(g, t, 1, 4);
+    }
+}
+
+void gemm(const struct gemm *g) {
+    ptrdiff_t panels = g->columns / PANEL, group = 1;
+    if (panels > 1)
+        group = max(1, RESIDENT_B_FLOATS / PANEL / max(1, g->run_count * g->run_length));
+    for (ptrdiff_t first = 0; first < panels; first += group)
+        whole_panels(g, first, min(group, panels - first));
+    if (g->columns % PANEL)
+        last_panel(g, panels);
+}

@@ -1,0 +1,31 @@
+// A weighted sum or a maximum over a window, lane by lane: depthwise convolution and pooling.
+#pragma once
+
+#include "epilogue.h"
+
+#define stencil PER_BACKEND(stencil)
+
+enum { STENCIL_OUTPUTS = 4 }; // computed together, sharing their loads
+
+// Output i combines, for each line l and tap t, the `width` floats at
+//     input + lines[l] + t * tap_stride + i * input_stride.
+// With channels in the lanes, lines are the kernel's rows and outputs run along a row. With pixels
+// in the lanes, lines are its columns and outputs run down the image.
+// Inputs, weights and the bias are read in whole vectors.
+struct stencil {
+    bool maximum;
+    ptrdiff_t outputs, width;
+    const float *input;
+    const ptrdiff_t *lines;
+    ptrdiff_t line_count, taps, tap_stride, input_stride;
+    const float *weights; // a vector for each line and tap
+    ptrdiff_t weight_line_stride, weight_tap_stride;
+    const float *bias;                 // what a sum or a maximum starts from
+    ptrdiff_t next_weights, next_bias; // from one vector of lanes to the next; 0 if all are alike
+    const float *addend;               // NULL, or one more term, laid out as the output, which it may be
+    float *output;
+    ptrdiff_t output_stride;
+    struct clamp clamp;
+};
+
+void stencil(const struct stencil *s);

@@ -1,0 +1,181 @@
+#include "window.h"
+
+#include "border.h"
+#include "bytes.h"
+#include "transpose.h"
+
+struct strides {
+    ptrdiff_t row, pixel, channel;
+};
+
+struct extent {
+    ptrdiff_t rows, columns, channels;
+};
+
+static void transpose_floats(float *to, ptrdiff_t to_stride, const float *from, ptrdiff_t from_stride,
+                             ptrdiff_t rows, ptrdiff_t columns) {
+    const ptrdiff_t size = sizeof(float);
+    struct transposition t = {
+        (uint8_t *)to, (const uint8_t *)from, to_stride * size, from_stride * size, rows, columns};
+    transpose_block(&t, size);
+}
+
+INLINE void copy_strided(float *to, ptrdiff_t to_stride, const float *from, ptrdiff_t from_stride,
+                         ptrdiff_t count) {
+    ptrdiff_t i = 0;
+    if (to_stride == 1 && from_stride == 2)
+        for (; i + 4 < count; i += 4) { // stops early, since a step reads the float after its last
+            quad even_and_odd[2];
+            quads_split(even_and_odd, from + 2 * i, 2, sizeof(float));
+            quad_store(to + i, even_and_odd[0]);
+        }
+    for (; i < count; i++)
+        to[i * to_stride] = from[i * from_stride];
+}
+
+static void copy_pixels(float *to, struct strides t, const float *from, struct strides f, struct extent e) {
+    if (t.row == e.columns * t.pixel && f.row == e.columns * f.pixel)
+        e.columns *= e.rows, e.rows = 1;
+    bool interleaved = e.channels == 1 || (t.channel == 1 && f.channel == 1);
+    if (interleaved && t.pixel == e.channels && f.pixel == e.channels) {
+        for (ptrdiff_t y = 0; y < e.rows; y++)
+            copy_floats(to + y * t.row, from + y * f.row, e.columns * e.channels);
+        return;
+    }
+    for (ptrdiff_t y = 0; y < e.rows; y++, to += t.row, from += f.row) {
+        if (interleaved && e.channels > 1)
+            for (ptrdiff_t x = 0; x < e.columns; x++)
+                copy_floats(to + x * t.pixel, from + x * f.pixel, e.channels);
+        else if (e.channels > 1 && t.channel == 1 && f.pixel == 1)
+            transpose_floats(to, t.pixel, from, f.channel, e.channels, e.columns);
+        else if (e.channels > 1 && t.pixel == 1 && f.channel == 1)
+            transpose_floats(to, t.channel, from, f.pixel, e.columns, e.channels);
+        else
+            for (ptrdiff_t c = 0; c < e.channels; c++)
+                copy_strided(to + c * t.channel, t.pixel, from + c * f.channel, f.pixel, e.columns);
+    }
+}
+
+static ptrdiff_t offset_of(const struct layout *l, const struct box *box, ptrdiff_t y, ptrdiff_t x) {
+    return l->offset + box->sample * l->sample_stride + box->channel * l->channel_stride + y * l->row_stride +
+           x * l->pixel_stride;
+}
+
+static bool inside(struct span s, ptrdiff_t size) {
+    return s.start >= 0 && s.start + (s.count - 1) * s.step < size;
+}
+
+static bool can_view(const struct layout *l, const struct box *box) {
+    bool contiguous = box->channels == 1 ? l->pixel_stride == 1 && box->x.step == 1 : l->channel_stride == 1;
+    return contiguous && inside(box->y, l->height) && inside(box->x, l->width);
+}
+
+// The longest run from position `index` of a span that one copy or one fill covers. Its start is
+// the position in the image, or -1 for a fill.
+INLINE struct span next_run(struct span s, ptrdiff_t index, ptrdiff_t size, enum padding padding) {
+    ptrdiff_t position = s.start + index * s.step, left = s.count - index;
+    ptrdiff_t source = border_source(position, size, padding);
+    if (source >= 0 && source != position)
+        return (struct span){source, 1, 1};
+    if (position < size) {
+        ptrdiff_t distance = position < 0 ? -position : size - position;
+        left = min(left, s.step == 1 ? distance : ceil_div(distance, s.step));
+    }
+    return (struct span){position < 0 ? -1 : source, left, left > 1 ? s.step : 1};
+}
+
+static void stage(float *to, struct strides t, const struct source *source, const struct box *box) {
+    const struct layout *l = source->layout;
+    struct span rows, columns;
+    for (ptrdiff_t y = 0; y < box->y.count; y += rows.count) {
+        rows = next_run(box->y, y, l->height, source->padding);
+        for (ptrdiff_t x = 0; x < box->x.count; x += columns.count) {
+            columns = rows.start < 0 ? (struct span){-1, box->x.count, 1}
+                                     : next_run(box->x, x, l->width, source->padding);
+            float *corner = to + y * t.row + x * t.pixel;
+            if (columns.start < 0) {
+                for (ptrdiff_t i = 0; i < rows.count; i++)
+                    fill_floats(corner + i * t.row, source->constant, columns.count * t.pixel);
+                continue;
+            }
+            struct strides f = {rows.step * l->row_stride, columns.step * l->pixel_stride, l->channel_stride};
+            copy_pixels(corner, t, source->data + offset_of(l, box, rows.start, columns.start), f,
+                        (struct extent){rows.count, columns.count, box->channels});
+        }
+    }
+}
+
+struct window window_read(const struct source *source, const struct box *box, float *scratch) {
+    const struct layout *l = source->layout;
+    if (can_view(l, box)) {
+        struct window view = {source->data + offset_of(l, box, box->y.start, box->x.start),
+                              (box->y.count > 1 ? box->y.step : 1) * l->row_stride,
+                              (box->x.count > 1 ? box->x.step : 1) * l->pixel_stride};
+        // Near the array's end, the junk lanes of a vector would lie outside it.
+        const float *last =
+            view.data + (box->y.count - 1) * view.row_stride + (box->x.count - 1) * view.pixel_stride;
+        if (source->data + l->offset + l->samples * l->sample_stride - last >= round_up(box->channels, LANES))
+            return view;
+    }
+    ptrdiff_t pixel = staged_stride(box->channels);
+    struct strides t = {box->x.count * pixel, pixel, 1};
+    stage(scratch, t, source, box);
+    return (struct window){scratch, t.row, t.pixel};
+}
+
+// The part of a target that lies inside the image.
+struct overlap {
+    struct extent extent;
+    ptrdiff_t in_array, in_target;
+    struct strides array_strides, target_strides;
+};
+
+static struct overlap overlap_of(const struct layout *l, const struct box *box, const struct target *target) {
+    ptrdiff_t y = max(box->y.start, 0), x = max(box->x.start, 0);
+    return (struct overlap){
+        {min(box->y.start + box->y.count, l->height) - y, min(box->x.start + box->x.count, l->width) - x,
+         box->channels},
+        offset_of(l, box, y, x),
+        (y - box->y.start) * target->row_stride + (x - box->x.start) * target->pixel_stride,
+        {l->row_stride, l->pixel_stride, l->channel_stride},
+        {target->row_stride, target->pixel_stride, 1},
+    };
+}
+
+struct target target_open(const struct output *output, const struct layout *layout, const struct box *box,
+                          bool whole_vectors, float *scratch) {
+    ptrdiff_t channels = whole_vectors ? round_up(box->channels, LANES) : box->channels;
+    if (channels == box->channels && can_view(layout, box)) {
+        ptrdiff_t offset = offset_of(layout, box, box->y.start, box->x.start);
+        return (struct target){output->data + offset, layout->row_stride, layout->pixel_stride,
+                               output->residual ? output->residual + offset : NULL, false};
+    }
+    ptrdiff_t pixel = staged_stride(channels);
+    struct target target = {scratch, box->x.count * pixel, pixel, output->residual ? scratch : NULL, true};
+    if (output->residual) {
+        struct overlap o = overlap_of(layout, box, &target);
+        copy_pixels(scratch + o.in_target, o.target_strides, output->residual + o.in_array, o.array_strides,
+                    o.extent);
+    }
+    return target;
+}
+
+void target_close(const struct output *output, const struct layout *layout, const struct box *box,
+                  const struct target *target) {
+    const struct activation *activation = &output->activation;
+    if (!target->staged && activation->curve == NO_CURVE)
+        return;
+    struct overlap o = overlap_of(layout, box, target);
+    float *data = target->data + o.in_target;
+    // Dense pixels make one long row, which fills the vectors however few the channels are.
+    bool flat = target->pixel_stride == box->channels && (activation->curve != PRELU || box->channels == 1);
+    for (ptrdiff_t y = 0; y < o.extent.rows && activation->curve != NO_CURVE; y++)
+        curve_apply(activation, &(struct results){.data = data + y * target->row_stride,
+                                                  .rows = flat ? 1 : o.extent.columns,
+                                                  .stride = target->pixel_stride,
+                                                  .columns = box->channels * (flat ? o.extent.columns : 1),
+                                                  .channel = box->channel,
+                                                  .channel_per_row = flat});
+    if (target->staged)
+        copy_pixels(output->data + o.in_array, o.array_strides, data, o.target_strides, o.extent);
+}

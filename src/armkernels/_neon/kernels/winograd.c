@@ -1,0 +1,115 @@
+// A 2-D transform is the 1-D one down each column, then along each row.
+#include "winograd.h"
+
+#include "winograd_1d.h"
+
+INLINE void load_strided(vec out[], const float *p, ptrdiff_t stride, int count) {
+    UNROLL
+    for (int i = 0; i < count; i++)
+        out[i] = vec_load(p + i * stride);
+}
+
+INLINE void store_strided(float *p, ptrdiff_t stride, const vec in[], int count) {
+    UNROLL
+    for (int i = 0; i < count; i++)
+        vec_store(p + i * stride, in[i]);
+}
+
+INLINE void transform_input(struct input_tiles t, int tile, int kernel) {
+    const int side = tile + kernel - 1;
+    for (ptrdiff_t i = 0; i < t.tiles; i++)
+        for (ptrdiff_t c = 0; c < t.channels; c += LANES) {
+            const float *pixels = t.window.data + i * tile * t.window.pixel_stride + c;
+            float *points = t.points + i * t.tile_stride + c;
+            vec columns[MAX_SIDE][MAX_SIDE], in[MAX_SIDE], out[MAX_SIDE];
+            UNROLL
+            for (int x = 0; x < side; x++) {
+                load_strided(in, pixels + x * t.window.pixel_stride, t.window.row_stride, side);
+                input_1d(columns[x], in, side);
+            }
+            UNROLL
+            for (int y = 0; y < side; y++) {
+                UNROLL
+                for (int x = 0; x < side; x++)
+                    in[x] = columns[x][y];
+                input_1d(out, in, side);
+                store_strided(points + y * side * t.point_stride, t.point_stride, out, side);
+            }
+        }
+}
+
+INLINE void transform_filter(struct filter_panel f, int tile, int kernel) {
+    const int side = tile + kernel - 1;
+    for (ptrdiff_t i = 0; i < f.filters; i++)
+        for (ptrdiff_t c = 0; c < f.channels; c += LANES) {
+            const float *taps = f.taps + i * kernel * kernel * PANEL + c;
+            float *points = f.points + i * PANEL + c;
+            vec columns[MAX_SIDE][MAX_SIDE], in[MAX_SIDE], out[MAX_SIDE];
+            UNROLL
+            for (int x = 0; x < kernel; x++) {
+                load_strided(in, taps + x * PANEL, kernel * PANEL, kernel);
+                filter_1d(columns[x], in, kernel, side);
+            }
+            UNROLL
+            for (int y = 0; y < side; y++) {
+                UNROLL
+                for (int x = 0; x < kernel; x++)
+                    in[x] = columns[x][y];
+                filter_1d(out, in, kernel, side);
+                store_strided(points + y * side * f.point_stride, f.point_stride, out, side);
+            }
+        }
+}
+
+// The bias joins at the point (1, 1), which reaches every output with a factor of 1.
+INLINE void transform_output(struct output_tiles t, bool adds, int tile, int kernel) {
+    const int side = tile + kernel - 1;
+    for (ptrdiff_t i = 0; i < t.tiles; i++)
+        for (ptrdiff_t c = 0; c < t.channels; c += LANES) {
+            const float *points = t.points + i * t.tile_stride + c;
+            vec columns[MAX_SIDE][MAX_SIDE], in[MAX_SIDE], out[MAX_SIDE];
+            UNROLL
+            for (int x = 0; x < side; x++) {
+                load_strided(in, points + x * PANEL, side * PANEL, side);
+                if (x == 1)
+                    in[1] = vec_add(in[1], vec_load(t.bias + c));
+                output_1d(columns[x], in, tile, side);
+            }
+            UNROLL
+            for (int y = 0; y < tile; y++) {
+                ptrdiff_t row = y * t.target.row_stride + i * tile * t.target.pixel_stride + c;
+                UNROLL
+                for (int x = 0; x < side; x++)
+                    in[x] = columns[x][y];
+                output_1d(out, in, tile, side);
+                if (adds)
+                    load_strided(in, t.target.addend + row, t.target.pixel_stride, tile);
+                UNROLL
+                for (int x = 0; x < tile; x++)
+                    out[x] = clamped(adds ? vec_add(out[x], in[x]) : out[x], &t.clamp);
+                store_strided(t.target.data + row, t.target.pixel_stride, out, tile);
+            }
+        }
+}
+
+#define VARIANTS(X) X(2, 3) X(4, 3) X(6, 3) X(2, 5) X(4, 5)
+
+#define SPECIALISE(tile, kernel)                                                                             \
+    static void input_##tile##kernel(const struct input_tiles *t) { transform_input(*t, tile, kernel); }     \
+    static void filter_##tile##kernel(const struct filter_panel *f) { transform_filter(*f, tile, kernel); }  \
+    static void output_##tile##kernel(const struct output_tiles *t) {                                        \
+        t->target.addend ? transform_output(*t, true, tile, kernel)                                          \
+                         : transform_output(*t, false, tile, kernel);                                        \
+    }
+VARIANTS(SPECIALISE)
+
+#define TABLE_ROW(tile, kernel)                                                                              \
+    {tile, kernel, input_##tile##kernel, filter_##tile##kernel, output_##tile##kernel},
+static const struct variant variants[] = {VARIANTS(TABLE_ROW)};
+
+const struct variant *winograd_variant(ptrdiff_t tile, ptrdiff_t kernel) {
+    for (size_t i = 0; i < sizeof variants / sizeof *variants; i++)
+        if (variants[i].tile == tile && variants[i].kernel == kernel)
+            return &variants[i];
+    return NULL;
+}

@@ -1,0 +1,107 @@
+// Winograd's 1-D transforms, for every variant. They evaluate polynomials at the points
+//     0, +p0, -p0, +p1, -p1, ..., infinity
+// and each pair +p, -p shares its even and odd halves. All coefficients fold to constants.
+//
+// With N(x) = (x^2 - p0^2)(x^2 - p1^2)..., and Q the same without one pair's factor:
+//   input    point 0: N(x)   point +-p: x (x +- p) Q(x)   infinity: x N(x),  reading x^i as d[i]
+//   filter   point p: g[0] + g[1] p + g[2] p^2 + ...      infinity: the last tap
+//   output   y[i] = the sum of m[p] p^i / divisor(p), with infinity in the last y alone
+// The divisors usually go in the filter transform. Here they are free, which leaves that transform
+// cheap enough to run on the fly. Point 0 reaches only the first output, and infinity only the last.
+#pragma once
+
+#include "simd/vector.h"
+
+enum { MAX_PAIRS = 3, MAX_SIDE = 2 * MAX_PAIRS + 2, NO_PAIR = -1 };
+
+INLINE float pair_point(int pair) { return pair == 0 ? 1 : pair == 1 ? 2 : 0.5f; }
+
+INLINE float power(float x, int exponent) {
+    float result = 1;
+    UNROLL
+    for (int i = 0; i < MAX_SIDE; i++)
+        result *= i < exponent ? x : 1;
+    return result;
+}
+
+// The coefficient of x^(2 degree) in N(x) without the factor of pair `skipped`.
+INLINE float coefficient(int pairs, int skipped, int degree) {
+    float c0 = 1, c1 = 0, c2 = 0, c3 = 0;
+    UNROLL
+    for (int pair = 0; pair < pairs; pair++) {
+        float square = pair_point(pair) * pair_point(pair);
+        if (pair != skipped)
+            c3 = c2 - square * c3, c2 = c1 - square * c2, c1 = c0 - square * c1, c0 = -square * c0;
+    }
+    return degree == 0 ? c0 : degree == 1 ? c1 : degree == 2 ? c2 : c3;
+}
+
+// The product of a point's distances to the other finite points: 2 p^2 Q(p).
+INLINE float divisor(int pairs, int pair) {
+    float square = pair_point(pair) * pair_point(pair), result = 2 * square;
+    UNROLL
+    for (int other = 0; other < pairs; other++)
+        result *= other == pair ? 1 : square - pair_point(other) * pair_point(other);
+    return result;
+}
+
+// sum + factor * v. Subtracting lets factors of both signs share a register.
+INLINE vec add_scaled(vec sum, float factor, vec v) {
+    if (factor == 1 || factor == -1)
+        return factor > 0 ? vec_add(sum, v) : vec_sub(sum, v);
+    return factor > 0 ? vec_madd(sum, v, vec_splat(factor)) : vec_msub(sum, v, vec_splat(-factor));
+}
+
+// N or Q, reading x^(2i) as d[2i].
+INLINE vec even_polynomial(const vec d[], int pairs, int skipped) {
+    const int degree = skipped == NO_PAIR ? pairs : pairs - 1;
+    vec sum = d[2 * degree];
+    UNROLL
+    for (int i = 0; i < degree; i++)
+        sum = add_scaled(sum, coefficient(pairs, skipped, i), d[2 * i]);
+    return sum;
+}
+
+INLINE void input_1d(vec out[], const vec d[], int side) {
+    const int pairs = side / 2 - 1;
+    out[0] = even_polynomial(d, pairs, NO_PAIR);
+    out[side - 1] = even_polynomial(d + 1, pairs, NO_PAIR);
+    UNROLL
+    for (int pair = 0; pair < pairs; pair++) {
+        vec even = even_polynomial(d + 2, pairs, pair), odd = even_polynomial(d + 1, pairs, pair);
+        out[2 * pair + 1] = add_scaled(even, pair_point(pair), odd);
+        out[2 * pair + 2] = add_scaled(even, -pair_point(pair), odd);
+    }
+}
+
+INLINE void filter_1d(vec out[], const vec g[], int kernel, int side) {
+    out[0] = g[0];
+    out[side - 1] = g[kernel - 1];
+    UNROLL
+    for (int pair = 0; pair < side / 2 - 1; pair++) {
+        vec halves[2] = {g[0], g[1]};
+        UNROLL
+        for (int i = 2; i < kernel; i++)
+            halves[i % 2] = add_scaled(halves[i % 2], power(pair_point(pair), i - i % 2), g[i]);
+        out[2 * pair + 1] = add_scaled(halves[0], pair_point(pair), halves[1]);
+        out[2 * pair + 2] = add_scaled(halves[0], -pair_point(pair), halves[1]);
+    }
+}
+
+// Gives y times the first pair's divisor, so that this pair needs no multiplication.
+INLINE void output_1d(vec y[], const vec m[], int tile, int side) {
+    const int pairs = side / 2 - 1;
+    const float unit = divisor(pairs, 0);
+    UNROLL
+    for (int pair = 0; pair < pairs; pair++) {
+        vec halves[2] = {vec_add(m[2 * pair + 1], m[2 * pair + 2]),
+                         vec_sub(m[2 * pair + 1], m[2 * pair + 2])};
+        UNROLL
+        for (int i = 0; i < tile; i++) {
+            float factor = power(pair_point(pair), i) * unit / divisor(pairs, pair);
+            y[i] = pair == 0 ? halves[i % 2] : add_scaled(y[i], factor, halves[i % 2]);
+        }
+    }
+    y[0] = add_scaled(y[0], unit / coefficient(pairs, NO_PAIR, 0), m[0]);
+    y[tile - 1] = add_scaled(y[tile - 1], unit, m[side - 1]);
+}

@@ -1,0 +1,115 @@
+#include "work.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+// Each calling thread keeps one arena for its whole team, since fresh pages cost more than a pad
+// or a transpose does. It is allocated before any work starts, and freed when that thread ends.
+struct arena {
+    int64_t bytes;
+    _Alignas(LINE_BYTES) float floats[];
+};
+
+static pthread_key_t arena_key;
+
+static struct arena *reserve(int64_t bytes) {
+    struct arena *arena = pthread_getspecific(arena_key);
+    if (arena && arena->bytes >= bytes)
+        return arena;
+    void *larger;
+    if (bytes > PTRDIFF_MAX / 2 || posix_memalign(&larger, LINE_BYTES, sizeof *arena + bytes) != 0)
+        return NULL;
+    if (pthread_setspecific(arena_key, larger) != 0) {
+        free(larger);
+        return NULL;
+    }
+    free(arena);
+    arena = larger;
+    arena->bytes = bytes;
+    return arena;
+}
+
+static int64_t whole_lines(int64_t floats) { return (floats + LINE - 1) / LINE * LINE; }
+
+static int team_size(const struct work *work) {
+    return max(1, min(work->threads, max(work->prepare.items, work->main.items)));
+}
+
+int64_t work_scratch_bytes(const struct work *work) {
+    return (whole_lines(work->shared_floats) + team_size(work) * whole_lines(work->scratch_floats)) *
+           sizeof(float);
+}
+
+static void run_alone(const struct work *work, struct item item) {
+    for (item.round = 0; item.round <= work->extra_rounds; item.round++) {
+        for (item.index = 0; item.index < work->prepare.items; item.index++)
+            work->prepare.run(work->job, &item);
+        for (item.index = 0; item.index < work->main.items; item.index++)
+            work->main.run(work->job, &item);
+    }
+}
+
+#ifdef _OPENMP
+#include <omp.h>
+
+// Threads take runs of neighbouring items, about eight runs each, so that big and little cores
+// finish together.
+static void share_step(const void *job, const struct step *step, struct item item) {
+    if (step->items == 0)
+        return;
+    ptrdiff_t chunk = max(1, step->items / (8 * omp_get_num_threads()));
+#pragma omp for schedule(dynamic, chunk)
+    for (ptrdiff_t i = 0; i < step->items; i++) {
+        item.index = i;
+        step->run(job, &item);
+    }
+}
+
+static void run_team(const struct work *work, struct item item) {
+#pragma omp parallel num_threads(team_size(work)) firstprivate(item)
+    {
+        item.scratch += omp_get_thread_num() * whole_lines(work->scratch_floats);
+        for (item.round = 0; item.round <= work->extra_rounds; item.round++) {
+            share_step(work->job, &work->prepare, item);
+            share_step(work->job, &work->main, item);
+        }
+    }
+}
+
+// A forked child would wait for ever on libgomp's pool, whose threads it does not inherit.
+// LLVM's runtime mends itself, and holds its own locks by the time that this runs.
+static void before_fork(void) {
+#ifndef KMP_VERSION_MAJOR
+    omp_pause_resource_all(omp_pause_soft);
+#endif
+}
+
+bool work_has_openmp(void) { return true; }
+int work_openmp_threads(void) { return omp_get_max_threads(); }
+int work_usable_cpus(void) { return omp_get_num_procs(); }
+
+#else
+
+static void run_team(const struct work *work, struct item item) { run_alone(work, item); }
+static void before_fork(void) {}
+bool work_has_openmp(void) { return false; }
+int work_openmp_threads(void) { return 1; }
+int work_usable_cpus(void) { return 1; }
+
+#endif
+
+bool work_run(const struct work *work) {
+    struct arena *arena = reserve(work_scratch_bytes(work));
+    if (!arena)
+        return false;
+    struct item item = {.shared = arena->floats, .scratch = arena->floats + whole_lines(work->shared_floats)};
+    if (team_size(work) > 1)
+        run_team(work, item);
+    else
+        run_alone(work, item);
+    return true;
+}
+
+bool work_init(void) {
+    return pthread_key_create(&arena_key, free) == 0 && pthread_atfork(before_fork, NULL, NULL) == 0;
+}

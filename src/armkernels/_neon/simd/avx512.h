@@ -1,0 +1,35 @@
+// AVX-512F. vector.h states the contract.
+#pragma once
+
+#include "x86.h"
+
+// 24 accumulators, 4 vectors of a panel and a broadcast factor take 29 of the 32 registers.
+enum { LANES = 16, TILE_ROWS = 6, PANEL_VECTORS = 4 };
+
+typedef __m512 vec;
+
+INLINE vec vec_load(const float *p) { return _mm512_loadu_ps(p); }
+INLINE void vec_store(float *p, vec v) { _mm512_storeu_ps(p, v); }
+INLINE vec vec_load_part(const float *p, ptrdiff_t n) { return _mm512_maskz_loadu_ps((1u << n) - 1, p); }
+INLINE void vec_store_part(float *p, vec v, ptrdiff_t n) { _mm512_mask_storeu_ps(p, (1u << n) - 1, v); }
+INLINE vec vec_splat(float x) { return _mm512_set1_ps(x); }
+INLINE vec vec_add(vec a, vec b) { return a + b; }
+INLINE vec vec_sub(vec a, vec b) { return a - b; }
+INLINE vec vec_mul(vec a, vec b) { return a * b; }
+INLINE vec vec_div(vec a, vec b) { return a / b; }
+INLINE vec vec_madd(vec sum, vec a, vec b) { return _mm512_fmadd_ps(a, b, sum); }
+INLINE vec vec_msub(vec sum, vec a, vec b) { return _mm512_fnmadd_ps(a, b, sum); }
+INLINE vec vec_madd_factor(vec sum, vec v, factors f, int i) { return vec_madd(sum, v, vec_splat(f[i])); }
+INLINE float vec_sum(vec v) { return _mm512_reduce_add_ps(v); }
+
+// x86's min and max return their second operand when either is NaN.
+INLINE vec vec_clamp(vec x, vec low, vec high) { return _mm512_min_ps(high, _mm512_max_ps(low, x)); }
+INLINE vec vec_max(vec a, vec b) { return _mm512_mask_max_ps(b, _mm512_cmp_ps_mask(b, b, _CMP_ORD_Q), b, a); }
+
+INLINE vec vec_if_less(vec a, vec b, vec then, vec otherwise) {
+    return _mm512_mask_blend_ps(_mm512_cmp_ps_mask(a, b, _CMP_LT_OQ), otherwise, then);
+}
+
+INLINE void vecs_from_bytes(vec out[], const uint8_t *p) {
+    out[0] = _mm512_cvtepi32_ps(_mm512_cvtepu8_epi32(quad_load(p)));
+}

@@ -1,0 +1,157 @@
+// NEON, for aarch64 (ARMv8.0) and armv7. vector.h states the contract.
+#pragma once
+
+#include <arm_neon.h>
+
+typedef float32x4_t vec;
+typedef float32x4_t factors;
+typedef uint8x16_t quad;
+
+INLINE vec vec_load(const float *p) { return vld1q_f32(p); }
+INLINE void vec_store(float *p, vec v) { vst1q_f32(p, v); }
+INLINE vec vec_splat(float x) { return vdupq_n_f32(x); }
+INLINE vec vec_add(vec a, vec b) { return vaddq_f32(a, b); }
+INLINE vec vec_sub(vec a, vec b) { return vsubq_f32(a, b); }
+INLINE vec vec_mul(vec a, vec b) { return vmulq_f32(a, b); }
+INLINE vec vec_max(vec a, vec b) { return vmaxq_f32(a, b); }
+INLINE vec vec_clamp(vec x, vec low, vec high) { return vminq_f32(vmaxq_f32(x, low), high); }
+INLINE factors factors_load(const float *p) { return vld1q_f32(p); }
+
+INLINE vec vec_if_less(vec a, vec b, vec then, vec otherwise) {
+    return vbslq_f32(vcltq_f32(a, b), then, otherwise);
+}
+
+INLINE vec vec_load_part(const float *p, ptrdiff_t n) {
+    float32x2_t zero = vdup_n_f32(0), last = n & 1 ? vld1_lane_f32(p + n - 1, zero, 0) : zero;
+    return n & 2 ? vcombine_f32(vld1_f32(p), last) : vcombine_f32(last, zero);
+}
+
+INLINE void vec_store_part(float *p, vec v, ptrdiff_t n) {
+    if (n & 2)
+        vst1_f32(p, vget_low_f32(v));
+    if (n & 1)
+        vst1_lane_f32(p + n - 1, n & 2 ? vget_high_f32(v) : vget_low_f32(v), 0);
+}
+
+INLINE float vec_sum(vec v) {
+    float32x2_t halves = vadd_f32(vget_low_f32(v), vget_high_f32(v));
+    return vget_lane_f32(vpadd_f32(halves, halves), 0);
+}
+
+INLINE void vecs_from_bytes(vec out[], const uint8_t *p) {
+    uint8x16_t bytes = vld1q_u8(p);
+    uint16x8_t low = vmovl_u8(vget_low_u8(bytes)), high = vmovl_u8(vget_high_u8(bytes));
+    out[0] = vcvtq_f32_u32(vmovl_u16(vget_low_u16(low)));
+    out[1] = vcvtq_f32_u32(vmovl_u16(vget_high_u16(low)));
+    out[2] = vcvtq_f32_u32(vmovl_u16(vget_low_u16(high)));
+    out[3] = vcvtq_f32_u32(vmovl_u16(vget_high_u16(high)));
+}
+
+#ifdef __aarch64__
+
+// 20 accumulators, 5 rows of factors and 4 vectors of a panel take 29 of the 32 registers, and a
+// panel's row is one cache line.
+enum { LANES = 4, TILE_ROWS = 5, PANEL_VECTORS = 4 };
+
+INLINE vec vec_madd(vec sum, vec a, vec b) { return vfmaq_f32(sum, a, b); }
+INLINE vec vec_msub(vec sum, vec a, vec b) { return vfmsq_f32(sum, a, b); }
+INLINE vec vec_div(vec a, vec b) { return vdivq_f32(a, b); }
+
+INLINE vec vec_madd_factor(vec sum, vec v, factors f, int i) {
+    switch (i) { // Clang wants a literal lane
+    case 0: return vfmaq_laneq_f32(sum, v, f, 0);
+    case 1: return vfmaq_laneq_f32(sum, v, f, 1);
+    case 2: return vfmaq_laneq_f32(sum, v, f, 2);
+    default: return vfmaq_laneq_f32(sum, v, f, 3);
+    }
+}
+
+#else
+
+// 8 accumulators, 4 rows of factors and 2 vectors of a panel take 14 of the 16 registers.
+enum { LANES = 4, TILE_ROWS = 4, PANEL_VECTORS = 2 };
+
+// Cortex-A8 and A9 have no fused multiply-add.
+INLINE vec vec_madd(vec sum, vec a, vec b) { return vmlaq_f32(sum, a, b); }
+INLINE vec vec_msub(vec sum, vec a, vec b) { return vmlsq_f32(sum, a, b); }
+
+// There is no division either: refine the reciprocal's 8-bit estimate, then the quotient.
+INLINE vec vec_div(vec a, vec b) {
+    vec reciprocal = vrecpeq_f32(b);
+    reciprocal = vmulq_f32(reciprocal, vrecpsq_f32(b, reciprocal));
+    vec quotient = vmulq_f32(a, reciprocal);
+    // Scaled up, so that the remainder of a tiny quotient is not flushed to zero.
+    vec remainder = vmlsq_f32(vmulq_n_f32(a, 0x1p32f), vmulq_n_f32(quotient, 0x1p32f), b);
+    return vmulq_n_f32(vmlaq_f32(vmulq_n_f32(quotient, 0x1p32f), remainder, reciprocal), 0x1p-32f);
+}
+
+INLINE vec vec_madd_factor(vec sum, vec v, factors f, int i) {
+    switch (i) {
+    case 0: return vmlaq_lane_f32(sum, v, vget_low_f32(f), 0);
+    case 1: return vmlaq_lane_f32(sum, v, vget_low_f32(f), 1);
+    case 2: return vmlaq_lane_f32(sum, v, vget_high_f32(f), 0);
+    default: return vmlaq_lane_f32(sum, v, vget_high_f32(f), 1);
+    }
+}
+
+#endif
+
+INLINE quad quad_load(const void *p) { return vld1q_u8(p); }
+INLINE void quad_store(void *p, quad q) { vst1q_u8(p, q); }
+
+// Copies the members of one of NEON's structs of vectors.
+#define UNPACK(quads, vectors, count)                                                                        \
+    UNROLL                                                                                                   \
+    for (int i = 0; i < count; i++)                                                                          \
+    quads[i] = (quad)vectors.val[i]
+
+INLINE void quad_zip(quad out[2], quad a, quad b, int size) {
+    if (size == 1) {
+        UNPACK(out, vzipq_u8(a, b), 2);
+    } else if (size == 2) {
+        UNPACK(out, vzipq_u16((uint16x8_t)a, (uint16x8_t)b), 2);
+    } else if (size == 4) {
+        UNPACK(out, vzipq_u32((uint32x4_t)a, (uint32x4_t)b), 2);
+    } else {
+        out[0] = vcombine_u8(vget_low_u8(a), vget_low_u8(b));
+        out[1] = vcombine_u8(vget_high_u8(a), vget_high_u8(b));
+    }
+}
+
+INLINE void quads_split(quad out[], const void *p, int ways, int size) {
+    if (size == 1 && ways == 2) {
+        uint8x16x2_t streams = vld2q_u8(p);
+        UNPACK(out, streams, 2);
+    } else if (size == 1 && ways == 3) {
+        uint8x16x3_t streams = vld3q_u8(p);
+        UNPACK(out, streams, 3);
+    } else if (size == 1) {
+        uint8x16x4_t streams = vld4q_u8(p);
+        UNPACK(out, streams, 4);
+    } else if (ways == 2) {
+        uint32x4x2_t streams = vld2q_u32(p);
+        UNPACK(out, streams, 2);
+    } else if (ways == 3) {
+        uint32x4x3_t streams = vld3q_u32(p);
+        UNPACK(out, streams, 3);
+    } else {
+        uint32x4x4_t streams = vld4q_u32(p);
+        UNPACK(out, streams, 4);
+    }
+}
+
+INLINE void quads_merge(void *p, const quad in[], int ways, int size) {
+    uint32x4_t a = (uint32x4_t)in[0], b = (uint32x4_t)in[1];
+    if (size == 1 && ways == 2)
+        vst2q_u8(p, ((uint8x16x2_t){{in[0], in[1]}}));
+    else if (size == 1 && ways == 3)
+        vst3q_u8(p, ((uint8x16x3_t){{in[0], in[1], in[2]}}));
+    else if (size == 1)
+        vst4q_u8(p, ((uint8x16x4_t){{in[0], in[1], in[2], in[3]}}));
+    else if (ways == 2)
+        vst2q_u32(p, ((uint32x4x2_t){{a, b}}));
+    else if (ways == 3)
+        vst3q_u32(p, ((uint32x4x3_t){{a, b, (uint32x4_t)in[2]}}));
+    else
+        vst4q_u32(p, ((uint32x4x4_t){{a, b, (uint32x4_t)in[2], (uint32x4_t)in[3]}}));
+}

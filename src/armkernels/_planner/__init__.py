@@ -1,0 +1,26 @@
+"""Chooses algorithms and block sizes. Every function is pure: shapes and a Machine in, a plan out.
+
+Costs are in "operations": the time of one vector multiply-add on a core that does nothing else.
+"""
+
+from .blocked import plan_direct, plan_matmul, plan_stencil
+from .machine import Machine, this_machine
+from .problem import Blocks, Problem
+from .winograd import plan_winograd, winograd_tiles
+
+__all__ = ["Blocks", "Machine", "Problem", "plan_convolution", "plan_matmul", "plan_stencil", "this_machine"]
+
+
+def plan_convolution(problem: Problem, algorithm: str, machine: Machine) -> Blocks:
+    """The cheapest way to run `algorithm`, which must apply to the problem."""
+    if algorithm.startswith("winograd"):
+        return plan_winograd(problem, int(algorithm.removeprefix("winograd")), machine)
+    if problem.input.channels == problem.output.channels == problem.groups:
+        return plan_stencil(problem, "depthwise", machine)
+    candidates = [plan_direct(problem, machine)]
+    if algorithm == "auto":
+        candidates += [
+            plan_winograd(problem, tile, machine)
+            for tile in winograd_tiles(problem.y, problem.x, problem.groups)
+        ]
+    return min(candidates, key=lambda blocks: blocks.cost)

@@ -1,0 +1,171 @@
+"""Block sizes for direct convolution, the stencils and matrix products."""
+
+import math
+
+from .. import _core
+from .._geometry import Images, Slide, ceil_div, round_up
+from .machine import Machine
+from .problem import FLOAT, LINE, Blocks, Problem, even_block
+
+L1_FLOATS = 8192  # the smallest L1 that we serve
+PASS_DEPTH = 288  # 3x3 taps of 32 channels: NEON's panel of that depth takes about half of L1
+MAX_PASS_DEPTH = 1024  # for large kernels, whose passes can't be cut by channel alone
+MAX_PASS_TAPS = 32  # along one axis
+MAX_PASS_DILATION = 4  # beyond it, a window for several taps would be mostly gaps
+MAX_BLOCK = 256  # channels or pixels: what a block reads once is then about 1% of its work
+ITEMS_PER_THREAD = 4  # so that big and little cores finish together
+PLANAR_VECTORS = 5  # rows this long fill their lanes well enough to beat transposing
+GEMM_START = 6  # operations to start and store one vector of sums, beside its depth
+TRANSPOSE = 3  # operations to transpose four floats
+
+
+def gemm_cost(rows: float, columns: int, depth: int, machine: Machine) -> float:
+    """Of one product. A tile with few sums waits on its multiply-adds' latency, or on its loads."""
+    whole, rest = divmod(machine.vectors(columns), machine.panel // machine.lanes)
+    height = rows / math.ceil(rows / machine.tile_rows)
+
+    def panel(vectors: int) -> float:
+        return max(height * vectors, 6) + 0.25 * (height + vectors)
+
+    per_step = whole * panel(machine.panel // machine.lanes) + (panel(rest) if rest else 0)
+    return rows / height * per_step * (depth + GEMM_START)
+
+
+def transpose_cost(problem: Problem) -> tuple[float, float]:
+    """Of reading the input once, and of writing the output, where they are NCHW."""
+    source, result = (
+        0 if images.interleaved else images.samples * images.sample_stride / 4 * TRANSPOSE
+        for images in (problem.input, problem.output)
+    )
+    return source, result
+
+
+def _pass_taps(slide: Slide) -> int:
+    return even_block(slide.kernel, MAX_PASS_TAPS) if slide.dilation <= MAX_PASS_DILATION else 1
+
+
+def _pixel_block(
+    problem: Problem, taps: tuple[int, int], pixels: int, window: int, unit: int = 1
+) -> tuple[int, int]:
+    """Rows and columns of at most `pixels` outputs, whose window has about `window` pixels at most."""
+    y_step, x_step = (s.stride if t > 1 else 1 for s, t in zip((problem.y, problem.x), taps, strict=True))
+    y_span, x_span = ((t - 1) * s.dilation + 1 for s, t in zip((problem.y, problem.x), taps, strict=True))
+    columns = even_block(problem.output.width, min(pixels, max(window // y_span, x_span) // x_step), unit)
+    window_rows = max(window // ((columns - 1) * x_step + x_span), y_span)
+    return even_block(
+        problem.output.height, min(pixels // columns, (window_rows - y_span) // y_step + 1)
+    ), columns
+
+
+def _items(out: Images, rows: int, columns: int, channels: int) -> int:
+    return (
+        out.samples
+        * ceil_div(out.height, rows)
+        * ceil_div(out.width, columns)
+        * ceil_div(out.channels, channels)
+    )
+
+
+def _too_few(items: int, machine: Machine) -> bool:
+    return items % machine.threads != 0 and items < ITEMS_PER_THREAD * machine.threads
+
+
+def plan_direct(problem: Problem, machine: Machine) -> Blocks:
+    y, x, out, groups = problem.y, problem.x, problem.output, problem.groups
+    inputs, filters = problem.input.channels // groups, out.channels // groups
+    depth = inputs * y.kernel * x.kernel
+    machine = machine.for_work(max(problem.pixels, 8) * groups * machine.vectors(filters) * depth)
+
+    # The passes fix the weights' order, so they don't depend on the image or the threads.
+    x_taps = _pass_taps(x)
+    y_taps = _pass_taps(y) if x_taps == x.kernel else 1
+    pass_channels = even_block(inputs, PASS_DEPTH // (y_taps * x_taps), LINE)
+    y_taps = even_block(y_taps, MAX_PASS_DEPTH // (x_taps * pass_channels))
+
+    if groups > 1 and max(inputs, filters) <= MAX_BLOCK // 2:
+        unit, most = filters, MAX_BLOCK // 2 // max(inputs, filters) * filters
+        channels = even_block(out.channels, most, unit)
+    else:
+        unit = machine.panel
+        channels = even_block(filters, MAX_BLOCK, unit)
+    window_channels = (ceil_div(channels, filters) - 1) * inputs + pass_channels
+
+    # Weights that stay in the cache cost little to read again, so their blocks can fit L1.
+    room = machine.cache_per_thread // 2 // FLOAT
+    weights = out.channels * depth
+    pixels = min(MAX_BLOCK, room // 2 // channels)
+    if weights <= room // 2:
+        pixels = min(pixels, max(L1_FLOATS // channels, MAX_BLOCK // 2))
+    while True:
+        rows, columns = _pixel_block(problem, (y_taps, x_taps), pixels, room // window_channels)
+        items = _items(out, rows, columns, channels)
+        if not _too_few(items, machine):
+            break
+        if channels > max(unit, rows * columns):
+            channels = even_block(max(channels, filters), channels - 1, unit)
+        elif rows * columns > 2 * machine.tile_rows:
+            pixels = rows * columns - 1
+        else:
+            break
+
+    passes = ceil_div(inputs, pass_channels)
+    pixel_blocks = _items(out, rows, columns, out.channels)
+    products = gemm_cost(problem.pixels / pixel_blocks, filters, pass_channels * y.kernel * x.kernel, machine)
+    work = pixel_blocks * groups * products * depth / (pass_channels * y.kernel * x.kernel)
+    work += pixel_blocks * passes * 400 + sum(transpose_cost(problem))
+    work += problem.pixels * y.kernel * groups * machine.vectors(filters) * passes
+    traffic = weights * FLOAT * (1 if weights <= room else pixel_blocks)
+    cost = work * ceil_div(items, machine.threads) / items + machine.memory_cost(traffic)
+    return Blocks("direct", machine.threads, cost, rows, columns, (y_taps, x_taps), channels, pass_channels)
+
+
+def plan_stencil(problem: Problem, method: str, machine: Machine) -> Blocks:
+    y, x, source, out = problem.y, problem.x, problem.input, problem.output
+    # A stencil waits on memory about as long as it computes.
+    machine = machine.for_work(4 * problem.pixels * machine.vectors(out.channels) * y.kernel * x.kernel)
+    wide = out.width >= PLANAR_VECTORS * machine.lanes or out.channels < min(machine.lanes, out.width)
+    planar = source.pixel_stride == 1 and wide
+    taps = _pass_taps(y), 1 if planar and x.stride > MAX_PASS_DILATION else _pass_taps(x)
+    if planar:
+        rows, columns = _pixel_block(problem, taps, L1_FLOATS // 2, L1_FLOATS // 2, machine.lanes)
+        channels = even_block(out.channels, L1_FLOATS // (rows * columns))
+    elif source.interleaved:  # whole pixels, so that memory is read in order; only borders are copied
+        channels = round_up(even_block(out.channels, 4 * MAX_BLOCK), LINE)
+        window = machine.cache_per_thread // FLOAT // channels
+        rows, columns = _pixel_block(problem, taps, window // 4, window // 2, 4)
+    else:
+        channels = LINE
+        rows, columns = _pixel_block(problem, taps, 2 * L1_FLOATS // LINE, 2 * L1_FLOATS // LINE, 4)
+    while rows > 1 and _too_few(_items(out, rows, columns, channels), machine):
+        rows = even_block(out.height, rows - 1)
+    return Blocks(method, machine.threads, 0, rows, columns, taps, channels, planar=planar)
+
+
+def plan_matmul(
+    rows: int, a_stride: int, b: Images, batch: list[tuple[int, int, int]], machine: Machine
+) -> _core.MatmulPlan:
+    """`b`'s channels are the depth and its pixels the columns; `batch` has (size, a's stride, b's)."""
+    count, columns = math.prod(size for size, _, _ in batch), b.height * b.width
+    machine = machine.for_work(count * max(rows, 8) * machine.vectors(columns) * b.channels)
+    # One tile of rows uses each value of B once, so packing would only add a pass. B is then read a
+    # few long rows at a time, which prefetchers follow.
+    pack = rows > machine.tile_rows or b.height > 1 or b.pixel_stride > 1
+    side = min(MAX_BLOCK, math.isqrt(machine.cache_per_thread // 6 // FLOAT))  # three blocks in half
+    block_rows = even_block(rows, side * max(1, side // b.channels), machine.tile_rows)
+    block_columns = even_block(columns, side if pack else L1_FLOATS // 2 // rows, machine.panel)
+    pass_depth = even_block(b.channels, side if pack else max(8, L1_FLOATS // 2 // columns), 4)
+    while _too_few(count * ceil_div(rows, block_rows) * ceil_div(columns, block_columns), machine):
+        if block_columns > max(machine.panel, block_rows // 4):
+            block_columns = even_block(columns, block_columns - 1, machine.panel)
+        elif block_rows > machine.tile_rows:
+            block_rows = even_block(rows, block_rows - 1, machine.tile_rows)
+        else:
+            break
+    blocks = {
+        "block_rows": block_rows,
+        "block_columns": block_columns,
+        "pass_depth": pass_depth,
+        "pack": pack,
+    }
+    plan = {"rows": rows, "a_stride": a_stride, "b": b._asdict(), "threads": machine.threads}
+    return _core.MatmulPlan(plan | blocks, batch)
