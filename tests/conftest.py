@@ -30,3 +30,11 @@ def set_threads():
     before = ak.get_num_threads()
     yield ak.set_num_threads
     ak.set_num_threads(before)
+
+
+@pytest.fixture
+def eager_threads(set_threads, monkeypatch):
+    """Give `set_threads`, and make every call use them all. Small work would otherwise get only one."""
+    monkeypatch.setattr("armkernels._runtime._BYTES_PER_THREAD", 1)
+    monkeypatch.setattr("armkernels._planner.machine._OPERATIONS_PER_THREAD", 1)
+    return set_threads

@@ -56,7 +56,7 @@ def conv2d(r):
         kernel, options = (k, k), {"dilation": (1, 1), "algorithm": r.choice([f"winograd{tile}", "auto"])}
     else:
         kernel, (groups, c, outputs) = pair(r, 1, 1, 2, 3, 3, 3, 4, 5, 7, 11), groups_and_channels(r)
-        options = {"stride": pair(r, 1, 1, 2, 2, 3, 5), "dilation": pair(r, 1, 1, 1, 2, 3, 6)}
+        options = {"stride": pair(r, 1, 1, 1, 2, 2, 3, 5, 700), "dilation": pair(r, 1, 1, 1, 2, 3, 6)}
     pads = padding(r, (4, 4), ["same", "valid"])
     sides = ((99, 99),) * 2 if pads == "same" else reference.sides(0 if pads == "valid" else pads)
     least = [

@@ -13,22 +13,7 @@ ROOT = TESTS.parent
 EMULATED = os.environ.get("ARMKERNELS_TEST_EMULATED") == "1"
 SANITIZED = "libasan" in os.environ.get("LD_PRELOAD", "")
 LAYOUTS = ("NCHW", "NHWC")
-NUMERIC_DTYPES = [
-    "?",
-    "u1",
-    "i1",
-    "i2",
-    "f2",
-    "u4",
-    "f4",
-    ">f4",
-    "i8",
-    "f8",
-    "c8",
-    "c16",
-    "longdouble",
-    "clongdouble",
-]
+NUMERIC_DTYPES = ["?", "u1", "i1", "i2", "f2", "u4", "f4", ">f4", "i8", "f8", "c8", "c16"]
 
 # Below, at and above each vector (4, 8 or 16 lanes) and GEMM panel (8 to 64 columns). Emulation is
 # slow, and runs NEON alone, whose panels are narrow.

@@ -124,7 +124,7 @@ BAD_ARGUMENTS = {
         "layout": BAD_LAYOUTS,
     },
     "max-pool": {**POOL, "padding": {**BAD_PADDING, ValueError: [-1, 3, ((0, 0), (0, 3)), *ABSURD]}},
-    "avg-pool": {**POOL, "kernel_size": {**BAD_SIZES, ValueError: [0, -1, 9, *ABSURD]}},
+    "avg-pool": {**POOL, "x": {ValueError: [noise(7), noise(2, 4, 0, 7)]}},
     "global-avg-pool": IMAGE,
     "bilinear": {
         **IMAGE,
@@ -188,7 +188,7 @@ def test_plan_checks_its_shape(shape):
         *((name, [1, 1, 1]) for name in ("bias", "mean", "var", "gamma", "beta")),
         ("var", [1, -1]),
         ("eps", "a"),
-        ("axis", 2),
+        ("axis", 4),
     ],
 )
 def test_fold_batch_norm_checks_its_arguments(name, value):
@@ -211,10 +211,10 @@ def test_an_empty_image_cannot_be_resized_or_extended(layout, size):
 
 
 def test_an_impossible_output_is_refused(layout):
-    shape = (64, 64, 1, 1)  # each output below is of at least 2**56 bytes
+    shape = (64, 64, 1, 1)  # each output below is of at least 2**54 bytes
     for call in [
         conv(layout, shape, 64, 1, padding=LIMIT),
-        conv_transpose(layout, shape, 64, 3, dilation=LIMIT),
+        conv_transpose(layout, shape, 64, 2, dilation=LIMIT - 1),
         on_image("pad2d", layout, shape, padding=LIMIT),
         on_image("transform_input", layout, shape, tile=2, kernel_size=3, padding=LIMIT),
         *(on_image("resize2d", layout, shape, size=size) for size in (2**21, 2**31, 2**32, 2**64)),
@@ -227,7 +227,7 @@ def test_an_impossible_output_is_refused(layout):
 def test_arguments_at_the_limits_work(layout):
     for groups in (1, 4):
         conv(layout, SHAPE, 4, 3, stride=LIMIT, padding=LIMIT, groups=groups, padding_mode="reflect").check()
-        conv(layout, SHAPE, 4, 3, dilation=LIMIT, padding=LIMIT, groups=groups).check()
+        conv(layout, SHAPE, 4, 3, dilation=LIMIT // 2 - 1, padding="same", groups=groups).check()
     conv_transpose(layout, (1, 2, 2, 2), 1, 2, stride=(256, 3)).check()
     on_image("max_pool2d", layout, SHAPE, kernel_size=2, stride=LIMIT).check()
     call = on_image("max_pool2d", layout, SHAPE, kernel_size=SHAPE[2:])

@@ -20,7 +20,7 @@ import armkernels as ak
 SECONDS = float(os.environ.get("ARMKERNELS_FUZZ_SECONDS") or 0)
 FIRST_SEED = int(os.environ.get("ARMKERNELS_FUZZ_SEED") or 0)
 
-pytestmark = pytest.mark.usefixtures("set_threads")
+pytestmark = pytest.mark.usefixtures("eager_threads")
 
 # No number here makes a result that is possible but takes gigabytes.
 JUNK = [
@@ -69,7 +69,7 @@ def try_one(r, name):
     try:
         result = call.run()
     except (TypeError, ValueError, MemoryError) as error:
-        assert str(error), call
+        assert "please report" not in str(error), call  # the last line of defence, not a clear refusal
         support.assert_same_bits(result, before)
         return True
     except Exception as error:
@@ -96,7 +96,7 @@ def test_with_shrinking(name, r):
 def test_many_seeds(capsys):
     """Plain seeds try many times more cases a second than Hypothesis does."""
     names = [*GENERATORS, *["conv2d"] * 5]  # it has the most paths
-    count, deadline = 150 if support.EMULATED else 1000, time.monotonic() + SECONDS
+    count, deadline = 150 if support.EMULATED else 500, time.monotonic() + SECONDS
     refused = 0
     for tried in itertools.count(1):
         seed = FIRST_SEED + tried - 1

@@ -86,7 +86,7 @@ def test_a_layer_survives_running_out_of_memory(call):
     """Raise the cap step by step, so that each allocation in turn is the one to fail."""
     code = f"""
 import resource
-conv("NHWC", (1, 16, 64, 64), 16, 3).run()  # starts the threads: libgomp would exit if it could not
+conv("NHWC", (1, 64, 64, 64), 64, 3).run()  # starts the threads: libgomp would exit if it could not
 call = {call}
 layer, limits = call.layer(), resource.getrlimit(resource.RLIMIT_AS)
 for room in range(64 << 10, 64 << 20, 64 << 10):

@@ -27,9 +27,7 @@ class TestEveryMode:
 
     def test_every_dtype_keeps_its_bits(self, layout, mode):
         for dtype in NUMERIC_DTYPES:
-            x = bits(1, 3, 4, 5, dtype=dtype)
-            result = ak.pad2d(x, 2, mode=mode, layout=layout)
-            Call("pad2d", x=x, padding=2, mode=mode, layout=layout).check(result)
+            Call("pad2d", x=bits(1, 3, 4, 5, dtype=dtype), padding=2, mode=mode, layout=layout).check()
 
     def test_subnormals_survive(self, layout, mode):
         x = np.full((1, 5, 5, 19), 1e-40, np.float32)
@@ -38,6 +36,12 @@ class TestEveryMode:
     def test_any_rank_in_nchw(self, mode):
         for shape in [(3, 4), (2, 1, 2, 3, 4), (0, 3, 4)]:
             Call("pad2d", x=bits(*shape), padding=(1, 2), mode=mode).check()
+
+
+@pytest.mark.parametrize("dtype", ["longdouble", "clongdouble"])
+def test_the_widest_dtypes(dtype):
+    x = np.arange(6).reshape(2, 3).astype(dtype) / 3  # compared by value: some of their bytes are unused
+    np.testing.assert_array_equal(ak.pad2d(x, 2, value=7), np.pad(x, 2, constant_values=7))
 
 
 def test_reflection_wider_than_the_image(layout):

@@ -131,12 +131,15 @@ print(ak.get_num_threads())
     assert run_script(PRELUDE + code, OMP_NUM_THREADS=4) == ["1", "1", "2", "2", "3", "3", "3"]
 
 
+@linux
+@openmp
 def test_fork_after_a_threaded_call():
     code = """
 import signal
 ak.set_num_threads(3)
 layer = call.layer()
 expected = call.run(layer)
+assert live_threads() >= 3
 if os.fork() == 0:
     signal.alarm(300)  # a hung child must not outlive the test
     assert_same_bits(call.run(layer), expected)

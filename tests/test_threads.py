@@ -42,11 +42,10 @@ def test_deep_layers_on_any_number_of_threads(layout, kernel, shape, set_threads
 
 
 @pytest.mark.quick
-@pytest.mark.parametrize(
-    "kernel", ["winograd-4-3", "direct", "pointwise", "depthwise-3", "transpose", "scale-add"]
-)
-def test_a_threaded_call(layout, kernel, set_threads):
-    assert_threads_change_nothing(KERNELS[kernel](layout, (1, 16, 48, 48)), set_threads)
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_little_work_on_many_threads(kernel, eager_threads):
+    for call in in_both_layouts(KERNELS[kernel], (2, 9, 5, 13)):
+        assert_threads_change_nothing(call, eager_threads)
 
 
 @pytest.mark.parametrize("kernel", ["winograd-4-3", "direct", "depthwise-3", "transposed", "linear"])

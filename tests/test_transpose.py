@@ -46,7 +46,7 @@ def test_arrays_of_many_blocks(dtype):
         check(shape, None, dtype)
 
 
-@pytest.mark.parametrize("dtype", NUMERIC_DTYPES)
+@pytest.mark.parametrize("dtype", [*NUMERIC_DTYPES, "longdouble", "clongdouble"])
 def test_every_dtype_keeps_its_bits(dtype):
     for axes in [(0, 2, 1), (1, 0, 2), (0, 1, 2)]:
         check((3, 18, 5), axes, dtype)
