@@ -8,7 +8,7 @@ SANITIZE := ARMKERNELS_WERROR=0 CFLAGS='-O1 -g1 -fno-sanitize-recover=all' \
 NO_OPENMP := $(CURDIR)/tools/without-openmp
 
 env.aarch64-scalar   := ARMKERNELS_BUILD_BACKENDS=scalar
-env.aarch64-clang    := CC='$(NO_OPENMP) clang-19 --target=aarch64-linux-gnu'
+env.aarch64-clang    := CC='$(NO_OPENMP) clang-19 --target=aarch64-linux-gnu -Qunused-arguments'
 env.aarch64-sanitize := $(SANITIZE)
 env.armv7l-armv6     := CC_FLAGS='-march=armv6 -mfpu=vfp -marm'
 env.armv7l-sanitize  := $(SANITIZE) ARMKERNELS_BUILD_BACKENDS=neon
