@@ -12,6 +12,8 @@ from setuptools.command.build_ext import build_ext
 CORE = Path("src/armkernels/_neon")
 # GCC would otherwise fuse multiplies and adds as it liked, and results would vary with the build.
 C_FLAGS = ["-std=gnu11", "-O3", "-ffp-contract=off", "-fvisibility=hidden"]
+# Without these, GCC 12 hoists a micro-kernel's loads until its sums spill, and copies sums in the loop.
+GCC_FLAGS = ["-fno-schedule-insns", "-fno-tree-coalesce-vars"]
 STRICT_FLAGS = ["-Wall", "-Wextra", "-Werror"]
 OPENMP_PROBE = "#include <omp.h>\nint main(void) { return omp_pause_resource_all(omp_pause_soft); }\n"
 
@@ -47,14 +49,16 @@ class BuildBackends(build_ext):
 
     def build_extension(self, ext: Extension) -> None:
         Path(self.build_temp).mkdir(parents=True, exist_ok=True)
-        backends = chosen_backends(self.target_macros())
+        macros = self.target_macros()
+        backends = chosen_backends(macros)
+        tuning = [] if "__clang__" in macros else GCC_FLAGS
         openmp = ["-fopenmp"] if self.has_openmp() else []
         jobs = [
             (source, "common", [*openmp, *(f"-DBUILT_{name}" for name in backends)])
             for source in sorted(CORE.glob("runtime/*.c"))
         ]
         jobs += [
-            (source, name, [*flags, f"-DBACKEND={name}", f'-DVECTOR_HEADER="simd/{name}.h"'])
+            (source, name, [*flags, *tuning, f"-DBACKEND={name}", f'-DVECTOR_HEADER="simd/{name}.h"'])
             for source in [*sorted(CORE.glob("kernels/*.c")), *sorted(CORE.glob("drivers/*.c"))]
             for name, flags in backends.items()
         ]

@@ -10,7 +10,7 @@ enum {
 
 // A tile of C, held in registers. Its last vector has `last_lanes` lanes in use.
 struct tile {
-    ptrdiff_t row, column, last_lanes;
+    ptrdiff_t row, column, last_lanes, b_stride;
     const float *b;
 };
 
@@ -113,9 +113,9 @@ INLINE void multiply_tile(const struct gemm *g, struct tile t, int rows, int vec
     for (ptrdiff_t run = 0; run < g->run_count; run++) {
         ptrdiff_t k = g->runs[run], end = k + g->run_length;
         for (ptrdiff_t whole = end - g->run_length % FACTORS; k != whole; k += FACTORS)
-            b = multiply(sum, a, k, b, g->b_stride, FACTORS, rows, vectors);
+            b = multiply(sum, a, k, b, t.b_stride, FACTORS, rows, vectors);
         for (; k != end; k++)
-            b = multiply(sum, a, k, b, g->b_stride, 1, rows, vectors);
+            b = multiply(sum, a, k, b, t.b_stride, 1, rows, vectors);
     }
     store_sums(sum, g, t, rows, vectors);
 }
@@ -145,30 +145,37 @@ INLINE void multiply_panels(const struct gemm *g, struct tile first, ptrdiff_t p
     }
 }
 
-NOINLINE void whole_panels(const struct gemm *g, ptrdiff_t first, ptrdiff_t panels) {
-    struct tile t = {.column = first * PANEL, .last_lanes = LANES, .b = g->b + first * g->panel_stride};
+NOINLINE void packed_panels(const struct gemm *g, ptrdiff_t first, ptrdiff_t panels) {
+    struct tile t = {0, first * PANEL, LANES, PANEL, g->b + first * g->panel_stride};
     multiply_panels(g, t, panels, PANEL_VECTORS);
 }
 
-NOINLINE void last_panel(const struct gemm *g, ptrdiff_t panel) {
-    ptrdiff_t columns = g->columns - panel * PANEL;
-    struct tile t = {.column = panel * PANEL,
-                     .last_lanes = (columns - 1) % LANES + 1,
-                     .b = g->b + panel * g->panel_stride};
-    switch (ceil_div(columns, LANES)) {
-    case 1: multiply_panels(g, t, 1, 1); break;
-    case 2: multiply_panels(g, t, 1, 2); break;
-    case 3: multiply_panels(g, t, 1, 3); break;
-    default: multiply_panels(g, t, 1, 4);
-    }
+// One function for each width, because GCC allocates registers badly in a larger one.
+NOINLINE void one_vector(const struct gemm *g, struct tile t) { multiply_panels(g, t, 1, 1); }
+NOINLINE void two_vectors(const struct gemm *g, struct tile t) { multiply_panels(g, t, 1, 2); }
+NOINLINE void three_vectors(const struct gemm *g, struct tile t) { multiply_panels(g, t, 1, 3); }
+NOINLINE void four_vectors(const struct gemm *g, struct tile t) { multiply_panels(g, t, 1, 4); }
+
+// A panel that may be narrow or strided.
+static void any_panel(const struct gemm *g, ptrdiff_t panel) {
+    ptrdiff_t columns = min(PANEL, g->columns - panel * PANEL);
+    struct tile t = {0, panel * PANEL, (columns - 1) % LANES + 1, g->b_stride, g->b + panel * g->panel_stride};
+    if (columns <= LANES)
+        one_vector(g, t);
+    else if (columns <= 2 * LANES)
+        two_vectors(g, t);
+    else if (columns <= 3 * LANES)
+        three_vectors(g, t);
+    else
+        four_vectors(g, t);
 }
 
 void gemm(const struct gemm *g) {
-    ptrdiff_t panels = g->columns / PANEL, group = 1;
-    if (panels > 1)
+    ptrdiff_t packed = g->b_stride == PANEL ? g->columns / PANEL : 0, group = 1;
+    if (packed > 1)
         group = max(1, RESIDENT_B_FLOATS / PANEL / max(1, g->run_count * g->run_length));
-    for (ptrdiff_t first = 0; first < panels; first += group)
-        whole_panels(g, first, min(group, panels - first));
-    if (g->columns % PANEL)
-        last_panel(g, panels);
+    for (ptrdiff_t first = 0; first < packed; first += group)
+        packed_panels(g, first, min(group, packed - first));
+    for (ptrdiff_t panel = packed; panel * PANEL < g->columns; panel++)
+        any_panel(g, panel);
 }
