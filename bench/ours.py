@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 import armkernels as ak
+from bench.cases import Layer
 from bench.graphs import Add, Array, Conv, Graph, MaxPool, Mean
 from bench.meter import note
 
@@ -15,17 +16,10 @@ def start(threads: int) -> None:
     note("armkernels", f"{ak.__version__} ({ak.info().backend})")
 
 
-def convolution(node: Conv, layout: str, activation: str | None, algorithm: str = "auto") -> ak.Conv2d:
-    return ak.Conv2d(
-        node.weight,
-        node.bias,
-        stride=node.stride,
-        padding=node.pad,
-        groups=node.groups,
-        activation=activation,
-        algorithm=algorithm,
-        layout=layout,
-    )
+def layer(spec: Layer, layout: str, algorithm: str = "auto") -> ak.Conv2d:
+    (node,) = spec.graph().nodes
+    assert isinstance(node, Conv)
+    return _convolution(node, layout, node.activation, algorithm)
 
 
 def network(graph: Graph, layout: str) -> Callable[[], Array]:
@@ -57,16 +51,29 @@ def _steps(graph: Graph, layout: str) -> dict[int, tuple[Step, tuple[int, ...]]]
         match node:
             case Conv() if i in sums:
                 result, add = sums[i]
-                conv = convolution(node, layout, add.activation)
+                conv = _convolution(node, layout, add.activation)
                 steps[result] = partial(_with_residual, conv), (*node.inputs, add.inputs[1])
             case Conv():
-                steps[i] = convolution(node, layout, node.activation), node.inputs
+                steps[i] = _convolution(node, layout, node.activation), node.inputs
             case MaxPool(kernel=kernel, stride=stride, pad=pad):
                 pool = partial(ak.max_pool2d, kernel_size=kernel, stride=stride, padding=pad, layout=layout)
                 steps[i] = pool, node.inputs
             case Mean():
                 steps[i] = partial(ak.global_avg_pool2d, layout=layout), node.inputs
     return steps
+
+
+def _convolution(node: Conv, layout: str, activation: str | None, algorithm: str = "auto") -> ak.Conv2d:
+    return ak.Conv2d(
+        node.weight,
+        node.bias,
+        stride=node.stride,
+        padding=node.pad,
+        groups=node.groups,
+        activation=activation,
+        algorithm=algorithm,
+        layout=layout,
+    )
 
 
 def _with_residual(conv: ak.Conv2d, x: Array, residual: Array) -> Array:

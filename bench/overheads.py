@@ -20,10 +20,10 @@ import armkernels as ak
 from bench import cases, ours, peak, table
 from bench.cases import Layer
 from bench.contestants import OURS
-from bench.graphs import Array, Conv
+from bench.graphs import Array
 from bench.meter import clock
 from bench.process import Failure, output_of, say
-from bench.target import Target
+from bench.target import Target, host_name
 
 LAYOUTS = list(OURS.values())
 STATUS = Path("/proc/self/status")
@@ -86,23 +86,19 @@ def threads() -> Iterator[Row]:
     yield Row("Speed-up of two threads: the worst of small calls", min(map(_two_threads, SMALL)), 1 - NOISE)
 
 
-def _prepare(layer: Layer, layout: str) -> tuple[ak.Conv2d, tuple[int, ...]]:
-    """The layer and its input's shape."""
-    (node,) = layer.graph().nodes
-    assert isinstance(node, Conv)
+def _input_shape(layer: Layer, layout: str) -> tuple[int, ...]:
     c, h, w = layer.channels, layer.height, layer.width
-    return ours.convolution(node, layout, "relu"), (1, c, h, w) if layout == "NCHW" else (1, h, w, c)
+    return (1, c, h, w) if layout == "NCHW" else (1, h, w, c)
 
 
 def _call(layer: Layer, layout: str) -> Callable[[], Array]:
-    conv, shape = _prepare(layer, layout)
-    x = np.random.default_rng(0).random(shape, np.float32)
-    return partial(conv, x, out=np.ones(conv.plan(shape).output_shape, np.float32))
+    conv = ours.layer(layer, layout)
+    x = np.random.default_rng(0).random(_input_shape(layer, layout), np.float32)
+    return partial(conv, x, out=np.ones(conv.plan(x.shape).output_shape, np.float32))
 
 
 def _planned_scratch(layer: Layer, layout: str) -> int:
-    conv, shape = _prepare(layer, layout)
-    return conv.plan(shape).scratch_bytes
+    return ours.layer(layer, layout).plan(_input_shape(layer, layout)).scratch_bytes
 
 
 def _ratio(first: Callable[[], Array], second: Callable[[], Array]) -> float:
@@ -142,6 +138,7 @@ def _scratch_mb(layout: str) -> float:
 
 
 def _resnet18_mb(layout: str) -> float:
+    TINY.graph()  # loads numpy.random, which is no part of the layers
     before = _status_mb("VmRSS")
     call = ours.network(cases.graph("resnet18"), layout)
     call()  # weights are packed on first use
@@ -156,9 +153,11 @@ def main() -> None:
         say(f"measuring {section.__name__}")
         ak.set_num_threads(1)
         rows += section()
-    print(f"\n## {Target().title}\n\narmkernels {ak.__version__} ({ak.info().backend})")
+    print(f"\n## {host_name()}, clocked\n\narmkernels {ak.__version__} ({ak.info().backend})")
     table.show(
-        "The worse of NHWC and NCHW, with out=", ["", "figure", "target", "met"], [r.cells() for r in rows]
+        "The worse of NHWC and NCHW, with out=, on one thread unless stated",
+        ["", "figure", "target", "met"],
+        [r.cells() for r in rows],
     )
     if missed := sum(not row.met for row in rows):
         raise Failure(f"\ntargets missed: {missed}")

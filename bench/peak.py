@@ -6,7 +6,7 @@ from bench.meter import measure
 from bench.reference import check
 from bench.target import Target
 
-SIZE = 768
+SIZE = 384  # large enough to hide the call, and short enough that few calls are interrupted
 
 
 def macs_per_s(host: Target) -> float:

@@ -42,7 +42,7 @@ class Target:
     @property
     def title(self) -> str:
         if not self.board:
-            return f"{_host_name()}, {self.threads} thread{'s' * (self.threads > 1)}, clocked"
+            return f"{host_name()}, {self.threads} thread{'s' * (self.threads > 1)}, clocked"
         if self.threads == 1:
             return f"{self.board.title}, 1 thread, modelled"
         return f"{self.board.title}, a {self.threads}-thread plan on 1 thread, modelled"
@@ -83,7 +83,7 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def _host_name() -> str:
+def host_name() -> str:
     """A board's name where the kernel knows it, otherwise the CPU's."""
     cpuinfo = Path("/proc/cpuinfo")
     text = cpuinfo.read_text() if cpuinfo.exists() else ""

@@ -5,7 +5,6 @@ from functools import partial
 from itertools import islice
 
 from bench import ours
-from bench.graphs import Conv
 from bench.meter import MODELLED, measure, note
 from bench.reference import check
 from bench.sweep.shapes import ALGORITHMS, shapes
@@ -17,11 +16,8 @@ SECONDS = 0.01
 def main(threads: int, seed: int, count: int) -> None:
     ours.start(threads)
     for name, layer, layout in islice(shapes(seed), count):
-        graph = layer.graph()
-        x, node = graph.sample(layout), graph.nodes[0]
-        assert isinstance(node, Conv)
-        algorithms = ["auto", *ALGORITHMS[layer.kernel]]
-        convs = {algorithm: ours.convolution(node, layout, "relu", algorithm) for algorithm in algorithms}
+        x, algorithms = layer.graph().sample(layout), ["auto", *ALGORITHMS[layer.kernel]]
+        convs = {algorithm: ours.layer(layer, layout, algorithm) for algorithm in algorithms}
         note(name, convs["auto"].plan(x.shape).algorithm)
         want = convs["direct"](x)  # float64 NumPy would take minutes under emulation
         for algorithm in algorithms * ROUNDS:
