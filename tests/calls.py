@@ -1,6 +1,7 @@
 """A call to the package as a value that can be varied, run and checked, and a catalogue of every kernel."""
 
 import math
+from functools import partial
 
 import accuracy
 import numpy as np
@@ -143,32 +144,33 @@ def _scale_add(layout, shape, scale_shape):
     return on_image("scale_add", layout, shape, activation="silu", **options)
 
 
+def _direct_with_residual(build):
+    return lambda layout, shape: build(layout, shape).but(algorithm="direct").with_residual()
+
+
+def _each_variant(name, build):
+    return {f"{name}-{v[0]}-{v[1]}": partial(build, v=v) for v in reference_winograd.VARIANTS}
+
+
 # Every path through the C code, each as a function of a layout (`lo`) and a shape (N, C, H, W).
+_DIRECT = {
+    "direct": lambda lo, s: conv(lo, s, s[1] + 2, 3, padding=1, activation="relu"),
+    "strided": lambda lo, s: conv(lo, s, s[1], 3, padding=1, stride=2, padding_mode="reflect"),
+    "grouped": lambda lo, s: conv(lo, (s[0], 2 * s[1], *s[2:]), 6, 2, padding=1, dilation=2, groups=2),
+    "first-layer": lambda lo, s: conv(lo, (s[0], 3, *s[2:]), s[1], 7, padding=3, stride=2),
+    "pointwise": lambda lo, s: conv(lo, s, s[1] + 2, 1),
+    "pointwise-strided": lambda lo, s: conv(lo, s, s[1], 1, stride=2),
+    "depthwise-3": lambda lo, s: depthwise(lo, s, 3, padding=1, activation="relu6"),
+    "depthwise-3-strided": lambda lo, s: depthwise(lo, s, 3, padding=1, stride=2),
+    "depthwise-5": lambda lo, s: depthwise(lo, s, 5, padding=2),
+    "depthwise-5-strided": lambda lo, s: depthwise(lo, s, 5, padding=2, stride=2),
+    "depthwise-general": lambda lo, s: depthwise(lo, s, (2, 4), 2, padding="same", dilation=2),
+}
 CONVOLUTIONS = {
-    **{
-        f"winograd-{v[0]}-{v[1]}": lambda lo, s, v=v: winograd(
-            lo, s, s[1] + 2, v, padding="same"
-        ).with_residual()
-        for v in reference_winograd.VARIANTS
-    },
-    **{
-        name: lambda lo, s, build=build: build(lo, s).but(algorithm="direct").with_residual()
-        for name, build in {
-            "direct": lambda lo, s: conv(lo, s, s[1] + 2, 3, padding=1, activation="relu"),
-            "strided": lambda lo, s: conv(lo, s, s[1], 3, padding=1, stride=2, padding_mode="reflect"),
-            "grouped": lambda lo, s: conv(
-                lo, (s[0], 2 * s[1], *s[2:]), 6, 2, padding=1, dilation=2, groups=2
-            ),
-            "first-layer": lambda lo, s: conv(lo, (s[0], 3, *s[2:]), s[1], 7, padding=3, stride=2),
-            "pointwise": lambda lo, s: conv(lo, s, s[1] + 2, 1),
-            "pointwise-strided": lambda lo, s: conv(lo, s, s[1], 1, stride=2),
-            "depthwise-3": lambda lo, s: depthwise(lo, s, 3, padding=1, activation="relu6"),
-            "depthwise-3-strided": lambda lo, s: depthwise(lo, s, 3, padding=1, stride=2),
-            "depthwise-5": lambda lo, s: depthwise(lo, s, 5, padding=2),
-            "depthwise-5-strided": lambda lo, s: depthwise(lo, s, 5, padding=2, stride=2),
-            "depthwise-general": lambda lo, s: depthwise(lo, s, (2, 4), 2, padding="same", dilation=2),
-        }.items()
-    },
+    **_each_variant(
+        "winograd", lambda lo, s, v: winograd(lo, s, s[1] + 2, v, padding="same").with_residual()
+    ),
+    **{name: _direct_with_residual(build) for name, build in _DIRECT.items()},
 }
 KERNELS = {
     **CONVOLUTIONS,
@@ -178,13 +180,16 @@ KERNELS = {
     "linear-row": lambda lo, s: linear((s[0], s[2] * s[3]), 3 * s[1]),
     "matmul": lambda lo, s: Call("matmul", a=noise(s[0], s[2] * s[3], s[1]), b=noise(s[1], s[3])),
     "matmul-row": lambda lo, s: Call("matmul", a=noise(s[0], 1, s[1]), b=noise(s[0], s[1], s[2] * s[3])),
-    "transform-input": lambda lo, s: transform_input(lo, s, (4, 3), padding=1),
+    **_each_variant("transform-input", lambda lo, s, v: transform_input(lo, s, v, padding=v[1] // 2)),
     "transform-filter": lambda lo, s: Call("transform_filter", weight=noise(s[3], s[1], 3, 3), tile=4),
-    "transform-output": lambda lo, s: transform_output(lo, s, (4, 3)),
+    **_each_variant("transform-output", lambda lo, s, v: transform_output(lo, s, v)),
     "transpose": lambda lo, s: _transpose(s, (0, 2, 3, 1)),
     "transpose-rows": lambda lo, s: _transpose(s, (0, 2, 1, 3)),
     "transpose-bytes": lambda lo, s: _transpose(s, (0, 2, 3, 1), np.uint8),
     "transpose-doubles": lambda lo, s: _transpose(s, (0, 3, 2, 1), np.float64),
+    "transpose-halves": lambda lo, s: _transpose(s, (0, 2, 3, 1), np.float16),
+    "interleave-2": lambda lo, s: _transpose((*s[:2], 2, s[2] * s[3]), (0, 1, 3, 2)),
+    "deinterleave-4-bytes": lambda lo, s: _transpose((*s[:2], s[2] * s[3], 4), (0, 1, 3, 2), np.uint8),
     "interleave": lambda lo, s: _transpose((*s[:2], 3, s[2] * s[3]), (0, 1, 3, 2)),
     "deinterleave": lambda lo, s: _transpose((*s[:2], s[2] * s[3], 3), (0, 1, 3, 2)),
     "interleave-bytes": lambda lo, s: _transpose((*s[:2], 3, s[2] * s[3]), (0, 1, 3, 2), np.uint8),
@@ -207,11 +212,11 @@ KERNELS = {
 }
 # One kernel for each public function, for what Python does the same way whatever the path.
 FUNCTIONS = {
-    name: KERNELS[name]
+    name.removesuffix("-4-3"): KERNELS[name]
     for name in (
-        "direct", "transposed", "linear", "matmul", "transform-input", "transform-filter", "transform-output",
-        "transpose", "pad-constant", "scale-add", "expand-bias", "from-image-3", "max-pool", "avg-pool",
-        "global-avg-pool", "bilinear",
+        "direct", "transposed", "linear", "matmul", "transform-input-4-3", "transform-filter",
+        "transform-output-4-3", "transpose", "pad-constant", "scale-add", "expand-bias", "from-image-3",
+        "max-pool", "avg-pool", "global-avg-pool", "bilinear",
     )
 }  # fmt: skip
 

@@ -1,7 +1,9 @@
+import os
 import zlib
 
 import pytest
 
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # tests use more threads than there are cores
 pytest.register_assert_rewrite("accuracy", "calls", "support")
 
 import support  # noqa: E402
@@ -17,6 +19,13 @@ def pytest_runtest_setup(item):
     if support.EMULATED and item.get_closest_marker("native"):
         pytest.skip("needs a real CPU")
     support.seed(zlib.crc32(item.name.encode()))  # so a test sees the same data when run alone
+
+
+@pytest.fixture
+def best_back_end_only():
+    """Run a slow test of code that all back ends share just once."""
+    if ak.info().backend != ak.info().backends[0]:
+        pytest.skip("runs on the best back end")
 
 
 @pytest.fixture(params=support.LAYOUTS)

@@ -8,6 +8,7 @@ from support import assert_same_bits, noise
 SHAPE = (2, 5, 4, 7)
 DATA = ("x", "residual", "product", "a", "b", "frame")  # what must come in the right dtype
 MOVERS = ("transpose", "pad2d")
+WITHOUT_IMAGES = ("linear", "matmul", "transform-filter", "transpose", "expand-bias", "from-image-3")
 
 
 @pytest.fixture(params=list(FUNCTIONS))
@@ -102,15 +103,7 @@ def test_an_empty_batch_gives_an_empty_result(kernel):
         assert call.check().size == 0
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        n
-        for n, build in FUNCTIONS.items()
-        if n != "from-image-3"
-        and n not in ("linear", "matmul", "transform-filter", "transpose", "expand-bias")
-    ],
-)
+@pytest.mark.parametrize("name", [name for name in FUNCTIONS if name not in WITHOUT_IMAGES])
 def test_an_image_needs_no_batch_axis(layout, name):
     call = FUNCTIONS[name](layout, (1, *SHAPE[1:]))
     single = call.but(**{k: v[0] for k, v in call.arrays().items() if k in DATA})

@@ -50,7 +50,7 @@ class TestEveryAlgorithm:
 @pytest.mark.parametrize("kernel", CONVOLUTIONS)
 def test_scratch_does_not_grow_with_the_image(layout, kernel, set_threads):
     set_threads(4)
-    call = CONVOLUTIONS[kernel](layout, (1, 32, 1, 1))
+    call = CONVOLUTIONS[kernel](layout, (1, 64, 1, 1))
     channels, layer = call["x"].size, call.layer()
     for size in [(1080, 1920), (1, 1_000_000), (1_000_000, 1)]:
         assert 0 <= layer.plan(image_shape(layout, 1, channels, *size)).scratch_bytes < 8 << 20

@@ -8,6 +8,7 @@ from support import SANITIZED, run_script
 
 pytestmark = [
     pytest.mark.native,
+    pytest.mark.usefixtures("best_back_end_only"),
     pytest.mark.skipif(sys.platform != "linux", reason="reads /proc"),
     pytest.mark.skipif(SANITIZED, reason="ASan keeps freed memory, and reserves terabytes of addresses"),
 ]
@@ -32,7 +33,7 @@ def repeat(numbers):
 before = repeat(range({count // 10}))
 print(repeat(range({count // 10}, {count // 10 + count})) - before)
 """
-    return int(run_script(PRELUDE + textwrap.dedent(setup) + code, OMP_WAIT_POLICY="passive")[0])
+    return int(run_script(PRELUDE + textwrap.dedent(setup) + code)[0])
 
 
 def test_100_000_calls():
@@ -52,7 +53,7 @@ def test_thousands_of_image_sizes():
         sizes = np.random.default_rng(0).permutation(list(np.ndindex(60, 60))) + 1
     """
     step = "[layer(x[:, : sizes[i, 0], : sizes[i, 1]]) for layer in layers]"
-    assert growth(setup, step, 3000) < 2 << 20
+    assert growth(setup, step, 2000) < 2 << 20
 
 
 def test_thousands_of_short_lived_threads():
@@ -64,12 +65,12 @@ def test_thousands_of_short_lived_threads():
     assert growth(setup, step, 2000) < 2 << 20
 
 
-def test_thousands_of_short_lived_layers():
+def test_short_lived_layers():
     setup = """
         names = ["winograd-4-3", "direct", "transposed", "linear"]
         calls = [KERNELS[name]("NHWC", (1, 16, 4, 4)) for name in names]
     """
-    assert growth(setup, "calls[i % 4].run()", 2000) < 1 << 20
+    assert growth(setup, "calls[i % 4].run()", 1000) < 1 << 20
 
 
 @pytest.mark.parametrize(

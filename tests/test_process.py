@@ -205,7 +205,9 @@ print(ak.get_num_threads() <= 3, torch.get_num_threads(), cv2.getNumThreads())
 
 @native
 @pytest.mark.parametrize("command", [[], ["check"], ["bench"]], ids=str)
-def test_the_command_line(command):
+def test_the_command_line(command, request):
+    if command == ["bench"]:
+        request.getfixturevalue("best_back_end_only")
     process = python("-m", "armkernels", *command)
     assert process.returncode == 0, process.stderr
     assert ak.info().backend in process.stdout

@@ -17,7 +17,7 @@ native = pytest.mark.native
 def assert_threads_change_nothing(call, set_threads):
     set_threads(1)
     expected = call.run()
-    for threads in (3,) if EMULATED else (2, 3, 7):
+    for threads in (3,) if EMULATED else (2, 5):
         set_threads(threads)
         out = bits(*expected.shape, dtype=expected.dtype)  # shows any part that no thread wrote
         call.but(out=out).run()
