@@ -2,7 +2,7 @@
 from libc.stdint cimport int64_t, uint8_t
 
 cdef extern from "runtime/backend.h" nogil:
-    enum: MAX_RANK, MAX_PASS_TAPS
+    enum: MAX_RANK
     enum padding: PAD_CONSTANT, PAD_EDGE, PAD_REFLECT
     enum curve: NO_CURVE, SIGMOID, TANH, LOG, SILU, HARDSWISH, HARDSIGMOID, PRELU
     enum method: DIRECT, WINOGRAD, DEPTHWISE, MAX_POOL, AVERAGE_POOL

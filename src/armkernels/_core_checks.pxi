@@ -53,7 +53,7 @@ cdef Py_ssize_t addressable(count) except -1:
 
 cdef int check_axis(dict a, size, outputs) except -1:
     require_sizes(a, "kernel stride dilation", 1, MAX_REACH)
-    require_sizes(a, "taps", 1, min(a["kernel"], MAX_PASS_TAPS))
+    require_sizes(a, "taps", 1, a["kernel"])
     require_sizes(a, "block", 1, min(outputs, MAX_BLOCK))
     span = (a["kernel"] - 1) * a["dilation"]
     require(span <= MAX_REACH, "dilation")
@@ -79,6 +79,7 @@ cdef int check_conv(const conv_plan *p, dict plan) except -1:
     else:
         require(p.groups == p.input.channels == p.output.channels, "groups")
         require(p.planar or p.block_channels % active.lanes == 0, "block_channels")
+        require(not p.planar or p.x.taps == 1 or p.x.stride <= 2, "taps")
 
 
 cdef tuple read_batch(batch *loops, axes):

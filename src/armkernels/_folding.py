@@ -34,7 +34,7 @@ def fold_batch_norm(
     groups = max(1, reals(gamma, "gamma").size // weight.shape[1]) if axis == 1 else 1
     if len(weight) % groups:
         raise ValueError(
-            f"gamma's length implies {groups} groups, which must divide weight's first axis, got {weight.shape}"
+            f"gamma's length implies {groups} groups, which must divide weight's {len(weight)} rows"
         )
     channels = groups * weight.shape[axis]
     given = {

@@ -47,7 +47,8 @@ def from_image(
         raise ValueError(f"std must not be zero, got {show(std)}")
     images = Images.dense(samples, channels, height, width, channels_last)
     result = destination(out, images.shape(4, channels_last))
-    refuse_overlap(out, "frame", pixels)
+    for name, given in ("frame", pixels), ("scale", scale), ("mean", mean), ("std", std):
+        refuse_overlap(out, name, given)
     if result.size:
         factors = [value / deviation for value, deviation in zip(scales, deviations, strict=True)]
         biases = [-value / deviation for value, deviation in zip(means, deviations, strict=True)]

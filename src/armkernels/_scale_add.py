@@ -105,9 +105,8 @@ def _per_sample(value: ArrayLike, name: str, images: Images, pooled: Shape) -> F
         return array.reshape(1, channels)
     if array.shape in ((samples, channels), pooled):
         return array.reshape(samples, channels)
-    raise ValueError(
-        f"{name} must be a scalar or have shape {(channels,)}, {(samples, channels)} or {pooled}, got {array.shape}"
-    )
+    shapes = f"{(channels,)}, {(samples, channels)} or {pooled}"
+    raise ValueError(f"{name} must be a scalar or have shape {shapes}, got {array.shape}")
 
 
 def _run(

@@ -14,7 +14,7 @@
 #ifdef __clang__
 #define UNROLL _Pragma("clang loop unroll(full)")
 #else
-#define UNROLL _Pragma("GCC unroll 16")
+#define UNROLL _Pragma("GCC unroll 32")
 #endif
 
 // Kernels and drivers are compiled once per back end, so their names carry the back end's.
@@ -37,4 +37,13 @@ INLINE ptrdiff_t peel(ptrdiff_t *index, ptrdiff_t count) {
     ptrdiff_t coordinate = *index % count;
     *index /= count;
     return coordinate;
+}
+
+// p + stride, for unrolled loops. Hiding the sum keeps it to one addition; GCC would otherwise
+// work out every multiple of the stride beforehand, run out of registers and reload them.
+INLINE float *step(const float *p, ptrdiff_t stride) {
+    float *next = (float *)p + stride;
+    if (!__builtin_constant_p(stride))
+        __asm__("" : "+r"(next));
+    return next;
 }

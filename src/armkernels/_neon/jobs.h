@@ -38,8 +38,6 @@ struct output {
 
 enum method { DIRECT, WINOGRAD, DEPTHWISE, MAX_POOL, AVERAGE_POOL };
 
-enum { MAX_PASS_TAPS = 64 }; // along one axis
-
 // How the kernel slides along one axis, and how that axis is cut up.
 struct axis {
     ptrdiff_t kernel, stride, dilation;

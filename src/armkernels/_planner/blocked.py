@@ -19,7 +19,7 @@ GEMM_START = 6  # operations to start and store one vector of sums, beside its d
 TRANSPOSE = 3  # operations to transpose four floats
 
 
-def gemm_cost(rows: float, columns: int, depth: int, machine: Machine) -> float:
+def gemm_cost(rows: float, columns: int, depth: float, machine: Machine) -> float:
     """Of one product. A tile with few sums waits on its multiply-adds' latency, or on its loads."""
     whole, rest = divmod(machine.vectors(columns), machine.panel // machine.lanes)
     height = rows / math.ceil(rows / machine.tile_rows)
@@ -50,7 +50,8 @@ def _pixel_block(
     """Rows and columns of at most `pixels` outputs, whose window has about `window` pixels at most."""
     y_step, x_step = (s.stride if t > 1 else 1 for s, t in zip((problem.y, problem.x), taps, strict=True))
     y_span, x_span = ((t - 1) * s.dilation + 1 for s, t in zip((problem.y, problem.x), taps, strict=True))
-    columns = even_block(problem.output.width, min(pixels, max(window // y_span, x_span) // x_step), unit)
+    most = min(pixels, max(window // y_span, x_span) // x_step)
+    columns = even_block(problem.output.width, most, unit if most >= unit else 1)
     window_rows = max(window // ((columns - 1) * x_step + x_span), y_span)
     return even_block(
         problem.output.height, min(pixels // columns, (window_rows - y_span) // y_step + 1)
@@ -125,7 +126,7 @@ def plan_stencil(problem: Problem, method: str, machine: Machine) -> Blocks:
     machine = machine.for_work(4 * problem.pixels * machine.vectors(out.channels) * y.kernel * x.kernel)
     wide = out.width >= PLANAR_VECTORS * machine.lanes or out.channels < min(machine.lanes, out.width)
     planar = source.pixel_stride == 1 and wide
-    taps = _pass_taps(y), 1 if planar and x.stride > MAX_PASS_DILATION else _pass_taps(x)
+    taps = _pass_taps(y), 1 if planar and x.stride > 2 else _pass_taps(x)
     if planar:
         rows, columns = _pixel_block(problem, taps, L1_FLOATS // 2, L1_FLOATS // 2, machine.lanes)
         channels = even_block(out.channels, L1_FLOATS // (rows * columns))

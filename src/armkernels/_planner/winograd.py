@@ -1,5 +1,6 @@
 """The cost model for Winograd convolution: arithmetic, plus the traffic of weights and points."""
 
+import itertools
 from collections.abc import Iterator
 
 from .._geometry import Slide, ceil_div, round_up
@@ -10,8 +11,8 @@ from .problem import FLOAT, LINE, Blocks, Problem, even_block
 
 BLOCK_ROWS = (1, 2, 3, 4, 6, 8, 12, 16, 24)  # the sizes of block to try, in micro-kernel tiles
 MAX_POINT_BYTES = 4 << 20  # a block's, which bounds the scratch
-EXPANDED_FLOATS = 1024  # for each point: 64 channels of NEON's panel
-USABLE_CACHE = 0.8  # the rest goes to conflicts, code and the stack
+EXPANDED_CHANNELS = (32, 64, 128)  # the depths of pass to try, for weights transformed on the fly
+FITS, THRASHES = 0.85, 1.2  # working sets, as shares of the cache; from the modelled Pi 4's traffic
 CALL = 60  # operations to start one GEMM
 BARRIER = 5000  # operations lost when threads wait for each other
 
@@ -38,90 +39,101 @@ def _points_along(size: int, tile: int, side: int) -> int:
     return ceil_div(size, tile) * side - min(2, -size % tile)
 
 
-def _block_sizes(tiles: int, most: int, machine: Machine) -> set[int]:
-    sizes = {min(rows * machine.tile_rows, most, tiles) for rows in BLOCK_ROWS}
-    return {
-        ceil_div(tiles, round_up(ceil_div(tiles, n), step)) for n in sizes for step in (1, machine.threads)
-    }
-
-
-def _candidates(problem: Problem, tile: int, machine: Machine) -> Iterator[Blocks]:
-    out, kernel, threads = problem.output, problem.y.kernel, machine.threads
-    channels, filters, side = problem.input.channels, out.channels, tile + kernel - 1
-    points, panels = side * side, ceil_div(filters, machine.panel)
-    tiles = out.samples * ceil_div(out.height, tile) * ceil_div(out.width, tile)
-    used = (
-        out.samples
-        * _points_along(out.height, tile, side)
-        * _points_along(out.width, tile, side)
-        / (tiles * points)
-    )
-    input_cost, filter_cost, output_cost = _transform_costs(tile, kernel)
-    read_cost, write_cost = transpose_cost(problem)
-    pass_channels = even_block(channels, EXPANDED_FLOATS // machine.panel, 4)
-    passes, columns = ceil_div(channels, pass_channels), round_up(filters, machine.lanes)
-    point_bytes = points * round_up(channels, machine.lanes) * FLOAT
-    product_bytes = points * min(columns, machine.panel) * FLOAT
-    fill = machine.vectors(channels) * input_cost + (read_cost * side / tile) / tiles
-    drain = machine.vectors(filters) * output_cost + write_cost / tiles
-    # Each panel reads a tile's points again; its products go out and come back.
-    lines = (point_bytes * (panels + 1) + 2 * product_bytes * panels) / (LINE * FLOAT)
-    sharers = threads if machine.cache_is_shared else 1
-
-    for size in _block_sizes(tiles, max(1, MAX_POINT_BYTES // point_bytes), machine):
-        blocks = ceil_div(tiles, size)
-        mean = tiles / blocks
-        for expand in (False, True):
-            weights = (kernel * kernel if expand else points) * channels * columns * FLOAT
-            depth = channels / passes if expand else channels
-            steps = passes if expand else 1
-            multiply = (
-                points * steps * (gemm_cost(max(1, mean * used), columns, depth, machine) + panels * CALL)
-            )
-            multiply += mean * drain + (mean * lines + points * channels * columns / LINE) * machine.line_cost
-            own = size * product_bytes + weights / panels
-            if expand:
-                multiply += channels * machine.vectors(filters) * filter_cost
-                multiply += (
-                    (weights + points * channels * columns * FLOAT) / (LINE * FLOAT) * machine.line_cost
-                )
-                own += pass_channels * product_bytes
-            for share in (False, True) if threads > 1 and panels > 1 else (False,):
-                # What passes through the cache between two uses of a point, and of a weight.
-                copies = 1 if share else sharers
-                between_points = copies * size * point_bytes + sharers * own
-                pixels = size * tile * (side * channels + tile * filters) * FLOAT
-                between_weights = between_points - sharers * weights / panels + weights + copies * pixels
-                traffic = weights * (1 + (blocks - 1) * _missed(between_weights, machine))
-                traffic += (
-                    tiles * (point_bytes + product_bytes) * (panels + 1) * _missed(between_points, machine)
-                )
-                if share:
-                    fillers = min(threads, ceil_div(channels, LINE))
-                    work = blocks * (
-                        mean * fill / fillers + multiply * ceil_div(panels, threads) / panels + 2 * BARRIER
-                    )
-                    traffic += 0 if machine.cache_is_shared else 2 * threads * tiles * point_bytes
-                else:
-                    work = ceil_div(blocks, threads) * (mean * fill + multiply)
-                    traffic += 0 if machine.cache_is_shared else weights * (min(threads, blocks) - 1)
-                yield Blocks(
-                    "winograd",
-                    threads,
-                    work + machine.memory_cost(traffic),
-                    pass_channels=pass_channels,
-                    tile=tile,
-                    block_tiles=size,
-                    share_blocks=share,
-                    expand_weights=expand,
-                )
-
-
 def _missed(n_bytes: float, machine: Machine) -> float:
     """The share of a working set that is gone from the cache when it is needed again."""
-    return min(1, max(0, (n_bytes / machine.cache - USABLE_CACHE) / (1.1 - USABLE_CACHE)))
+    return min(1, max(0, (n_bytes / machine.cache - FITS) / (THRASHES - FITS)))
+
+
+class _Model:
+    """The costs of one variant on one problem. Sizes are in bytes, and most are for one tile."""
+
+    def __init__(self, problem: Problem, tile: int, machine: Machine) -> None:
+        out, kernel = problem.output, problem.y.kernel
+        side = tile + kernel - 1
+        self.machine, self.tile, self.taps, self.points = machine, tile, kernel * kernel, side * side
+        self.channels, self.columns = problem.input.channels, round_up(out.channels, machine.lanes)
+        self.panels = ceil_div(out.channels, machine.panel)
+        self.tiles = out.samples * ceil_div(out.height, tile) * ceil_div(out.width, tile)
+        products = out.samples * _points_along(out.height, tile, side) * _points_along(out.width, tile, side)
+        self.used = products / (self.tiles * self.points)
+
+        self.point_bytes = self.points * round_up(self.channels, machine.lanes) * FLOAT
+        self.product_bytes = self.points * min(self.columns, machine.panel) * FLOAT
+        self.pixel_bytes = tile * (side * self.channels + tile * out.channels) * FLOAT
+
+        input_cost, self.filter_cost, output_cost = _transform_costs(tile, kernel)
+        read_cost, write_cost = transpose_cost(problem)
+        self.fill_cost = machine.vectors(self.channels) * input_cost + read_cost * side / tile / self.tiles
+        self.drain_cost = machine.vectors(self.columns) * output_cost + write_cost / self.tiles
+
+    def weight_bytes(self, plain: bool) -> int:
+        return (self.taps if plain else self.points) * self.channels * self.columns * FLOAT
+
+    def candidates(self) -> Iterator[Blocks]:
+        machine, most = self.machine, max(1, min(self.tiles, MAX_POINT_BYTES // self.point_bytes))
+        counts = {ceil_div(self.tiles, min(rows * machine.tile_rows, most)) for rows in BLOCK_ROWS}
+        sizes = {
+            ceil_div(self.tiles, round_up(count, step)) for count in counts for step in (1, machine.threads)
+        }
+        depths = {even_block(self.channels, depth, 4) for depth in EXPANDED_CHANNELS}
+        shares = (False, True) if min(machine.threads, self.panels) > 1 else (False,)
+        for size, depth, share in itertools.product(sorted(sizes), [None, *sorted(depths)], shares):
+            cost = self.work(size, depth, share) + machine.memory_cost(self.traffic(size, depth, share))
+            yield Blocks(
+                "winograd",
+                machine.threads,
+                cost,
+                pass_channels=depth or 1,
+                tile=self.tile,
+                block_tiles=size,
+                share_blocks=share,
+                expand_weights=depth is not None,
+            )
+
+    def work(self, size: int, expanded: int | None, share: bool) -> float:
+        """The slowest thread's operations. `expanded` channels of plain weights are transformed at a time."""
+        machine, blocks = self.machine, ceil_div(self.tiles, size)
+        tiles, passes = self.tiles / blocks, ceil_div(self.channels, expanded or self.channels)
+        product = gemm_cost(max(1, tiles * self.used), self.columns, self.channels / passes, machine)
+        panels = self.points * passes * (product + self.panels * CALL) + tiles * self.drain_cost
+        # Between L1 and the cache: points for each panel, products out and back, and the weights.
+        moved = tiles * (
+            self.point_bytes * (self.panels + 1) + self.product_bytes * self.panels * (passes + 1)
+        )
+        moved += self.weight_bytes(plain=False)
+        if expanded:
+            panels += self.channels * machine.vectors(self.columns) * self.filter_cost
+            moved += self.weight_bytes(plain=False) + self.weight_bytes(plain=True)
+        panels += moved / (LINE * FLOAT) * machine.line_cost
+        fill = tiles * self.fill_cost
+        if not share:
+            return ceil_div(blocks, machine.threads) * (fill + panels)
+        fillers = min(machine.threads, ceil_div(self.channels, LINE))
+        return blocks * (
+            fill / fillers + panels * ceil_div(self.panels, machine.threads) / self.panels + 2 * BARRIER
+        )
+
+    def traffic(self, size: int, expanded: int | None, share: bool) -> float:
+        """The bytes that cross the cache's far side, beyond the images themselves."""
+        machine, blocks = self.machine, ceil_div(self.tiles, size)
+        sharers = machine.threads if machine.cache_is_shared else 1
+        open_blocks = 1 if share else sharers
+        weights = self.weight_bytes(plain=expanded is not None)
+        scratch = (
+            open_blocks * size * self.point_bytes + sharers * (size + (expanded or 0)) * self.product_bytes
+        )
+        # What passes through the cache in one panel, and in one block.
+        panel_set = scratch + sharers * weights / self.panels
+        block_set = scratch + weights + open_blocks * size * self.pixel_bytes
+        traffic = weights + (blocks - 1) * (weights + scratch / open_blocks) * _missed(block_set, machine)
+        traffic += (
+            self.tiles * (self.point_bytes + self.product_bytes) * self.panels * _missed(panel_set, machine)
+        )
+        if not machine.cache_is_shared:  # each thread fetches its own copy of what they have in common
+            traffic += (machine.threads - 1) * (2 * self.tiles * self.point_bytes if share else weights)
+        return traffic
 
 
 def plan_winograd(problem: Problem, tile: int, machine: Machine) -> Blocks:
     work = max(problem.pixels, 8) * 4 * problem.input.channels * machine.vectors(problem.output.channels)
-    return min(_candidates(problem, tile, machine.for_work(work)), key=lambda blocks: blocks.cost)
+    return min(_Model(problem, tile, machine.for_work(work)).candidates(), key=lambda blocks: blocks.cost)

@@ -56,8 +56,9 @@ static void average_channels(const void *job, const struct item *item) {
 
 struct work global_average_work(const struct resample *r) {
     const struct resample_plan *p = &r->plan;
-    struct step step =
-        p->channels == 1 ? (struct step){average_planes, ceil_div(p->planes, planes_per_item(p))}
-                         : (struct step){average_channels, p->planes * ceil_div(p->channels, BLOCK_CHANNELS)};
-    return (struct work){r, p->threads, .main = step};
+    struct phase phase =
+        p->channels == 1
+            ? (struct phase){average_planes, ceil_div(p->planes, planes_per_item(p))}
+            : (struct phase){average_channels, p->planes * ceil_div(p->channels, BLOCK_CHANNELS)};
+    return (struct work){r, p->threads, .main = phase};
 }

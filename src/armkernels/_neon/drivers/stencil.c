@@ -21,15 +21,9 @@ static int64_t target_floats(const struct conv_plan *p) {
                      : window_floats(p->y.block, p->x.block, p->block_channels);
 }
 
-// A planar window is split by column into phases, so that a stride becomes consecutive lanes.
-static ptrdiff_t phase_count(const struct conv_plan *p) {
-    return p->planar && p->x.taps > 1 ? p->x.stride : 1;
-}
-
-static int64_t phase_floats(const struct conv_plan *p) {
+static int64_t source_floats(const struct conv_plan *p) {
     ptrdiff_t rows = window_extent(&p->y), columns = window_extent(&p->x);
-    return p->planar ? plane_floats(rows, ceil_div(columns, phase_count(p)))
-                     : window_floats(rows, columns, p->block_channels);
+    return p->planar ? plane_floats(rows, columns) : window_floats(rows, columns, p->block_channels);
 }
 
 struct piece {
@@ -38,58 +32,34 @@ struct piece {
     struct box box;
     struct target target;
     float *window;
-    ptrdiff_t lines[MAX_PASS_TAPS];
 };
 
-static void slide_channels(struct piece *piece, struct stencil *s, const struct reach *y,
-                           const struct reach *x) {
+static void slide(const struct piece *piece, struct stencil *s, struct reach y, struct reach x) {
     const struct target *target = &piece->target;
-    struct box box = {piece->box.sample, piece->box.channel, piece->box.channels, y->span, x->span};
+    struct box box = {piece->box.sample, piece->box.channel, piece->box.channels, y.span, x.span};
     struct window window = window_read(&piece->source, &box, piece->window);
-    fill_table(piece->lines, 1, 0, y->taps, y->tap_step * window.row_stride);
-    s->line_count = y->taps;
-    s->taps = x->taps;
-    s->tap_stride = x->tap_step * window.pixel_stride;
-    s->input_stride = x->output_step * window.pixel_stride;
-    s->outputs = piece->box.x.count;
-    s->output_stride = target->pixel_stride;
-    s->width = box.channels;
+    bool planar = piece->conv->plan.planar;
+    const struct reach *across = planar ? &x : &y, *along = planar ? &y : &x;
+    ptrdiff_t stride_along = planar ? window.row_stride : window.pixel_stride;
+    s->evens = planar && x.output_step == 2;
+    s->lines = across->taps;
+    s->line_stride = across->tap_step * (planar ? window.pixel_stride : window.row_stride);
+    s->taps = along->taps;
+    s->tap_stride = along->tap_step * stride_along;
+    s->input_stride = along->output_step * stride_along;
+    s->outputs = planar ? piece->box.y.count : piece->box.x.count;
+    s->output_stride = planar ? target->row_stride : target->pixel_stride;
+    s->width = planar ? piece->box.x.count : box.channels;
     const float *addend = s->addend;
-    for (ptrdiff_t row = 0; row < piece->box.y.count; row++) {
-        s->input = window.data + row * y->output_step * window.row_stride;
+    for (ptrdiff_t row = 0; row < (planar ? 1 : piece->box.y.count); row++) {
+        s->input = window.data + row * y.output_step * window.row_stride;
         s->output = target->data + row * target->row_stride;
         s->addend = addend ? addend + row * target->row_stride : NULL;
         stencil(s);
     }
 }
 
-static void slide_plane(struct piece *piece, struct stencil *s, const struct reach *y,
-                        const struct reach *x) {
-    const struct conv_plan *p = &piece->conv->plan;
-    ptrdiff_t phases = phase_count(p), floats = phase_floats(p);
-    struct box box = {piece->box.sample, piece->box.channel, 1, y->span, x->span};
-    if (phases > 1)
-        box.x = (struct span){x->span.start, ceil_div(x->span.count, phases), phases};
-    struct window window = window_read(&piece->source, &box, piece->window);
-    for (ptrdiff_t phase = 1; phase < phases; phase++) { // strided, so each is a copy
-        box.x.start++;
-        window_read(&piece->source, &box, piece->window + phase * floats);
-    }
-    for (ptrdiff_t tap = 0; tap < x->taps; tap++)
-        piece->lines[tap] = tap * x->tap_step % phases * floats + tap * x->tap_step / phases;
-    s->line_count = x->taps;
-    s->taps = y->taps;
-    s->tap_stride = y->tap_step * window.row_stride;
-    s->input_stride = y->output_step * window.row_stride;
-    s->outputs = piece->box.y.count;
-    s->output_stride = piece->target.row_stride;
-    s->width = piece->box.x.count;
-    s->input = window.data;
-    s->output = piece->target.data;
-    stencil(s);
-}
-
-static void run_pass(struct piece *piece, ptrdiff_t ky, ptrdiff_t kx) {
+static void run_pass(const struct piece *piece, ptrdiff_t ky, ptrdiff_t kx) {
     const struct conv *conv = piece->conv;
     const struct conv_plan *p = &conv->plan;
     struct reach y = reach_of(&p->y, piece->box.y, ky), x = reach_of(&p->x, piece->box.x, kx);
@@ -100,7 +70,7 @@ static void run_pass(struct piece *piece, ptrdiff_t ky, ptrdiff_t kx) {
     fill_floats(start, biased ? conv->output.bias[piece->box.channel] : piece->source.constant, LANES);
     struct stencil s = {
         .maximum = p->method == MAX_POOL,
-        .lines = piece->lines,
+
         .weights = ones,
         .bias = start,
         .addend = first ? piece->target.addend : piece->target.data,
@@ -116,7 +86,7 @@ static void run_pass(struct piece *piece, ptrdiff_t ky, ptrdiff_t kx) {
     }
     if (biased && !p->planar)
         s.bias = conv->output.bias + piece->box.channel, s.next_bias = LANES;
-    (p->planar ? slide_plane : slide_channels)(piece, &s, &y, &x);
+    slide(piece, &s, y, x);
 }
 
 static float counted_taps(const struct axis *axis, ptrdiff_t output) {
@@ -146,12 +116,12 @@ static void divide_sums(const struct piece *piece) {
 
 static void run_piece(const struct conv *conv, struct box box, float *scratch) {
     const struct conv_plan *p = &conv->plan;
-    struct piece piece;
-    piece.conv = conv;
-    piece.source = (struct source){conv->input, &p->input, p->padding, p->method == MAX_POOL ? -INFINITY : 0};
-    piece.box = box;
-    piece.target = target_open(&conv->output, &p->output, &box, false, scratch);
-    piece.window = scratch + target_floats(p);
+    struct piece piece = {
+        .conv = conv,
+        .source = {conv->input, &p->input, p->padding, p->method == MAX_POOL ? -INFINITY : 0},
+        .box = box,
+        .target = target_open(&conv->output, &p->output, &box, false, scratch),
+        .window = scratch + target_floats(p)};
     for (ptrdiff_t ky = 0; ky < p->y.kernel; ky += p->y.taps)
         for (ptrdiff_t kx = 0; kx < p->x.kernel; kx += p->x.taps)
             run_pass(&piece, ky, kx);
@@ -195,5 +165,5 @@ struct work stencil_work(const struct conv *conv) {
     return (struct work){.job = conv,
                          .threads = p->threads,
                          .main = {run_block, block_count(p)},
-                         .scratch_floats = target_floats(p) + phase_count(p) * phase_floats(p)};
+                         .scratch_floats = target_floats(p) + source_floats(p)};
 }

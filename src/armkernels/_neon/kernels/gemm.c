@@ -159,7 +159,8 @@ NOINLINE void four_vectors(const struct gemm *g, struct tile t) { multiply_panel
 // A panel that may be narrow or strided.
 static void any_panel(const struct gemm *g, ptrdiff_t panel) {
     ptrdiff_t columns = min(PANEL, g->columns - panel * PANEL);
-    struct tile t = {0, panel * PANEL, (columns - 1) % LANES + 1, g->b_stride, g->b + panel * g->panel_stride};
+    struct tile t = {0, panel * PANEL, (columns - 1) % LANES + 1, g->b_stride,
+                     g->b + panel * g->panel_stride};
     if (columns <= LANES)
         one_vector(g, t);
     else if (columns <= 2 * LANES)

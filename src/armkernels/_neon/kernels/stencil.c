@@ -2,66 +2,83 @@
 
 // The constants that a loop is specialised for. `taps` is 0 for any number, at any stride.
 struct shape {
-    bool maximum;
+    bool maximum, evens;
     int taps, stride;
 };
 
-enum { MAX_LINE_INPUTS = (STENCIL_OUTPUTS - 1) * 2 + 5 }; // five taps at stride 2
+enum { MAX_OUTPUTS = 2 * STENCIL_OUTPUTS, MAX_TAPS = 7 }; // with one input, all of armv7's registers
 
-INLINE vec combine(vec sum, vec x, const float *weight, bool maximum) {
-    return maximum ? vec_max(sum, x) : vec_madd(sum, x, vec_load(weight));
+INLINE vec load_input(const float *p, struct shape shape) {
+    return shape.evens ? vec_load_evens(p) : vec_load(p);
 }
 
+INLINE vec combine(vec sum, vec x, vec weight, bool maximum) {
+    return maximum ? vec_max(sum, x) : vec_madd(sum, x, weight);
+}
+
+INLINE void add_any_line(vec sum[], const struct stencil *s, const float *input, const float *weights,
+                         struct shape shape, int outputs) {
+    for (ptrdiff_t t = 0; t < s->taps; t++, input += s->tap_stride, weights += s->weight_tap_stride) {
+        vec weight = vec_load(weights);
+        const float *p = input;
+        UNROLL
+        for (int i = 0; i < outputs; i++, p = step(p, s->input_stride))
+            sum[i] = combine(sum[i], load_input(p, shape), weight, shape.maximum);
+    }
+}
+
+// Loads each input once, for all the outputs that it reaches.
 INLINE void add_line(vec sum[], const struct stencil *s, const float *input, const float *weights,
                      struct shape shape, int outputs) {
-    if (shape.taps == 0) {
-        for (ptrdiff_t t = 0; t < s->taps; t++, input += s->tap_stride, weights += s->weight_tap_stride) {
-            UNROLL
-            for (int i = 0; i < outputs; i++)
-                sum[i] = combine(sum[i], vec_load(input + i * s->input_stride), weights, shape.maximum);
-        }
-        return;
-    }
-    vec line[MAX_LINE_INPUTS];
+    vec weight[MAX_TAPS];
     UNROLL
-    for (int i = 0; i < (outputs - 1) * shape.stride + shape.taps; i++)
-        line[i] = vec_load(input + i * s->tap_stride);
+    for (int t = 0; t < shape.taps; t++, weights = step(weights, s->weight_tap_stride))
+        weight[t] = vec_load(weights);
     UNROLL
-    for (int t = 0; t < shape.taps; t++) {
+    for (int j = 0; j < (outputs - 1) * shape.stride + shape.taps; j++, input = step(input, s->tap_stride)) {
+        vec x = load_input(input, shape);
         UNROLL
-        for (int i = 0; i < outputs; i++)
-            sum[i] = combine(sum[i], line[i * shape.stride + t], weights + t * s->weight_tap_stride,
-                             shape.maximum);
+        for (int i = 0; i < outputs; i++) {
+            int t = j - i * shape.stride;
+            if (t >= 0 && t < shape.taps)
+                sum[i] = combine(sum[i], x, weight[t], shape.maximum);
+        }
     }
 }
 
 INLINE void finish(vec sum[], const struct stencil *s, ptrdiff_t at, ptrdiff_t lanes, bool maximum,
                    int outputs) {
     if (s->addend) {
+        const float *p = s->addend + at;
         UNROLL
-        for (int i = 0; i < outputs; i++) {
-            vec addend = vec_load_upto(s->addend + at + i * s->output_stride, lanes);
+        for (int i = 0; i < outputs; i++, p = step(p, s->output_stride)) {
+            vec addend = vec_load_upto(p, lanes);
             sum[i] = maximum ? vec_max(sum[i], addend) : vec_add(sum[i], addend);
         }
     }
+    float *p = s->output + at;
     UNROLL
-    for (int i = 0; i < outputs; i++)
-        vec_store_upto(s->output + at + i * s->output_stride, maximum ? sum[i] : clamped(sum[i], &s->clamp),
-                       lanes);
+    for (int i = 0; i < outputs; i++, p = step(p, s->output_stride))
+        vec_store_upto(p, maximum ? sum[i] : clamped(sum[i], &s->clamp), lanes);
 }
 
 INLINE void across_lanes(const struct stencil *s, ptrdiff_t first, struct shape shape, int outputs) {
     const float *input = s->input + first * s->input_stride, *weights = s->weights, *bias = s->bias;
     for (ptrdiff_t lane = 0; lane < s->width;
          lane += LANES, weights += s->next_weights, bias += s->next_bias) {
-        vec sum[STENCIL_OUTPUTS];
+        vec sum[MAX_OUTPUTS];
         UNROLL
         for (int i = 0; i < outputs; i++)
             sum[i] = vec_load(bias);
-        ptrdiff_t l = 0;
-        do
-            add_line(sum, s, input + lane + s->lines[l], weights + l * s->weight_line_stride, shape, outputs);
-        while (++l < s->line_count);
+        const float *line = input + (shape.evens ? 2 * lane : lane), *line_weights = weights;
+        ptrdiff_t lines = s->lines;
+        do {
+            if (shape.taps)
+                add_line(sum, s, line, line_weights, shape, outputs);
+            else
+                add_any_line(sum, s, line, line_weights, shape, outputs);
+            line += s->line_stride, line_weights += s->weight_line_stride;
+        } while (--lines);
         ptrdiff_t at = first * s->output_stride + lane;
         if (s->width - lane >= LANES)
             finish(sum, s, at, LANES, shape.maximum, outputs);
@@ -73,6 +90,8 @@ INLINE void across_lanes(const struct stencil *s, ptrdiff_t first, struct shape 
 INLINE void run(const struct stencil *shared, struct shape shape) {
     const struct stencil s = *shared; // a copy, which the stores can't alias
     ptrdiff_t first = 0;
+    for (; first + MAX_OUTPUTS <= s.outputs; first += MAX_OUTPUTS)
+        across_lanes(&s, first, shape, MAX_OUTPUTS);
     for (; first + STENCIL_OUTPUTS <= s.outputs; first += STENCIL_OUTPUTS)
         across_lanes(&s, first, shape, STENCIL_OUTPUTS);
     switch (s.outputs - first) {
@@ -82,21 +101,34 @@ INLINE void run(const struct stencil *shared, struct shape shape) {
     }
 }
 
-INLINE bool run_if(const struct stencil *s, struct shape shape) {
-    if (s->maximum != shape.maximum || s->taps != shape.taps ||
-        s->input_stride != shape.stride * s->tap_stride)
-        return false;
-    run(s, shape);
-    return true;
+// The first that fits is used: the layers of MobileNet, EfficientNet and ConvNeXt, ResNet's pooling,
+// then anything. Each gets a function of its own, in which GCC has registers enough.
+// clang-format off
+#define SHAPES(X) \
+    X(0, 0, 3, 1) X(0, 0, 3, 2) X(0, 1, 3, 2) \
+    X(0, 0, 5, 1) X(0, 0, 5, 2) X(0, 1, 5, 2) X(0, 0, 7, 1) \
+    X(1, 0, 3, 2) X(1, 1, 3, 2) \
+    X(0, 0, 0, 0) X(0, 1, 0, 0) X(1, 0, 0, 0) X(1, 1, 0, 0)
+// clang-format on
+
+#define SPECIALISE(a, b, c, d)                                                                               \
+    static void run_##a##b##c##d(const struct stencil *s) { run(s, (struct shape){a, b, c, d}); }
+SHAPES(SPECIALISE)
+
+#define TABLE_ROW(a, b, c, d) {{a, b, c, d}, run_##a##b##c##d},
+static const struct loop {
+    struct shape shape;
+    void (*run)(const struct stencil *);
+} loops[] = {SHAPES(TABLE_ROW)};
+
+static bool fits(struct shape shape, const struct stencil *s) {
+    return s->maximum == shape.maximum && s->evens == shape.evens &&
+           (shape.taps == 0 || (s->taps == shape.taps && s->input_stride == shape.stride * s->tap_stride));
 }
 
 void stencil(const struct stencil *s) {
-    if (run_if(s, (struct shape){false, 3, 1}) || run_if(s, (struct shape){false, 3, 2}) ||
-        run_if(s, (struct shape){false, 5, 1}) || run_if(s, (struct shape){false, 5, 2}) ||
-        run_if(s, (struct shape){true, 3, 2}))
-        return;
-    if (s->maximum)
-        run(s, (struct shape){.maximum = true});
-    else
-        run(s, (struct shape){.maximum = false});
+    const struct loop *loop = loops;
+    while (!fits(loop->shape, s))
+        loop++;
+    loop->run(s);
 }

@@ -5,19 +5,19 @@
 
 #define stencil PER_BACKEND(stencil)
 
-enum { STENCIL_OUTPUTS = 4 }; // computed together, sharing their loads
+enum { STENCIL_OUTPUTS = 4 }; // the kernel is fastest on multiples of this
 
 // Output i combines, for each line l and tap t, the `width` floats at
-//     input + lines[l] + t * tap_stride + i * input_stride.
+//     input + l * line_stride + t * tap_stride + i * input_stride.
 // With channels in the lanes, lines are the kernel's rows and outputs run along a row. With pixels
 // in the lanes, lines are its columns and outputs run down the image.
 // Inputs, weights and the bias are read in whole vectors.
 struct stencil {
     bool maximum;
+    bool evens; // the lanes take every other float of the input: pixels at stride 2
     ptrdiff_t outputs, width;
     const float *input;
-    const ptrdiff_t *lines;
-    ptrdiff_t line_count, taps, tap_stride, input_stride;
+    ptrdiff_t lines, line_stride, taps, tap_stride, input_stride;
     const float *weights; // a vector for each line and tap
     ptrdiff_t weight_line_stride, weight_tap_stride;
     const float *bias;                 // what a sum or a maximum starts from

@@ -20,19 +20,6 @@ static void transpose_floats(float *to, ptrdiff_t to_stride, const float *from, 
     transpose_block(&t, size);
 }
 
-INLINE void copy_strided(float *to, ptrdiff_t to_stride, const float *from, ptrdiff_t from_stride,
-                         ptrdiff_t count) {
-    ptrdiff_t i = 0;
-    if (to_stride == 1 && from_stride == 2)
-        for (; i + 4 < count; i += 4) { // stops early, since a step reads the float after its last
-            quad even_and_odd[2];
-            quads_split(even_and_odd, from + 2 * i, 2, sizeof(float));
-            quad_store(to + i, even_and_odd[0]);
-        }
-    for (; i < count; i++)
-        to[i * to_stride] = from[i * from_stride];
-}
-
 static void copy_pixels(float *to, struct strides t, const float *from, struct strides f, struct extent e) {
     if (t.row == e.columns * t.pixel && f.row == e.columns * f.pixel)
         e.columns *= e.rows, e.rows = 1;
@@ -52,8 +39,18 @@ static void copy_pixels(float *to, struct strides t, const float *from, struct s
             transpose_floats(to, t.channel, from, f.pixel, e.columns, e.channels);
         else
             for (ptrdiff_t c = 0; c < e.channels; c++)
-                copy_strided(to + c * t.channel, t.pixel, from + c * f.channel, f.pixel, e.columns);
+                for (ptrdiff_t x = 0; x < e.columns; x++)
+                    to[c * t.channel + x * t.pixel] = from[c * f.channel + x * f.pixel];
     }
+}
+
+static void fill_rows(float *to, ptrdiff_t stride, float value, ptrdiff_t rows, ptrdiff_t width) {
+    if (width == 1) // a plane's usual border
+        for (ptrdiff_t y = 0; y < rows; y++)
+            to[y * stride] = value;
+    else
+        for (ptrdiff_t y = 0; y < rows; y++)
+            fill_floats(to + y * stride, value, width);
 }
 
 static ptrdiff_t offset_of(const struct layout *l, const struct box *box, ptrdiff_t y, ptrdiff_t x) {
@@ -94,8 +91,7 @@ static void stage(float *to, struct strides t, const struct source *source, cons
                                      : next_run(box->x, x, l->width, source->padding);
             float *corner = to + y * t.row + x * t.pixel;
             if (columns.start < 0) {
-                for (ptrdiff_t i = 0; i < rows.count; i++)
-                    fill_floats(corner + i * t.row, source->constant, columns.count * t.pixel);
+                fill_rows(corner, t.row, source->constant, rows.count, columns.count * t.pixel);
                 continue;
             }
             struct strides f = {rows.step * l->row_stride, columns.step * l->pixel_stride, l->channel_stride};
@@ -114,7 +110,8 @@ struct window window_read(const struct source *source, const struct box *box, fl
         // Near the array's end, the junk lanes of a vector would lie outside it.
         const float *last =
             view.data + (box->y.count - 1) * view.row_stride + (box->x.count - 1) * view.pixel_stride;
-        if (source->data + l->offset + l->samples * l->sample_stride - last >= round_up(box->channels, LANES))
+        ptrdiff_t readable = source->data + l->offset + l->samples * l->sample_stride - last;
+        if (readable >= (box->channels == 1 ? 2 * LANES : round_up(box->channels, LANES)))
             return view;
     }
     ptrdiff_t pixel = staged_stride(box->channels);

@@ -46,7 +46,7 @@ INLINE ptrdiff_t staged_stride(ptrdiff_t channels) {
 }
 
 // The scratch for a window or target of one channel: whole cache lines, with room for junk lanes.
-INLINE int64_t plane_floats(int64_t rows, int64_t columns) { return (rows * columns / LINE + 2) * LINE; }
+INLINE int64_t plane_floats(int64_t rows, int64_t columns) { return (rows * columns / LINE + 3) * LINE; }
 
 // The same, for up to `channels` channels.
 INLINE int64_t window_floats(int64_t rows, int64_t columns, ptrdiff_t channels) {
@@ -62,7 +62,8 @@ INLINE ptrdiff_t alike_windows(ptrdiff_t start, ptrdiff_t step, ptrdiff_t extent
     return start + extent > size ? count : min(count, (size - start - extent) / step + 1);
 }
 
-// A whole vector may be read from any channel of the window; the lanes beyond the box are junk.
+// A whole vector may be read from any channel of the window, and two from any pixel of a single
+// channel. The lanes beyond the box are junk.
 struct window window_read(const struct source *source, const struct box *box, float *scratch);
 
 // The box's steps are 1. With `whole_vectors`, the kernel may write junk up to the next multiple

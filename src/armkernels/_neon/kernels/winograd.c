@@ -5,15 +5,19 @@
 
 INLINE void load_strided(vec out[], const float *p, ptrdiff_t stride, int count) {
     UNROLL
-    for (int i = 0; i < count; i++)
-        out[i] = vec_load(p + i * stride);
+    for (int i = 0; i < count; i++, p = step(p, stride))
+        out[i] = vec_load(p);
 }
 
 INLINE void store_strided(float *p, ptrdiff_t stride, const vec in[], int count) {
     UNROLL
-    for (int i = 0; i < count; i++)
-        vec_store(p + i * stride, in[i]);
+    for (int i = 0; i < count; i++, p = step(p, stride))
+        vec_store(p, in[i]);
 }
+
+// A tile between the two passes. The passes are left for the compiler to unroll: the largest tile
+// doesn't fit the registers, and forcing it costs more in copies than the stack does.
+typedef float square[MAX_SIDE][MAX_SIDE][LANES];
 
 INLINE void transform_input(struct input_tiles t, int tile, int kernel) {
     const int side = tile + kernel - 1;
@@ -21,19 +25,17 @@ INLINE void transform_input(struct input_tiles t, int tile, int kernel) {
         for (ptrdiff_t c = 0; c < t.channels; c += LANES) {
             const float *pixels = t.window.data + i * tile * t.window.pixel_stride + c;
             float *points = t.points + i * t.tile_stride + c;
-            vec columns[MAX_SIDE][MAX_SIDE], in[MAX_SIDE], out[MAX_SIDE];
-            UNROLL
-            for (int x = 0; x < side; x++) {
-                load_strided(in, pixels + x * t.window.pixel_stride, t.window.row_stride, side);
-                input_1d(columns[x], in, side);
-            }
-            UNROLL
-            for (int y = 0; y < side; y++) {
-                UNROLL
-                for (int x = 0; x < side; x++)
-                    in[x] = columns[x][y];
+            _Alignas(vec) square half;
+            vec in[MAX_SIDE], out[MAX_SIDE];
+            for (int x = 0; x < side; x++, pixels += t.window.pixel_stride) {
+                load_strided(in, pixels, t.window.row_stride, side);
                 input_1d(out, in, side);
-                store_strided(points + y * side * t.point_stride, t.point_stride, out, side);
+                store_strided(half[x][0], LANES, out, side);
+            }
+            for (int y = 0; y < side; y++, points += side * t.point_stride) {
+                load_strided(in, half[0][y], MAX_SIDE * LANES, side);
+                input_1d(out, in, side);
+                store_strided(points, t.point_stride, out, side);
             }
         }
 }
@@ -51,36 +53,33 @@ INLINE void transform_filter(struct filter_panel f, int tile, int kernel) {
                 filter_1d(columns[x], in, kernel, side);
             }
             UNROLL
-            for (int y = 0; y < side; y++) {
+            for (int y = 0; y < side; y++, points = step(points, side * f.point_stride)) {
                 UNROLL
                 for (int x = 0; x < kernel; x++)
                     in[x] = columns[x][y];
                 filter_1d(out, in, kernel, side);
-                store_strided(points + y * side * f.point_stride, f.point_stride, out, side);
+                store_strided(points, f.point_stride, out, side);
             }
         }
 }
 
-// The bias joins at the point (1, 1), which reaches every output with a factor of 1.
+// The bias joins at the point 1, which reaches every output of a row with a factor of 1.
 INLINE void transform_output(struct output_tiles t, bool adds, int tile, int kernel) {
     const int side = tile + kernel - 1;
     for (ptrdiff_t i = 0; i < t.tiles; i++)
         for (ptrdiff_t c = 0; c < t.channels; c += LANES) {
             const float *points = t.points + i * t.tile_stride + c;
-            vec columns[MAX_SIDE][MAX_SIDE], in[MAX_SIDE], out[MAX_SIDE];
-            UNROLL
+            ptrdiff_t row = i * tile * t.target.pixel_stride + c;
+            _Alignas(vec) square half;
+            vec in[MAX_SIDE], out[MAX_SIDE], bias = vec_load(t.bias + c);
             for (int x = 0; x < side; x++) {
                 load_strided(in, points + x * PANEL, side * PANEL, side);
-                if (x == 1)
-                    in[1] = vec_add(in[1], vec_load(t.bias + c));
-                output_1d(columns[x], in, tile, side);
+                output_1d(out, in, tile, side);
+                store_strided(half[x][0], LANES, out, tile);
             }
-            UNROLL
-            for (int y = 0; y < tile; y++) {
-                ptrdiff_t row = y * t.target.row_stride + i * tile * t.target.pixel_stride + c;
-                UNROLL
-                for (int x = 0; x < side; x++)
-                    in[x] = columns[x][y];
+            for (int y = 0; y < tile; y++, row += t.target.row_stride) {
+                load_strided(in, half[0][y], MAX_SIDE * LANES, side);
+                in[1] = vec_add(in[1], bias);
                 output_1d(out, in, tile, side);
                 if (adds)
                     load_strided(in, t.target.addend + row, t.target.pixel_stride, tile);

@@ -54,14 +54,14 @@ static void run_alone(const struct work *work, struct item item) {
 
 // Threads take runs of neighbouring items, about eight runs each, so that big and little cores
 // finish together.
-static void share_step(const void *job, const struct step *step, struct item item) {
-    if (step->items == 0)
+static void share_phase(const void *job, const struct phase *phase, struct item item) {
+    if (phase->items == 0)
         return;
-    ptrdiff_t chunk = max(1, step->items / (8 * omp_get_num_threads()));
+    ptrdiff_t chunk = max(1, phase->items / (8 * omp_get_num_threads()));
 #pragma omp for schedule(dynamic, chunk)
-    for (ptrdiff_t i = 0; i < step->items; i++) {
+    for (ptrdiff_t i = 0; i < phase->items; i++) {
         item.index = i;
-        step->run(job, &item);
+        phase->run(job, &item);
     }
 }
 
@@ -70,8 +70,8 @@ static void run_team(const struct work *work, struct item item) {
     {
         item.scratch += omp_get_thread_num() * whole_lines(work->scratch_floats);
         for (item.round = 0; item.round <= work->extra_rounds; item.round++) {
-            share_step(work->job, &work->prepare, item);
-            share_step(work->job, &work->main, item);
+            share_phase(work->job, &work->prepare, item);
+            share_phase(work->job, &work->main, item);
         }
     }
 }

@@ -9,7 +9,7 @@ struct item {
     float *shared;
 };
 
-struct step {
+struct phase {
     void (*run)(const void *job, const struct item *item);
     ptrdiff_t items;
 };
@@ -19,7 +19,7 @@ struct work {
     const void *job;
     int threads;
     ptrdiff_t extra_rounds; // after the first
-    struct step prepare, main;
+    struct phase prepare, main;
     int64_t scratch_floats, shared_floats;
 };
 

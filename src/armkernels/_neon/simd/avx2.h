@@ -25,6 +25,11 @@ INLINE vec vec_madd(vec sum, vec a, vec b) { return _mm256_fmadd_ps(a, b, sum); 
 INLINE vec vec_msub(vec sum, vec a, vec b) { return _mm256_fnmadd_ps(a, b, sum); }
 INLINE vec vec_madd_factor(vec sum, vec v, factors f, int i) { return vec_madd(sum, v, vec_splat(f[i])); }
 
+INLINE vec vec_load_evens(const float *p) {
+    vec pairs = _mm256_shuffle_ps(vec_load(p), vec_load(p + LANES), _MM_SHUFFLE(2, 0, 2, 0));
+    return (vec)_mm256_permute4x64_pd((__m256d)pairs, _MM_SHUFFLE(3, 1, 2, 0));
+}
+
 // x86's min and max return their second operand when either is NaN.
 INLINE vec vec_clamp(vec x, vec low, vec high) { return _mm256_min_ps(high, _mm256_max_ps(low, x)); }
 INLINE vec vec_max(vec a, vec b) {

@@ -22,6 +22,11 @@ INLINE vec vec_msub(vec sum, vec a, vec b) { return _mm512_fnmadd_ps(a, b, sum);
 INLINE vec vec_madd_factor(vec sum, vec v, factors f, int i) { return vec_madd(sum, v, vec_splat(f[i])); }
 INLINE float vec_sum(vec v) { return _mm512_reduce_add_ps(v); }
 
+INLINE vec vec_load_evens(const float *p) {
+    __m512i evens = _mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30);
+    return _mm512_permutex2var_ps(vec_load(p), evens, vec_load(p + LANES));
+}
+
 // x86's min and max return their second operand when either is NaN.
 INLINE vec vec_clamp(vec x, vec low, vec high) { return _mm512_min_ps(high, _mm512_max_ps(low, x)); }
 INLINE vec vec_max(vec a, vec b) { return _mm512_mask_max_ps(b, _mm512_cmp_ps_mask(b, b, _CMP_ORD_Q), b, a); }

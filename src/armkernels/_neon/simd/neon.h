@@ -8,6 +8,7 @@ typedef float32x4_t factors;
 typedef uint8x16_t quad;
 
 INLINE vec vec_load(const float *p) { return vld1q_f32(p); }
+INLINE vec vec_load_evens(const float *p) { return vld2q_f32(p).val[0]; }
 INLINE void vec_store(float *p, vec v) { vst1q_f32(p, v); }
 INLINE vec vec_splat(float x) { return vdupq_n_f32(x); }
 INLINE vec vec_add(vec a, vec b) { return vaddq_f32(a, b); }

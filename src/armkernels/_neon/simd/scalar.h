@@ -35,6 +35,13 @@ INLINE vec vec_msub(vec sum, vec a, vec b) { return sum - a * b; }
 INLINE factors factors_load(const float *p) { return p; }
 INLINE vec vec_madd_factor(vec sum, vec v, factors f, int i) { return sum + v * f[i]; }
 
+INLINE vec vec_load_evens(const float *p) {
+    float evens[LANES];
+    for (int i = 0; i < LANES; i++)
+        evens[i] = p[2 * i];
+    return vec_load(evens);
+}
+
 INLINE vec vec_select(vec_mask mask, vec then, vec otherwise) {
     return (vec)((mask & (vec_mask)then) | (~mask & (vec_mask)otherwise));
 }
