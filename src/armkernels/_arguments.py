@@ -15,13 +15,16 @@ Pair: TypeAlias = tuple[int, int]
 Sides: TypeAlias = tuple[Pair, Pair]  # ((top, bottom), (left, right))
 
 show = reprlib.repr
+_SEQUENCES = tuple, list, range
 
 
 def is_sequence(value: object) -> bool:
-    return isinstance(value, tuple | list | range) or (isinstance(value, np.ndarray) and value.ndim > 0)
+    return isinstance(value, _SEQUENCES) or (isinstance(value, np.ndarray) and value.ndim > 0)
 
 
 def integer(value: Any, name: str, least: int, most: int = MAX_REACH) -> int:
+    if type(value) is int and least <= value <= most:
+        return value
     try:
         if isinstance(value, bool | np.bool_):
             raise TypeError
@@ -36,7 +39,8 @@ def integer(value: Any, name: str, least: int, most: int = MAX_REACH) -> int:
 def integers(value: Any, name: str, least: int, most: int) -> tuple[int, ...]:
     if not is_sequence(value):
         raise TypeError(f"{name} must be a tuple of integers, got {show(value)}")
-    return tuple(integer(item, f"each of {name}", least, most) for item in value)
+    name = "each of " + name
+    return tuple([integer(item, name, least, most) for item in value])
 
 
 def pair(value: Any, name: str, least: int = 1, most: int = MAX_REACH) -> Pair:

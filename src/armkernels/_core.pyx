@@ -69,7 +69,7 @@ cdef class ConvPlan:
         self.biases = 0 if self.plan.method in (MAX_POOL, AVERAGE_POOL) else self.plan.output.channels + LANES
         self.weight_floats = addressable(active.weight_floats(&self.plan))
         cdef conv_job job
-        job.plan = self.plan
+        job.plan, job.input, job.output.data = self.plan, NULL, NULL
         cdef work described = active.conv(&job)
         self.scratch_bytes = work_scratch_bytes(&described)
 
@@ -107,7 +107,7 @@ cdef class MatmulPlan:
         steps, a_end, b_end = read_batch(&self.job.batch, axes)
         self.job.plan = plan
         require_threads(self.job.plan.threads)
-        require_sizes(plan, "block_rows block_columns pass_depth", 1, MAX_BLOCK)
+        require_sizes(plan, ("block_rows", "block_columns", "pass_depth"), 1, MAX_BLOCK)
         require(plan["rows"] >= 1 and plan["a_stride"] >= 0 and b["height"] * b["width"] >= 1, "sizes")
         require(plan["pack"] or b["height"] == b["pixel_stride"] == 1, "pack")
         self.weight_floats = addressable(a_end + (plan["rows"] - 1) * plan["a_stride"] + b["channels"])
@@ -135,7 +135,7 @@ def stage(dict plan not None, x, scales, bias, activation, out):
     require(active.has_variant(p.tile, p.kernel) and p.points.height == (plan["tile"] + p.kernel - 1) ** 2, "variant")
     require((p.points.samples, p.points.channels) == (p.images.samples, p.images.channels), "points")
     require(p.points.channel_stride == 1 and p.points.width >= p.tiles_across >= 1, "points")
-    require_sizes(plan, "top left", 0, 0 if p.kind == OUTPUT_STAGE else MAX_REACH)
+    require_sizes(plan, ("top", "left"), 0, 0 if p.kind == OUTPUT_STAGE else MAX_REACH)
     job.scales = held.floats(scales, p.points.height)
     channels = p.images.channels
     if p.kind == OUTPUT_STAGE:
@@ -155,7 +155,7 @@ def transpose(dict plan not None, axes, x, out):
     job.plan = plan
     _, input_end, output_end = read_batch(&job.batch, axes)
     require_threads(job.plan.threads)
-    require_sizes(plan, "rows columns element_size input_stride output_stride", 1, PY_SSIZE_T_MAX)
+    require_sizes(plan, ("rows", "columns", "element_size", "input_stride", "output_stride"), 1, PY_SSIZE_T_MAX)
     require(job.batch.rank >= 1, "rank")
     rows, columns, size = plan["rows"], plan["columns"], plan["element_size"]
     job.input = held.bytes(x, input_end + (rows - 1) * plan["input_stride"] + columns * size)
@@ -168,7 +168,7 @@ def pad(dict plan not None, x, bytes fill not None, out):
     cdef pad_job job
     job.plan = plan
     require_threads(job.plan.threads)
-    require_sizes(plan, "height width top bottom left right", 0, PY_SSIZE_T_MAX)
+    require_sizes(plan, ("height", "width", "top", "bottom", "left", "right"), 0, PY_SSIZE_T_MAX)
     pixels = plan["height"] * plan["width"]
     padded = (plan["top"] + plan["height"] + plan["bottom"]) * (plan["left"] + plan["width"] + plan["right"])
     require(min(plan["planes"], plan["pixel_bytes"], padded, len(fill)) >= 1, "sizes")
@@ -220,7 +220,7 @@ def resample(dict plan not None, bint average, x, out):
     cdef resample_job job
     job.plan = plan
     require_threads(job.plan.threads)
-    require_sizes(plan, "planes channels height width new_height new_width", 1, PY_SSIZE_T_MAX)
+    require_sizes(plan, ("planes", "channels", "height", "width", "new_height", "new_width"), 1, PY_SSIZE_T_MAX)
     maps = plan["planes"] * plan["channels"]
     job.input = held.floats(x, maps * plan["height"] * plan["width"])
     job.output = held.floats(out, maps * plan["new_height"] * plan["new_width"], PyBUF_WRITABLE)

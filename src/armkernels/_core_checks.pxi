@@ -19,8 +19,8 @@ cdef int require(bint condition, str what) except -1:
         raise ValueError(f"armkernels made an invalid plan ({what}); please report this")
 
 
-cdef int require_sizes(dict plan, str names, least, most) except -1:
-    for name in names.split():
+cdef int require_sizes(dict plan, tuple names, least, most) except -1:
+    for name in names:
         require(least <= plan[name] <= most, name)
 
 
@@ -30,8 +30,8 @@ cdef int require_threads(int threads) except -1:
 
 cdef object extent(dict l):
     """The elements that an array needs, to hold a layout."""
-    require_sizes(l, "samples channels", 1, PY_SSIZE_T_MAX)
-    require_sizes(l, "height width offset sample_stride channel_stride row_stride pixel_stride", 0, PY_SSIZE_T_MAX)
+    require_sizes(l, ("samples", "channels"), 1, PY_SSIZE_T_MAX)
+    require_sizes(l, ("height", "width", "offset", "sample_stride", "channel_stride", "row_stride", "pixel_stride"), 0, PY_SSIZE_T_MAX)
     if l["height"] == 0 or l["width"] == 0:
         return 0
     return (
@@ -52,9 +52,9 @@ cdef Py_ssize_t addressable(count) except -1:
 
 
 cdef int check_axis(dict a, size, outputs) except -1:
-    require_sizes(a, "kernel stride dilation", 1, MAX_REACH)
-    require_sizes(a, "taps", 1, a["kernel"])
-    require_sizes(a, "block", 1, min(outputs, MAX_BLOCK))
+    require_sizes(a, ("kernel", "stride", "dilation"), 1, MAX_REACH)
+    require_sizes(a, ("taps",), 1, a["kernel"])
+    require_sizes(a, ("block",), 1, min(outputs, MAX_BLOCK))
     span = (a["kernel"] - 1) * a["dilation"]
     require(span <= MAX_REACH, "dilation")
     require(abs(a["before"]) + max(size, outputs * a["stride"]) + span <= PY_SSIZE_T_MAX - 8 * MAX_REACH, "reach")
@@ -65,7 +65,7 @@ cdef int check_conv(const conv_plan *p, dict plan) except -1:
     require_threads(p.threads)
     check_axis(plan["y"], p.input.height, p.output.height)
     check_axis(plan["x"], p.input.width, p.output.width)
-    require_sizes(plan, "block_channels pass_channels", 1, MAX_BLOCK)
+    require_sizes(plan, ("block_channels", "pass_channels"), 1, MAX_BLOCK)
     require(p.input.samples == p.output.samples, "samples")
     require(p.padding == PAD_CONSTANT or (p.input.height > 0 and p.input.width > 0), "padding")
     require(p.groups > 0 and p.input.channels % p.groups == 0 and p.output.channels % p.groups == 0, "groups")
@@ -75,7 +75,7 @@ cdef int check_conv(const conv_plan *p, dict plan) except -1:
         require(p.y.taps == 1 or p.x.taps == p.x.kernel, "taps")
     elif p.method == WINOGRAD:
         require(active.has_variant(p.tile, p.y.kernel) and p.y.kernel == p.x.kernel and p.groups == 1, "variant")
-        require_sizes(plan, "block_tiles", 1, min(MAX_BLOCK, 2**24 // p.input.channels))
+        require_sizes(plan, ("block_tiles",), 1, min(MAX_BLOCK, 2**24 // p.input.channels))
     else:
         require(p.groups == p.input.channels == p.output.channels, "groups")
         require(p.planar or p.block_channels % active.lanes == 0, "block_channels")

@@ -14,6 +14,7 @@ from ._arrays import Array, Shape, deliver, dense, destination, numbers, refuse_
 from ._runtime import threads_for
 
 _Axis = tuple[int, int, int]  # its size, and its strides in the input and the output
+_Matrices = tuple[dict[str, int], list[_Axis]]
 
 
 def transpose(
@@ -28,14 +29,11 @@ def transpose(
     (1, 3, 480, 640)
     """
     x = numbers(x, "x")
-    rank = x.ndim
-    given = range(rank - 1, -1, -1) if axes is None else integers(axes, "axes", -rank, rank - 1)
-    order = tuple(axis % rank for axis in given)
-    if len(order) != rank or len(set(order)) != rank:
-        raise ValueError(f"axes must name each of x's {rank} axes once, got {tuple(given)}")
-    result = destination(out, tuple(x.shape[axis] for axis in order), x.dtype)
+    given = None if axes is None else integers(axes, "axes", -x.ndim, x.ndim - 1)
+    order, shape, matrices = _plan(x.shape, given, x.itemsize)
+    result = destination(out, shape, x.dtype)
     refuse_overlap(out, "x", x)
-    if matrices := _as_matrices(x.shape, order, x.itemsize):
+    if matrices:
         plan, batch = matrices
         _core.transpose(plan | {"threads": threads_for(2 * x.nbytes)}, batch, dense(x), result)
     else:
@@ -44,7 +42,15 @@ def transpose(
 
 
 @functools.lru_cache(maxsize=256)
-def _as_matrices(shape: Shape, order: Shape, size: int) -> tuple[dict[str, int], list[_Axis]] | None:
+def _plan(shape: Shape, axes: Shape | None, size: int) -> tuple[Shape, Shape, _Matrices | None]:
+    rank = len(shape)
+    order = tuple(reversed(range(rank)) if axes is None else (axis % rank for axis in axes))
+    if sorted(order) != list(range(rank)):
+        raise ValueError(f"axes must name each of x's {rank} axes once, got {axes}")
+    return order, tuple(shape[axis] for axis in order), _as_matrices(shape, order, size)
+
+
+def _as_matrices(shape: Shape, order: Shape, size: int) -> _Matrices | None:
     """The matrix that is transposed, and the axes around it. None if no element moves."""
     if 0 in shape:
         return None

@@ -34,6 +34,8 @@ INLINE ptrdiff_t odd_lines(ptrdiff_t floats) { return (ceil_div(floats, LINE) | 
 
 // Takes the fastest-moving coordinate off a flat index.
 INLINE ptrdiff_t peel(ptrdiff_t *index, ptrdiff_t count) {
+    if (count == 1) // common, and cheaper to test for than to divide by
+        return 0;
     ptrdiff_t coordinate = *index % count;
     *index /= count;
     return coordinate;
@@ -41,9 +43,11 @@ INLINE ptrdiff_t peel(ptrdiff_t *index, ptrdiff_t count) {
 
 // p + stride, for unrolled loops. Hiding the sum keeps it to one addition; GCC would otherwise
 // work out every multiple of the stride beforehand, run out of registers and reload them.
-INLINE float *step(const float *p, ptrdiff_t stride) {
-    float *next = (float *)p + stride;
+INLINE void *step_bytes(const void *p, ptrdiff_t stride) {
+    char *next = (char *)p + stride;
     if (!__builtin_constant_p(stride))
         __asm__("" : "+r"(next));
     return next;
 }
+
+INLINE float *step(const float *p, ptrdiff_t stride) { return step_bytes(p, stride * (ptrdiff_t)sizeof *p); }

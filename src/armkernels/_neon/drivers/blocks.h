@@ -18,7 +18,7 @@ INLINE ptrdiff_t block_count(const struct conv_plan *p) {
 }
 
 INLINE struct span peel_block(ptrdiff_t *index, ptrdiff_t size, ptrdiff_t block) {
-    ptrdiff_t start = size > block ? peel(index, ceil_div(size, block)) * block : 0;
+    ptrdiff_t start = peel(index, ceil_div(size, block)) * block;
     return (struct span){start, min(block, size - start), 1};
 }
 

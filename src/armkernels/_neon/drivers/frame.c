@@ -35,7 +35,7 @@ INLINE void convert_step(float *to, const uint8_t *from, const struct factors *f
         UNROLL
         for (int v = 0; v < QUAD_BYTES / LANES; v++) {
             int phase = (i / LANES + v) % COLOURS;
-            vec_store(to + i + v * LANES, vec_add(vec_mul(values[v], f->scale[phase]), f->bias[phase]));
+            vec_store(to + i + v * LANES, vec_madd(f->bias[phase], values[v], f->scale[phase]));
         }
     }
 }

@@ -107,5 +107,7 @@ struct work matmul_work(const struct matmul *m) {
                          .threads = p->threads,
                          .main = {run_block, batch_count(&m->batch, m->batch.rank) * blocks},
                          .scratch_floats =
-                             packed_floats(p) + table_floats(2 * p->block_rows + p->block_columns)};
+                             packed_floats(p) + table_floats(2 * p->block_rows + p->block_columns),
+                         .input = m->b,
+                         .output = m->output.data};
 }

@@ -17,11 +17,13 @@ static int64_t weight_floats(const struct conv_plan *plan) {
 }
 
 static struct work conv_work(const struct conv *conv) {
-    switch (conv->plan.method) {
-    case DIRECT: return direct_work(conv);
-    case WINOGRAD: return winograd_work(conv);
-    default: return stencil_work(conv);
-    }
+    enum method method = conv->plan.method;
+    struct work work = (method == DIRECT     ? direct_work
+                        : method == WINOGRAD ? winograd_work
+                                             : stencil_work)(conv);
+    work.input = conv->input;
+    work.output = conv->output.data;
+    return work;
 }
 
 const struct backend PER_BACKEND(backend) = {

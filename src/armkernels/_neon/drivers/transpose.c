@@ -1,76 +1,80 @@
-// A batch of matrices, cut into tiles that fit L1. Where matrices are small, an item takes several.
+// A batch of matrices, cut into tiles. Where matrices are small, an item takes several.
 #include "kernels/transpose.h"
 
 #include "drivers.h"
-#include "kernels/bytes.h"
 
 enum {
-    TILE_SIDE = 64,
+    TILE_SIDE = 64, // input rows whose lines wait in L1 for their next quad; floats then fill half of it
     MIN_TILE_SIDE = 4,
-    CROWDED_STRIDE = 1024, // rows a multiple of this apart fall into a few of L1's sets
+    STREAM_BYTES = 4 * ITEM_BYTES, // an item that uses each line at once needn't fit L1
 };
 
-struct tiling {
-    ptrdiff_t rows, columns, matrices, down, across, runs;
+// How one axis is cut. The first piece is `early` elements short, so that the others start cache
+// lines, and no line is fetched or written for two tiles.
+struct cuts {
+    ptrdiff_t piece, early, count;
 };
 
-static struct tiling tiling_of(const struct transpose *t) {
-    const struct transpose_plan *p = &t->plan;
-    ptrdiff_t elements = max(1, ITEM_BYTES / p->element_size), side = TILE_SIDE;
-    while (side > MIN_TILE_SIDE && side * side > elements)
-        side /= 2;
-    // A narrow matrix makes up for it in length.
-    ptrdiff_t rows = min(p->rows, max(side, elements / p->columns / QUAD_BYTES * QUAD_BYTES));
-    ptrdiff_t columns = min(p->columns, max(side, elements / rows / QUAD_BYTES * QUAD_BYTES));
-    ptrdiff_t matrices = max(1, elements / (rows * columns));
-    return (struct tiling){rows,
-                           columns,
-                           matrices,
-                           ceil_div(p->rows, rows),
-                           ceil_div(p->columns, columns),
-                           ceil_div(t->batch.sizes[t->batch.rank - 1], matrices)};
+static struct cuts cuts_of(ptrdiff_t length, ptrdiff_t piece, const uint8_t *start, ptrdiff_t size) {
+    if (piece >= length)
+        return (struct cuts){length, 0, 1};
+    ptrdiff_t early = piece * size >= LINE_BYTES ? (ptrdiff_t)((uintptr_t)start % LINE_BYTES) / size : 0;
+    return (struct cuts){piece, early, ceil_div(length + early, piece)};
 }
 
-// A crowded tile would lose each line before its last use, so its rows are first copied together.
-static void transpose_tile(struct transposition tile, ptrdiff_t size, uint8_t *scratch) {
-    ptrdiff_t bytes = tile.columns * size;
-    if (tile.from_stride % CROWDED_STRIDE == 0 && tile.rows > 4 && size < QUAD_BYTES &&
-        tile.rows * bytes <= ITEM_BYTES) {
-        for (ptrdiff_t row = 0; row < tile.rows; row++)
-            copy_bytes(scratch + row * bytes, tile.from + row * tile.from_stride, bytes);
-        tile.from = scratch;
-        tile.from_stride = bytes;
-    }
-    transpose_block(&tile, size);
+struct tiling {
+    struct cuts down, across;
+    ptrdiff_t matrices, runs;
+};
+
+// Rounds down to whole cache lines, whatever the elements' size, where that leaves any.
+static ptrdiff_t tile_side(ptrdiff_t most) {
+    return most >= LINE_BYTES ? most - most % LINE_BYTES : max(most, MIN_TILE_SIDE);
+}
+
+// A narrow matrix makes up for it in length.
+static struct tiling tiling_of(const struct transpose *t) {
+    const struct transpose_plan *p = &t->plan;
+    ptrdiff_t size = p->element_size;
+    bool streams = min(p->rows, p->columns) <= 4 || size >= LINE_BYTES;
+    ptrdiff_t elements = max(1, (streams ? STREAM_BYTES : ITEM_BYTES) / size);
+    ptrdiff_t rows = max(min(TILE_SIDE, elements / MIN_TILE_SIDE), elements / p->columns);
+    struct tiling tiling = {.down = cuts_of(p->rows, tile_side(rows), t->output, size)};
+    tiling.across = cuts_of(p->columns, tile_side(elements / tiling.down.piece), t->input, size);
+    tiling.matrices = max(1, elements / (tiling.down.piece * tiling.across.piece));
+    tiling.runs = ceil_div(t->batch.sizes[t->batch.rank - 1], tiling.matrices);
+    return tiling;
+}
+
+static ptrdiff_t peel_piece(ptrdiff_t *count, ptrdiff_t *index, const struct cuts *cuts, ptrdiff_t length) {
+    ptrdiff_t start = peel(index, cuts->count) * cuts->piece - cuts->early;
+    *count = min(start + cuts->piece, length) - max(start, 0);
+    return max(start, 0);
 }
 
 static void run_tiles(const void *job, const struct item *item) {
     const struct transpose *t = job;
     const struct transpose_plan *p = &t->plan;
     struct tiling tiling = tiling_of(t);
+    struct transposition tile = {.to_stride = p->output_stride, .from_stride = p->input_stride};
     int last = t->batch.rank - 1;
     ptrdiff_t index = item->index, size = p->element_size, starts[2];
-    ptrdiff_t row = peel(&index, tiling.down) * tiling.rows,
-              column = peel(&index, tiling.across) * tiling.columns;
+    ptrdiff_t row = peel_piece(&tile.rows, &index, &tiling.down, p->rows);
+    ptrdiff_t column = peel_piece(&tile.columns, &index, &tiling.across, p->columns);
     ptrdiff_t first = peel(&index, tiling.runs) * tiling.matrices;
     batch_offsets(starts, &t->batch, last, index);
     for (ptrdiff_t i = first; i < min(first + tiling.matrices, t->batch.sizes[last]); i++) {
-        struct transposition tile = {
-            .to = t->output + starts[1] + i * t->batch.strides[last][1] + column * p->output_stride +
-                  row * size,
-            .from =
-                t->input + starts[0] + i * t->batch.strides[last][0] + row * p->input_stride + column * size,
-            .to_stride = p->output_stride,
-            .from_stride = p->input_stride,
-            .rows = min(tiling.rows, p->rows - row),
-            .columns = min(tiling.columns, p->columns - column),
-        };
-        transpose_tile(tile, size, (uint8_t *)item->scratch);
+        tile.to =
+            t->output + starts[1] + i * t->batch.strides[last][1] + column * p->output_stride + row * size;
+        tile.from =
+            t->input + starts[0] + i * t->batch.strides[last][0] + row * p->input_stride + column * size;
+        transpose_block(&tile, size);
     }
 }
 
 struct work transpose_work(const struct transpose *t) {
     struct tiling tiling = tiling_of(t);
-    ptrdiff_t items = batch_count(&t->batch, t->batch.rank - 1) * tiling.runs * tiling.across * tiling.down;
-    return (struct work){t, t->plan.threads, .main = {run_tiles, items}, .scratch_floats = ITEM_FLOATS};
+    ptrdiff_t items =
+        batch_count(&t->batch, t->batch.rank - 1) * tiling.runs * tiling.across.count * tiling.down.count;
+    return (struct work){t, t->plan.threads, .main = {run_tiles, items}};
 }

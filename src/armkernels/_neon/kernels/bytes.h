@@ -9,11 +9,31 @@ INLINE void copy_ends(uint8_t *to, const uint8_t *from, ptrdiff_t bytes, int n) 
     memcpy(to + bytes - n, from + bytes - n, n);
 }
 
+INLINE void copy_quads(uint8_t *to, const uint8_t *from, int count) {
+    quad quads[LINE_BYTES / QUAD_BYTES];
+    UNROLL
+    for (int i = 0; i < count; i++)
+        quads[i] = quad_load(from + i * QUAD_BYTES);
+    UNROLL
+    for (int i = 0; i < count; i++)
+        quad_store(to + i * QUAD_BYTES, quads[i]);
+}
+
+// At least `quads` quads long, in steps of that many, of which the last may overlap.
+INLINE void copy_by_quads(uint8_t *to, const uint8_t *from, ptrdiff_t bytes, int quads) {
+    ptrdiff_t last = bytes - quads * QUAD_BYTES;
+    for (ptrdiff_t i = 0; i < last; i += quads * QUAD_BYTES)
+        copy_quads(to + i, from + i, quads);
+    copy_quads(to + last, from + last, quads);
+}
+
 INLINE void copy_bytes(uint8_t *to, const uint8_t *from, ptrdiff_t bytes) {
-    if (__builtin_constant_p(bytes) || bytes > 32)
+    if (__builtin_constant_p(bytes) || bytes > 4 * LINE_BYTES)
         memcpy(to, from, bytes);
-    else if (bytes >= 16)
-        copy_ends(to, from, bytes, 16);
+    else if (bytes >= LINE_BYTES)
+        copy_by_quads(to, from, bytes, LINE_BYTES / QUAD_BYTES);
+    else if (bytes >= QUAD_BYTES)
+        copy_by_quads(to, from, bytes, 1);
     else if (bytes >= 8)
         copy_ends(to, from, bytes, 8);
     else if (bytes >= 4)

@@ -74,15 +74,8 @@ INLINE const float *multiply(sums sum, const float *const a[], ptrdiff_t k, cons
     return b;
 }
 
-INLINE void store_sums(sums sum, const struct gemm *g, struct tile t, int rows, int vectors) {
-    if (g->clamp.applies) {
-        UNROLL
-        for (int r = 0; r < rows; r++) {
-            UNROLL
-            for (int v = 0; v < vectors; v++)
-                sum[r][v] = clamped(sum[r][v], &g->clamp);
-        }
-    }
+INLINE void store_sums(sums sum, const struct gemm *g, struct tile t, bool clamps, int rows, int vectors) {
+    const struct clamp clamp = g->clamp;
     float *c = g->c + t.column;
     const ptrdiff_t *c_rows = g->c_rows + t.row;
     UNROLL
@@ -90,7 +83,8 @@ INLINE void store_sums(sums sum, const struct gemm *g, struct tile t, int rows, 
         float *row = c + c_rows[r];
         UNROLL
         for (int v = 0; v < vectors; v++)
-            vec_store_upto(row + v * LANES, sum[r][v], v == vectors - 1 ? t.last_lanes : LANES);
+            vec_store_upto(row + v * LANES, clamps ? clamped(sum[r][v], &clamp) : sum[r][v],
+                           v == vectors - 1 ? t.last_lanes : LANES);
     }
 }
 
@@ -117,7 +111,10 @@ INLINE void multiply_tile(const struct gemm *g, struct tile t, int rows, int vec
         for (; k != end; k++)
             b = multiply(sum, a, k, b, t.b_stride, 1, rows, vectors);
     }
-    store_sums(sum, g, t, rows, vectors);
+    if (g->clamp.applies)
+        store_sums(sum, g, t, true, rows, vectors);
+    else
+        store_sums(sum, g, t, false, rows, vectors);
 }
 
 INLINE void multiply_rows(const struct gemm *g, struct tile t, ptrdiff_t rows, int vectors) {

@@ -3,53 +3,60 @@
 
 #include "bytes.h"
 
-// Transposes a square of n quads, each of n elements: 4x4 for floats. Zipping the first half of
-// the rows with the second rotates the bits of an element's index by one, so log2(n) rounds swap
-// its row and column.
-INLINE void transpose_square(uint8_t *to, ptrdiff_t to_stride, const uint8_t *from, ptrdiff_t from_stride,
-                             int size) {
-    const int n = QUAD_BYTES / size;
-    quad rows[QUAD_BYTES], zipped[QUAD_BYTES];
+// Half of the registers hold data at once: on aarch64, a whole cache line of each of four rows.
+enum { HELD_QUADS = REGISTERS / 2, MAX_RUN = HELD_QUADS / 4 };
+
+// Stores `run` quads in each of `rows` rows, one row after another.
+INLINE void store_runs(uint8_t *to, ptrdiff_t stride, quad quads[][QUAD_BYTES], int rows, int run) {
     UNROLL
-    for (int i = 0; i < n; i++)
-        rows[i] = quad_load(from + i * from_stride);
-    UNROLL
-    for (int round = 0; round < __builtin_ctz(n); round++) {
+    for (int row = 0; row < rows; row++, to = step_bytes(to, stride)) {
         UNROLL
-        for (int i = 0; i < n / 2; i++)
-            quad_zip(zipped + 2 * i, rows[i], rows[i + n / 2], size);
-        UNROLL
-        for (int i = 0; i < n; i++)
-            rows[i] = zipped[i];
+        for (int i = 0; i < run; i++)
+            quad_store(to + i * QUAD_BYTES, quads[i][row]);
     }
+}
+
+// Moves `run` squares that lie one below the other.
+INLINE void move_squares(const struct transposition *t, ptrdiff_t row, ptrdiff_t column, int run, int size) {
+    const int n = QUAD_BYTES / size;
+    const uint8_t *from = t->from + row * t->from_stride + column * size;
+    quad squares[MAX_RUN][QUAD_BYTES];
     UNROLL
-    for (int i = 0; i < n; i++)
-        quad_store(to + i * to_stride, rows[i]);
+    for (int s = 0; s < run; s++) {
+        UNROLL
+        for (int i = 0; i < n; i++, from = step_bytes(from, t->from_stride))
+            squares[s][i] = quad_load(from);
+        quads_transpose(squares[s], size);
+    }
+    store_runs(t->to + column * t->to_stride + row * size, t->to_stride, squares, n, run);
 }
 
 // The inner loop runs along the target's rows, so that its lines are written in sequence.
 INLINE void by_squares(struct transposition t, int size) {
-    const int n = QUAD_BYTES / size;
+    const int n = QUAD_BYTES / size, run = max(1, min(MAX_RUN, HELD_QUADS / n));
     for (ptrdiff_t next = 0; next < t.columns; next += n) {
         ptrdiff_t column = min(next, t.columns - n), row = 0;
-        uint8_t *to = t.to + column * t.to_stride;
-        const uint8_t *from = t.from + column * size;
-        for (; row < t.rows - n; row += n)
-            transpose_square(to + row * size, t.to_stride, from + row * t.from_stride, t.from_stride, size);
-        row = t.rows - n;
-        transpose_square(to + row * size, t.to_stride, from + row * t.from_stride, t.from_stride, size);
+        for (; run > 1 && row + run * n <= t.rows; row += run * n)
+            move_squares(&t, row, column, run, size);
+        for (; row < t.rows; row += n)
+            move_squares(&t, min(row, t.rows - n), column, 1, size);
     }
 }
 
+INLINE void split_run(const struct transposition *t, ptrdiff_t at, int run, int ways, int size) {
+    quad streams[MAX_RUN][QUAD_BYTES];
+    UNROLL
+    for (int i = 0; i < run; i++)
+        quads_split(streams[i], t->from + (at + i * QUAD_BYTES) * ways, ways, size);
+    store_runs(t->to + at, t->to_stride, streams, ways, run);
+}
+
 INLINE void split(struct transposition t, int ways, int size) {
-    for (ptrdiff_t next = 0, bytes = t.rows * size; next < bytes; next += QUAD_BYTES) {
-        ptrdiff_t at = min(next, bytes - QUAD_BYTES);
-        quad streams[4];
-        quads_split(streams, t.from + at * ways, ways, size);
-        UNROLL
-        for (int i = 0; i < ways; i++)
-            quad_store(t.to + i * t.to_stride + at, streams[i]);
-    }
+    ptrdiff_t at = 0, bytes = t.rows * size;
+    for (; at + MAX_RUN * QUAD_BYTES <= bytes; at += MAX_RUN * QUAD_BYTES)
+        split_run(&t, at, MAX_RUN, ways, size);
+    for (; at < bytes; at += QUAD_BYTES)
+        split_run(&t, min(at, bytes - QUAD_BYTES), 1, ways, size);
 }
 
 INLINE void merge(struct transposition t, int ways, int size) {
@@ -98,13 +105,19 @@ INLINE void by_vectors(struct transposition t, int size) {
         by_elements(t, size);
 }
 
+// One function for each size, in which GCC has registers enough.
+NOINLINE void of_1_byte(const struct transposition *t) { by_vectors(*t, 1); }
+NOINLINE void of_2_bytes(const struct transposition *t) { by_vectors(*t, 2); }
+NOINLINE void of_4_bytes(const struct transposition *t) { by_vectors(*t, 4); }
+NOINLINE void of_8_bytes(const struct transposition *t) { by_vectors(*t, 8); }
+
 void transpose_block(const struct transposition *t, ptrdiff_t element_size) {
     switch (element_size) {
-    case 1: by_vectors(*t, 1); break;
-    case 2: by_vectors(*t, 2); break;
+    case 1: of_1_byte(t); break;
+    case 2: of_2_bytes(t); break;
     case 3: by_elements(*t, 3); break; // RGB pixels
-    case 4: by_vectors(*t, 4); break;
-    case 8: by_vectors(*t, 8); break;
+    case 4: of_4_bytes(t); break;
+    case 8: of_8_bytes(t); break;
     default: by_elements(*t, element_size);
     }
 }

@@ -7,6 +7,7 @@
 // or a transpose does. It is allocated before any work starts, and freed when that thread ends.
 struct arena {
     int64_t bytes;
+    const void *warm_end; // the array that the last work wrote from start to end
     _Alignas(LINE_BYTES) float floats[];
 };
 
@@ -26,6 +27,7 @@ static struct arena *reserve(int64_t bytes) {
     free(arena);
     arena = larger;
     arena->bytes = bytes;
+    arena->warm_end = NULL;
     return arena;
 }
 
@@ -40,12 +42,18 @@ int64_t work_scratch_bytes(const struct work *work) {
            sizeof(float);
 }
 
-static void run_alone(const struct work *work, struct item item) {
+static void run_item(const struct work *work, const struct phase *phase, struct item item, ptrdiff_t turn,
+                     bool backwards) {
+    item.index = backwards ? phase->items - 1 - turn : turn;
+    phase->run(work->job, &item);
+}
+
+static void run_alone(const struct work *work, struct item item, bool backwards) {
     for (item.round = 0; item.round <= work->extra_rounds; item.round++) {
-        for (item.index = 0; item.index < work->prepare.items; item.index++)
-            work->prepare.run(work->job, &item);
-        for (item.index = 0; item.index < work->main.items; item.index++)
-            work->main.run(work->job, &item);
+        for (ptrdiff_t turn = 0; turn < work->prepare.items; turn++)
+            run_item(work, &work->prepare, item, turn, backwards);
+        for (ptrdiff_t turn = 0; turn < work->main.items; turn++)
+            run_item(work, &work->main, item, turn, backwards);
     }
 }
 
@@ -54,24 +62,23 @@ static void run_alone(const struct work *work, struct item item) {
 
 // Threads take runs of neighbouring items, about eight runs each, so that big and little cores
 // finish together.
-static void share_phase(const void *job, const struct phase *phase, struct item item) {
+static void share_phase(const struct work *work, const struct phase *phase, struct item item,
+                        bool backwards) {
     if (phase->items == 0)
         return;
     ptrdiff_t chunk = max(1, phase->items / (8 * omp_get_num_threads()));
 #pragma omp for schedule(dynamic, chunk)
-    for (ptrdiff_t i = 0; i < phase->items; i++) {
-        item.index = i;
-        phase->run(job, &item);
-    }
+    for (ptrdiff_t turn = 0; turn < phase->items; turn++)
+        run_item(work, phase, item, turn, backwards);
 }
 
-static void run_team(const struct work *work, struct item item) {
+static void run_team(const struct work *work, struct item item, bool backwards) {
 #pragma omp parallel num_threads(team_size(work)) firstprivate(item)
     {
         item.scratch += omp_get_thread_num() * whole_lines(work->scratch_floats);
         for (item.round = 0; item.round <= work->extra_rounds; item.round++) {
-            share_phase(work->job, &work->prepare, item);
-            share_phase(work->job, &work->main, item);
+            share_phase(work, &work->prepare, item, backwards);
+            share_phase(work, &work->main, item, backwards);
         }
     }
 }
@@ -90,7 +97,9 @@ int work_usable_cpus(void) { return omp_get_num_procs(); }
 
 #else
 
-static void run_team(const struct work *work, struct item item) { run_alone(work, item); }
+static void run_team(const struct work *work, struct item item, bool backwards) {
+    run_alone(work, item, backwards);
+}
 static void before_fork(void) {}
 bool work_has_openmp(void) { return false; }
 int work_openmp_threads(void) { return 1; }
@@ -103,10 +112,10 @@ bool work_run(const struct work *work) {
     if (!arena)
         return false;
     struct item item = {.shared = arena->floats, .scratch = arena->floats + whole_lines(work->shared_floats)};
-    if (team_size(work) > 1)
-        run_team(work, item);
-    else
-        run_alone(work, item);
+    // In a network, the end of the last layer's output is still in the cache, so start there.
+    bool backwards = work->input && work->input == arena->warm_end;
+    arena->warm_end = backwards ? NULL : work->output;
+    (team_size(work) > 1 ? run_team : run_alone)(work, item, backwards);
     return true;
 }
 

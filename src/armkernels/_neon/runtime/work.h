@@ -21,6 +21,7 @@ struct work {
     ptrdiff_t extra_rounds; // after the first
     struct phase prepare, main;
     int64_t scratch_floats, shared_floats;
+    const void *input, *output; // optional: arrays that the items pass through from start to end
 };
 
 int64_t work_scratch_bytes(const struct work *work);

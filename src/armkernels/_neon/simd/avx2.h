@@ -4,7 +4,7 @@
 #include "x86.h"
 
 // 12 accumulators, 2 vectors of a panel and a broadcast factor take 15 of the 16 registers.
-enum { LANES = 8, TILE_ROWS = 6, PANEL_VECTORS = 2 };
+enum { LANES = 8, REGISTERS = 16, TILE_ROWS = 6, PANEL_VECTORS = 2 };
 
 typedef __m256 vec;
 

@@ -4,7 +4,7 @@
 #include "x86.h"
 
 // 24 accumulators, 4 vectors of a panel and a broadcast factor take 29 of the 32 registers.
-enum { LANES = 16, TILE_ROWS = 6, PANEL_VECTORS = 4 };
+enum { LANES = 16, REGISTERS = 32, TILE_ROWS = 6, PANEL_VECTORS = 4 };
 
 typedef __m512 vec;
 

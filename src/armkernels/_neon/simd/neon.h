@@ -52,7 +52,7 @@ INLINE void vecs_from_bytes(vec out[], const uint8_t *p) {
 
 // 20 accumulators, 5 rows of factors and 4 vectors of a panel take 29 of the 32 registers, and a
 // panel's row is one cache line.
-enum { LANES = 4, TILE_ROWS = 5, PANEL_VECTORS = 4 };
+enum { LANES = 4, REGISTERS = 32, TILE_ROWS = 5, PANEL_VECTORS = 4 };
 
 INLINE vec vec_madd(vec sum, vec a, vec b) { return vfmaq_f32(sum, a, b); }
 INLINE vec vec_msub(vec sum, vec a, vec b) { return vfmsq_f32(sum, a, b); }
@@ -70,7 +70,7 @@ INLINE vec vec_madd_factor(vec sum, vec v, factors f, int i) {
 #else
 
 // 8 accumulators, 4 rows of factors and 2 vectors of a panel take 14 of the 16 registers.
-enum { LANES = 4, TILE_ROWS = 4, PANEL_VECTORS = 2 };
+enum { LANES = 4, REGISTERS = 16, TILE_ROWS = 4, PANEL_VECTORS = 2 };
 
 // Cortex-A8 and A9 have no fused multiply-add.
 INLINE vec vec_madd(vec sum, vec a, vec b) { return vmlaq_f32(sum, a, b); }
@@ -106,16 +106,32 @@ INLINE void quad_store(void *p, quad q) { vst1q_u8(p, q); }
     for (int i = 0; i < count; i++)                                                                          \
     quads[i] = (quad)vectors.val[i]
 
-INLINE void quad_zip(quad out[2], quad a, quad b, int size) {
-    if (size == 1) {
-        UNPACK(out, vzipq_u8(a, b), 2);
-    } else if (size == 2) {
-        UNPACK(out, vzipq_u16((uint16x8_t)a, (uint16x8_t)b), 2);
-    } else if (size == 4) {
-        UNPACK(out, vzipq_u32((uint32x4_t)a, (uint32x4_t)b), 2);
+// Transposes the 2x2 blocks that `a` and `b` make of elements `width` bytes wide.
+INLINE void quad_trn(quad out[2], quad a, quad b, int width) {
+    if (width == 1) {
+        UNPACK(out, vtrnq_u8(a, b), 2);
+    } else if (width == 2) {
+        UNPACK(out, vtrnq_u16((uint16x8_t)a, (uint16x8_t)b), 2);
+    } else if (width == 4) {
+        UNPACK(out, vtrnq_u32((uint32x4_t)a, (uint32x4_t)b), 2);
     } else {
         out[0] = vcombine_u8(vget_low_u8(a), vget_low_u8(b));
         out[1] = vcombine_u8(vget_high_u8(a), vget_high_u8(b));
+    }
+}
+
+// Blocks of 2x2 elements, then 2x2 of those blocks, and so on.
+INLINE void quads_transpose(quad rows[], int size) {
+    UNROLL
+    for (int round = 0; round < __builtin_ctz(16 / size); round++) {
+        UNROLL
+        for (int i = 0; i < 16 / size; i++) {
+            int other = i | 1 << round;
+            quad pair[2];
+            quad_trn(pair, rows[i], rows[other], size << round);
+            if (other != i)
+                rows[i] = pair[0], rows[other] = pair[1];
+        }
     }
 }
 
@@ -143,12 +159,14 @@ INLINE void quads_split(quad out[], const void *p, int ways, int size) {
 
 INLINE void quads_merge(void *p, const quad in[], int ways, int size) {
     uint32x4_t a = (uint32x4_t)in[0], b = (uint32x4_t)in[1];
+
     if (size == 1 && ways == 2)
         vst2q_u8(p, ((uint8x16x2_t){{in[0], in[1]}}));
     else if (size == 1 && ways == 3)
         vst3q_u8(p, ((uint8x16x3_t){{in[0], in[1], in[2]}}));
     else if (size == 1)
         vst4q_u8(p, ((uint8x16x4_t){{in[0], in[1], in[2], in[3]}}));
+
     else if (ways == 2)
         vst2q_u32(p, ((uint32x4x2_t){{a, b}}));
     else if (ways == 3)

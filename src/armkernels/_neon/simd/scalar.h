@@ -7,7 +7,7 @@
 #endif
 
 // With four lanes, the 16 accumulators take half of VFP's registers.
-enum { LANES = SCALAR_LANES, TILE_ROWS = 4, PANEL_VECTORS = 1 };
+enum { LANES = SCALAR_LANES, REGISTERS = 8, TILE_ROWS = 4, PANEL_VECTORS = 1 };
 
 typedef float vec __attribute__((vector_size(LANES * sizeof(float))));
 typedef int32_t vec_mask __attribute__((vector_size(sizeof(vec))));
@@ -86,4 +86,8 @@ INLINE void quads_merge(void *p, const quad in[], int ways, int size) {
             memcpy((uint8_t *)p + i * ways + way * size, in[way].bytes + i, size);
 }
 
-INLINE void quad_zip(quad out[2], quad a, quad b, int size) { quads_merge(out, (quad[]){a, b}, 2, size); }
+INLINE void quads_transpose(quad rows[], int size) {
+    quad columns[16];
+    quads_split(columns, rows, 16 / size, size);
+    memcpy(rows, columns, 16 / size * sizeof(quad));
+}

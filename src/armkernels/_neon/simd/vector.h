@@ -3,6 +3,7 @@
 //
 // Shape
 //   LANES                      floats in a `vec`: 4, 8 or 16
+//   REGISTERS                  how many vector registers there are
 //   TILE_ROWS, PANEL_VECTORS   the GEMM micro-kernel's accumulators: at most 8 by 4
 // Arithmetic, on `vec`. No pointer needs more than a float's alignment.
 //   vec_load, vec_store, vec_splat, vec_add, vec_sub, vec_mul, vec_div
@@ -16,7 +17,7 @@
 //   factors_load, vec_madd_factor      sum + v * factors[i], for four consecutive floats
 // Moves, on `quad`: 16 bytes on every back end, holding elements of `size` bytes.
 //   quad_load, quad_store
-//   quad_zip                           interleaves two quads; size is 1, 2, 4 or 8
+//   quads_transpose                    a square, in place: 4x4 for floats; size is 1, 2, 4 or 8
 //   quads_split, quads_merge           load and store 2, 3 or 4 interleaved streams; size is 1 or 4
 #pragma once
 

@@ -19,6 +19,22 @@ INLINE void quad_zip(quad out[2], quad a, quad b, int size) {
     }
 }
 
+// Zipping the first half of the rows with the second rotates the bits of an element's index by one,
+// so log2(n) rounds swap its row and column.
+INLINE void quads_transpose(quad rows[], int size) {
+    const int n = 16 / size;
+    UNROLL
+    for (int round = 0; round < __builtin_ctz(n); round++) {
+        quad zipped[16];
+        UNROLL
+        for (int i = 0; i < n / 2; i++)
+            quad_zip(zipped + 2 * i, rows[i], rows[i + n / 2], size);
+        UNROLL
+        for (int i = 0; i < n; i++)
+            rows[i] = zipped[i];
+    }
+}
+
 // Quad `which` of the transpose of `in`, a matrix of elements with `rows` rows and `columns`
 // columns. The shuffles' masks fold to constants.
 INLINE quad transposed_quad(const quad in[], int quads, int which, int rows, int columns, int size) {
