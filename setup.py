@@ -12,8 +12,8 @@ from setuptools.command.build_ext import build_ext
 CORE = Path("src/armkernels/_neon")
 # GCC would otherwise fuse multiplies and adds as it liked, and results would vary with the build.
 C_FLAGS = ["-std=gnu11", "-O3", "-ffp-contract=off", "-fvisibility=hidden"]
-# Without these, GCC 12 hoists a micro-kernel's loads until its sums spill, and copies sums in the loop.
-GCC_FLAGS = ["-fno-schedule-insns", "-fno-tree-coalesce-vars"]
+# Without this, GCC hoists a micro-kernel's loads until its sums spill.
+GCC_FLAGS = ["-fno-schedule-insns"]
 STRICT_FLAGS = ["-Wall", "-Wextra", "-Werror"]
 OPENMP_PROBE = "#include <omp.h>\nint main(void) { return omp_pause_resource_all(omp_pause_soft); }\n"
 

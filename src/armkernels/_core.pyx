@@ -59,8 +59,8 @@ cdef class ConvPlan:
     """A convolution or pooling of one shape, checked once and run many times."""
 
     cdef conv_plan plan
-    cdef object inputs, outputs, biases
-    cdef readonly object weight_floats, scratch_bytes
+    cdef Py_ssize_t inputs, outputs, biases
+    cdef readonly int64_t weight_floats, scratch_bytes
 
     def __cinit__(self, dict plan not None):
         self.inputs, self.outputs = addressable(source_extent(plan["input"])), addressable(extent(plan["output"]))
@@ -99,8 +99,8 @@ cdef class MatmulPlan:
     """A batch of matrix products. `run` is ConvPlan's, with B for the input and A for the weights."""
 
     cdef matmul_job job
-    cdef object inputs, outputs
-    cdef readonly object weight_floats, scratch_bytes
+    cdef Py_ssize_t inputs, outputs
+    cdef readonly int64_t weight_floats, scratch_bytes
 
     def __cinit__(self, dict plan not None, axes):
         b = plan["b"]

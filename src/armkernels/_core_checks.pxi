@@ -113,23 +113,27 @@ cdef class Buffers:
         self.count += 1
         return &self.views[self.count - 1]
 
-    cdef uint8_t *bytes(self, array, count, int flags=PyBUF_SIMPLE) except? NULL:
+    cdef uint8_t *bytes(self, array, Py_ssize_t count, int flags=PyBUF_SIMPLE) except? NULL:
         cdef Py_buffer *view = self.take(array, flags)
         require(0 <= count <= view.len, "a buffer is too short")
         return <uint8_t *>view.buf
 
-    cdef float *floats(self, array, count, int flags=PyBUF_SIMPLE) except? NULL:
-        cdef uint8_t *data = self.bytes(array, count * sizeof(float), flags)
-        require(<size_t>data % sizeof(float) == 0 or count == 0, "a buffer is misaligned")
-        return <float *>data
+    cdef float *floats(self, array, Py_ssize_t count, int flags=PyBUF_SIMPLE) except? NULL:
+        cdef Py_buffer *view = self.take(array, flags)
+        require(count >= 0 and <size_t>count <= view.len // sizeof(float), "a buffer is too short")
+        require(<size_t>view.buf % sizeof(float) == 0 or count == 0, "a buffer is misaligned")
+        return <float *>view.buf
 
-    cdef output results(self, out, residual, count, bias, biases, activation, channels) except *:
+    cdef output results(
+        self, out, residual, Py_ssize_t count, bias, Py_ssize_t biases, activation, Py_ssize_t channels
+    ) except *:
         """`activation` is (curve, low, high, slopes). The bias is optional only if `biases` is 0."""
         cdef output o
         o.data = self.floats(out, count, PyBUF_WRITABLE)
         o.residual = NULL if residual is None else self.floats(residual, count)
         o.bias = self.floats(bias, biases) if biases else NULL
-        o.activation.curve, o.activation.clamp.low, o.activation.clamp.high, slopes = activation
+        o.activation.curve, slopes = activation[0], activation[3]
+        o.activation.clamp.low, o.activation.clamp.high = activation[1], activation[2]
         o.activation.clamp.applies = o.activation.clamp.low != -INFINITY or o.activation.clamp.high != INFINITY
         o.activation.slopes = self.floats(slopes, channels) if o.activation.curve == PRELU else NULL
         return o

@@ -8,7 +8,7 @@ from . import _core, _packing
 from ._activations import Activation, padded_bias
 from ._arrays import Floats
 from ._geometry import Images, Slide
-from ._planner import Machine, Problem, plan_convolution, plan_matmul
+from ._planner import Machine, Problem, pixels_suit_lanes, plan_convolution, plan_matmul
 
 _KEPT_FORMS = 3  # an image pyramid seldom needs more
 _SMALL_MULTIPLIER = 4  # with fewer filters than this for each channel, a GEMM's lanes stand empty
@@ -62,7 +62,7 @@ class Filters:
             source, out = problem.input, problem.output
             if source.interleaved and out.interleaved:
                 problem = _as_one_row(problem)
-            elif out == Images.dense(*out[:4], False) and out.height * out.width >= 2 * machine.lanes:
+            elif out == Images.dense(*out[:4], False) and pixels_suit_lanes(problem, machine):
                 batch = [(out.samples, 0, source.sample_stride)]
                 product = plan_matmul(
                     len(weight), _packing.row_stride(source.channels), _sampled(problem), batch, machine

@@ -51,11 +51,10 @@ class Layer:
         shape, steps = self._plan(x.shape)
         addend = residual_for(residual, shape)
         result = destination(out, shape)
-        refuse_overlap(out, "x", x)
-        if addend is not None:
+        if out is not None:
+            refuse_overlap(out, "x", x)
             refuse_overlap(out, "residual", addend, may_be_out=True)
-            addend = dense(addend)
-        x = dense(x)
+        x, addend = dense(x), None if addend is None else dense(addend)
         for plan, filters, _, form, pack in steps:
             plan.run(x, filters.packed(form, pack), filters.bias, filters.activation, addend, result)
         return deliver(result, out)

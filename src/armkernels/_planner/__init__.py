@@ -3,12 +3,21 @@
 Costs are in "operations": the time of one vector multiply-add on a core that does nothing else.
 """
 
-from .blocked import plan_direct, plan_matmul, plan_stencil
+from .blocked import pixels_suit_lanes, plan_direct, plan_matmul, plan_stencil
 from .machine import Machine, this_machine
 from .problem import Blocks, Problem
 from .winograd import plan_winograd, winograd_tiles
 
-__all__ = ["Blocks", "Machine", "Problem", "plan_convolution", "plan_matmul", "plan_stencil", "this_machine"]
+__all__ = [
+    "Blocks",
+    "Machine",
+    "Problem",
+    "pixels_suit_lanes",
+    "plan_convolution",
+    "plan_matmul",
+    "plan_stencil",
+    "this_machine",
+]
 
 
 def plan_convolution(problem: Problem, algorithm: str, machine: Machine) -> Blocks:

@@ -17,6 +17,7 @@ ITEMS_PER_THREAD = 4  # so that big and little cores finish together
 PLANAR_VECTORS = 5  # rows this long fill their lanes well enough to beat transposing
 GEMM_START = 6  # operations to start and store one vector of sums, beside its depth
 TRANSPOSE = 3  # operations to transpose four floats
+PACK = 2  # operations to copy a vector
 
 
 def gemm_cost(rows: float, columns: int, depth: float, machine: Machine) -> float:
@@ -133,13 +134,23 @@ def plan_stencil(problem: Problem, method: str, machine: Machine) -> Blocks:
     elif source.interleaved:  # whole pixels, so that memory is read in order; only borders are copied
         channels = round_up(even_block(out.channels, 4 * MAX_BLOCK), LINE)
         window = machine.cache_per_thread // FLOAT // channels
-        rows, columns = _pixel_block(problem, taps, window // 4, window // 2, 4)
+        rows, columns = _pixel_block(problem, taps, 2 * L1_FLOATS // min(channels, MAX_BLOCK), window // 2, 4)
     else:
         channels = LINE
         rows, columns = _pixel_block(problem, taps, 2 * L1_FLOATS // LINE, 2 * L1_FLOATS // LINE, 4)
     while rows > 1 and _too_few(_items(out, rows, columns, channels), machine):
         rows = even_block(out.height, rows - 1)
     return Blocks(method, machine.threads, 0, rows, columns, taps, channels, planar=planar)
+
+
+def pixels_suit_lanes(problem: Problem, machine: Machine) -> bool:
+    """Whether a 1x1 convolution of NCHW is best a plain product. Small planes leave lanes empty, and
+    transposing them costs less."""
+    channels, filters = problem.input.channels, problem.output.channels
+    pixels = problem.output.height * problem.output.width
+    as_product = (filters + PACK) * channels * machine.vectors(pixels)
+    transposed = pixels * (channels * machine.vectors(filters) + (channels + filters) / 4 * TRANSPOSE)
+    return as_product < transposed
 
 
 def plan_matmul(

@@ -16,36 +16,34 @@ struct tile {
 
 typedef vec sums[TILE_ROWS][PANEL_VECTORS];
 
-INLINE void start_sums(sums sum, const struct gemm *g, struct tile t, int rows, int vectors) {
+enum bias { NO_BIAS, BY_ROW, BY_COLUMN };
+
+INLINE void start_sums(sums sum, const struct gemm *g, struct tile t, enum bias kind, bool adds, int rows,
+                       int vectors) {
     UNROLL
     for (int r = 0; r < rows; r++) {
+        const float *addend = adds ? step(g->addend + t.column, g->c_rows[t.row + r]) : NULL;
         UNROLL
-        for (int v = 0; v < vectors; v++)
-            sum[r][v] = !g->bias          ? vec_splat(0)
-                        : g->bias_per_row ? vec_splat(g->bias[t.row + r])
-                                          : vec_load(g->bias + t.column + v * LANES);
+        for (int v = 0; v < vectors; v++) {
+            vec start = kind == BY_ROW      ? vec_splat(g->bias[t.row + r])
+                        : kind == BY_COLUMN ? vec_load(g->bias + t.column + v * LANES)
+                                            : vec_splat(0);
+            if (adds) {
+                vec old = vec_load_upto(addend + v * LANES, v == vectors - 1 ? t.last_lanes : LANES);
+                start = kind == NO_BIAS ? old : vec_add(old, start);
+            }
+            sum[r][v] = start;
+        }
     }
 }
 
-INLINE void load_sums(sums sum, const struct gemm *g, struct tile t, int rows, int vectors) {
-    UNROLL
-    for (int r = 0; r < rows; r++) {
-        const float *addend = g->addend + g->c_rows[t.row + r] + t.column;
-        UNROLL
-        for (int v = 0; v < vectors; v++)
-            sum[r][v] = vec_load_upto(addend + v * LANES, v == vectors - 1 ? t.last_lanes : LANES);
-    }
-}
-
-INLINE void add_bias(sums sum, const struct gemm *g, struct tile t, int rows, int vectors) {
-    sums bias;
-    start_sums(bias, g, t, rows, vectors);
-    UNROLL
-    for (int r = 0; r < rows; r++) {
-        UNROLL
-        for (int v = 0; v < vectors; v++)
-            sum[r][v] = vec_add(sum[r][v], bias[r][v]);
-    }
+INLINE void start_with_bias(sums sum, const struct gemm *g, struct tile t, bool adds, int rows, int vectors) {
+    if (!g->bias)
+        start_sums(sum, g, t, NO_BIAS, adds, rows, vectors);
+    else if (g->bias_per_row)
+        start_sums(sum, g, t, BY_ROW, adds, rows, vectors);
+    else
+        start_sums(sum, g, t, BY_COLUMN, adds, rows, vectors);
 }
 
 // Adds `steps` steps of depth: FACTORS of them by lane, or one by broadcast.
@@ -80,11 +78,13 @@ INLINE void store_sums(sums sum, const struct gemm *g, struct tile t, bool clamp
     const ptrdiff_t *c_rows = g->c_rows + t.row;
     UNROLL
     for (int r = 0; r < rows; r++) {
-        float *row = c + c_rows[r];
+        float *row = step(c, c_rows[r]);
+        UNROLL
+        for (int v = 0; v < vectors && clamps; v++)
+            sum[r][v] = clamped(sum[r][v], &clamp);
         UNROLL
         for (int v = 0; v < vectors; v++)
-            vec_store_upto(row + v * LANES, clamps ? clamped(sum[r][v], &clamp) : sum[r][v],
-                           v == vectors - 1 ? t.last_lanes : LANES);
+            vec_store_upto(row + v * LANES, sum[r][v], v == vectors - 1 ? t.last_lanes : LANES);
     }
 }
 
@@ -93,24 +93,22 @@ INLINE void multiply_tile(const struct gemm *g, struct tile t, int rows, int vec
     if (rows > TILE_ROWS || vectors > PANEL_VECTORS)
         __builtin_unreachable();
     sums sum;
-    if (g->addend) {
-        load_sums(sum, g, t, rows, vectors);
-        if (g->bias)
-            add_bias(sum, g, t, rows, vectors);
-    } else {
-        start_sums(sum, g, t, rows, vectors);
-    }
+    if (g->addend)
+        start_with_bias(sum, g, t, true, rows, vectors);
+    else
+        start_with_bias(sum, g, t, false, rows, vectors);
     const float *a[TILE_ROWS], *b = t.b;
     UNROLL
     for (int r = 0; r < rows; r++)
         a[r] = g->a + g->a_rows[t.row + r];
-    for (ptrdiff_t run = 0; run < g->run_count; run++) {
-        ptrdiff_t k = g->runs[run], end = k + g->run_length;
-        for (ptrdiff_t whole = end - g->run_length % FACTORS; k != whole; k += FACTORS)
+    const ptrdiff_t *run = g->runs;
+    do {
+        ptrdiff_t k = *run, end = k + g->run_length;
+        for (ptrdiff_t whole = k + (g->run_length & -FACTORS); k != whole; k += FACTORS)
             b = multiply(sum, a, k, b, t.b_stride, FACTORS, rows, vectors);
         for (; k != end; k++)
             b = multiply(sum, a, k, b, t.b_stride, 1, rows, vectors);
-    }
+    } while (++run != g->runs + g->run_count);
     if (g->clamp.applies)
         store_sums(sum, g, t, true, rows, vectors);
     else
@@ -171,7 +169,7 @@ static void any_panel(const struct gemm *g, ptrdiff_t panel) {
 void gemm(const struct gemm *g) {
     ptrdiff_t packed = g->b_stride == PANEL ? g->columns / PANEL : 0, group = 1;
     if (packed > 1)
-        group = max(1, RESIDENT_B_FLOATS / PANEL / max(1, g->run_count * g->run_length));
+        group = max(1, RESIDENT_B_FLOATS / PANEL / (g->run_count * g->run_length));
     for (ptrdiff_t first = 0; first < packed; first += group)
         packed_panels(g, first, min(group, packed - first));
     for (ptrdiff_t panel = packed; panel * PANEL < g->columns; panel++)

@@ -13,7 +13,7 @@ struct gemm {
     ptrdiff_t rows, columns;
     const float *a;
     const ptrdiff_t *a_rows, *runs;
-    ptrdiff_t run_count, run_length; // their product is the depth
+    ptrdiff_t run_count, run_length; // at least 1 each; their product is the depth
     const float *b;
     ptrdiff_t b_stride, panel_stride;
     float *c;

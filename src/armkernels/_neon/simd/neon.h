@@ -58,13 +58,18 @@ INLINE vec vec_madd(vec sum, vec a, vec b) { return vfmaq_f32(sum, a, b); }
 INLINE vec vec_msub(vec sum, vec a, vec b) { return vfmsq_f32(sum, a, b); }
 INLINE vec vec_div(vec a, vec b) { return vdivq_f32(a, b); }
 
+// This is vfmaq_laneq_f32, with the sum tied to its register. From the intrinsic, GCC 12 moves sums
+// between registers in the micro-kernel's loop, at a cost of up to 7%.
+#define FMLA_BY_LANE(lane) __asm__("fmla %0.4s, %1.4s, %2.s[" #lane "]" : "+w"(sum) : "w"(v), "w"(f))
+
 INLINE vec vec_madd_factor(vec sum, vec v, factors f, int i) {
-    switch (i) { // Clang wants a literal lane
-    case 0: return vfmaq_laneq_f32(sum, v, f, 0);
-    case 1: return vfmaq_laneq_f32(sum, v, f, 1);
-    case 2: return vfmaq_laneq_f32(sum, v, f, 2);
-    default: return vfmaq_laneq_f32(sum, v, f, 3);
+    switch (i) {
+    case 0: FMLA_BY_LANE(0); break;
+    case 1: FMLA_BY_LANE(1); break;
+    case 2: FMLA_BY_LANE(2); break;
+    default: FMLA_BY_LANE(3);
     }
+    return sum;
 }
 
 #else
@@ -87,7 +92,7 @@ INLINE vec vec_div(vec a, vec b) {
 }
 
 INLINE vec vec_madd_factor(vec sum, vec v, factors f, int i) {
-    switch (i) {
+    switch (i) { // Clang wants a literal lane
     case 0: return vmlaq_lane_f32(sum, v, vget_low_f32(f), 0);
     case 1: return vmlaq_lane_f32(sum, v, vget_low_f32(f), 1);
     case 2: return vmlaq_lane_f32(sum, v, vget_high_f32(f), 0);
