@@ -11,9 +11,9 @@ from setuptools.command.build_ext import build_ext
 
 CORE = Path("src/armkernels/_neon")
 # GCC would otherwise fuse multiplies and adds as it liked, and results would vary with the build.
-C_FLAGS = ["-std=gnu11", "-O3", "-ffp-contract=off", "-fvisibility=hidden"]
-# Without this, GCC hoists a micro-kernel's loads until its sums spill.
-GCC_FLAGS = ["-fno-schedule-insns"]
+C_FLAGS = ["-std=gnu11", "-ffp-contract=off", "-fvisibility=hidden"]
+# Without these, GCC hoists loads or sinks arithmetic until a kernel's registers spill.
+GCC_FLAGS = ["-fno-schedule-insns", "-fno-tree-ter"]
 STRICT_FLAGS = ["-Wall", "-Wextra", "-Werror"]
 OPENMP_PROBE = "#include <omp.h>\nint main(void) { return omp_pause_resource_all(omp_pause_soft); }\n"
 
@@ -69,11 +69,13 @@ class BuildBackends(build_ext):
 
     def compile_one(self, source: Path, folder: str, flags: list[str]) -> str:
         strict = STRICT_FLAGS if os.environ.get("ARMKERNELS_WERROR") == "1" else []
+        # Many Pythons are built with -O2, which unrolls too little. A lower level was asked for on purpose.
+        level = [] if {"-O0", "-O1", "-Og"} & set(os.environ.get("CFLAGS", "").split()) else ["-O3"]
         objects: list[str] = self.compiler.compile(
             [str(source)],
             output_dir=str(Path(self.build_temp, folder)),
             include_dirs=[str(CORE)],
-            extra_postargs=[*C_FLAGS, *strict, *flags],
+            extra_postargs=[*C_FLAGS, *level, *strict, *flags],
         )
         return objects[0]
 

@@ -6,6 +6,8 @@ from ._arguments import Pair, Sides
 from ._arrays import Shape
 from ._core import MAX_REACH
 
+LINE = 16  # floats in a cache line
+
 
 def ceil_div(n: int, step: int) -> int:
     return -(-n // step)

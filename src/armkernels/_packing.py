@@ -6,18 +6,16 @@ import numpy as np
 
 from . import _core
 from ._arrays import Floats
-from ._geometry import ceil_div, round_up
+from ._geometry import LINE, ceil_div, round_up
 from ._transpose import transpose
 from ._variants import VARIANTS
-
-_LINE = 16  # floats in a cache line
 
 
 def _aligned(*shape: int) -> Floats:
     """An array that starts a cache line."""
     count = math.prod(shape)
-    room = np.empty(count + _LINE, np.float32)
-    start = -room.ctypes.data // room.itemsize % _LINE
+    room = np.empty(count + LINE, np.float32)
+    start = -room.ctypes.data // room.itemsize % LINE
     return room[start : start + count].reshape(shape)
 
 
@@ -57,7 +55,7 @@ def pack_depthwise(weight: Floats, planar: bool) -> Floats:
 
 def row_stride(depth: int) -> int:
     """An odd number of cache lines, so that a tile's rows don't crowd into the same cache sets."""
-    return depth if depth % (8 * _LINE) else (ceil_div(depth, _LINE) | 1) * _LINE
+    return depth if depth % (8 * LINE) else (ceil_div(depth, LINE) | 1) * LINE
 
 
 def pack_rows(weight: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """Channel-wise scale and bias."""
 
+import functools
 import math
 import sys
 from collections.abc import Sequence
@@ -23,10 +24,10 @@ from ._arrays import (
     refuse_overlap,
     residual_for,
 )
-from ._geometry import Images
+from ._geometry import LINE, Images
 from ._runtime import threads_for
 
-_LINE = 16  # floats in a cache line
+_ONE, _MINUS_ZERO = np.array(1, np.float32), np.array(-0.0, np.float32)  # these change no value's bits
 _SHORT_RUN = 64  # floats; the kernel spends as long starting a shorter run as writing it
 
 
@@ -55,22 +56,22 @@ def scale_add(
            [33.,  0.]], dtype=float32)
     """
     x, channels_last = floats(x, "x"), is_channels_last(layout)
-    if not 2 <= x.ndim <= 4:
-        raise ValueError(f"x must be (N, C), or images of 3 or 4 axes, got shape {x.shape}")
-    images = Images.dense(*x.shape, 1, 1, True) if x.ndim == 2 else Images.of(x.shape, channels_last)
-    pooled = images._replace(height=1, width=1).shape(max(x.ndim, 3), channels_last)
-    scales = _per_sample(1 if scale is None else scale, "scale", images, pooled)
-    biases = _per_sample(-0.0 if bias is None else bias, "bias", images, pooled)  # adding -0 changes nothing
-    parsed = parse_activation(activation, images.channels)
+    scales = _ONE if scale is None else parameters(scale, "scale")
+    biases = _MINUS_ZERO if bias is None else parameters(bias, "bias")
+    channels, plane, scale_shape, bias_shape = _check_shapes(
+        x.shape, scales.shape, biases.shape, channels_last
+    )
+    parsed = parse_activation(activation, channels)
     addend = residual_for(residual, x.shape)
     result = destination(out, x.shape)
-    refuse_overlap(out, "x", x, may_be_out=True)
-    refuse_overlap(out, "residual", addend, may_be_out=True)
-    refuse_overlap(out, "scale", scales)
-    refuse_overlap(out, "bias", biases)
+    if out is not None:
+        refuse_overlap(out, "x", x, may_be_out=True)
+        refuse_overlap(out, "residual", addend, may_be_out=True)
+        refuse_overlap(out, "scale", scales)
+        refuse_overlap(out, "bias", biases)
     if result.size:
-        plane = 1 if channels_last else images.height * images.width
-        _run(dense(x), scales, biases, parsed, None if addend is None else dense(addend), plane, result)
+        addend = None if addend is None else dense(addend)
+        _run(dense(x), scales.reshape(scale_shape), biases.reshape(bias_shape), parsed, addend, plane, result)
     return deliver(result, out)
 
 
@@ -96,17 +97,54 @@ def expand_bias(
     return deliver(result, out)
 
 
-def _per_sample(value: ArrayLike, name: str, images: Images, pooled: Shape) -> Floats:
-    """As (1, 1), (1, C) or (N, C)."""
-    array, samples, channels = parameters(value, name), images.samples, images.channels
-    if array.ndim == 0:
-        return array.reshape(1, 1)
-    if array.shape in ((channels,), (1, channels), (1, *pooled[-3:])):
-        return array.reshape(1, channels)
-    if array.shape in ((samples, channels), pooled):
-        return array.reshape(samples, channels)
-    shapes = f"{(channels,)}, {(samples, channels)} or {pooled}"
-    raise ValueError(f"{name} must be a scalar or have shape {shapes}, got {array.shape}")
+@functools.lru_cache(maxsize=256)
+def _check_shapes(x: Shape, scale: Shape, bias: Shape, channels_last: bool) -> tuple[int, int, Shape, Shape]:
+    """The channels, the values in a row that share a channel, and each parameter as (1 or N, 1 or C)."""
+    if not 2 <= len(x) <= 4:
+        raise ValueError(f"x must be (N, C), or images of 3 or 4 axes, got shape {x}")
+    images = Images.of((*x, 1, 1), False) if len(x) == 2 else Images.of(x, channels_last)
+    samples, channels = images.samples, images.channels
+    pooled = images._replace(height=1, width=1).shape(3 if len(x) == 3 else 4, channels_last)
+
+    def as_matrix(name: str, shape: Shape) -> Shape:
+        if shape in ((), (channels,), (1, channels), pooled[-3:], (1, *pooled[-3:])):
+            return 1, channels if shape else 1
+        if shape in ((samples, channels), pooled):
+            return samples, channels
+        shapes = f"{(channels,)}, {(samples, channels)} or {pooled}"
+        raise ValueError(f"{name} must be a scalar or have shape {shapes}, got {shape}")
+
+    plane = 1 if channels_last else images.height * images.width
+    return channels, plane, as_matrix("scale", scale), as_matrix("bias", bias)
+
+
+@functools.lru_cache(maxsize=256)
+def _plan_runs(count: int, samples: int, period: int, plane: int) -> tuple[dict[str, int], Shape]:
+    """Makes the kernel's runs long. Also gives the parameters' layout: (samples, repeats, period, spread)."""
+    size = count // samples
+    if period == 1:
+        plane = size
+    # Planes shorter than a line become channels, and few channels repeat until they fill lines.
+    spread = plane if plane < LINE and size > plane * period else 1
+    short = plane == spread and period * plane < _SHORT_RUN and size > LINE * _SHORT_RUN
+    repeats = LINE * max(1, LINE // (period * plane)) if short else 1
+    plan = {
+        "samples": samples,
+        "sample_size": size,
+        "period": repeats * period * spread,
+        "plane": plane // spread,
+    }
+    if size == period * plane:  # the samples' parameters run on as their values do
+        plan |= {"samples": 1, "sample_size": count, "period": samples * period}
+    return plan, (samples, repeats, period, spread)
+
+
+def _laid_out(values: Floats, layout: Shape) -> Floats:
+    if values.size == math.prod(layout):
+        return values
+    full = np.empty(layout, np.float32)
+    full[...] = values[:, None, :, None]
+    return full
 
 
 def _run(
@@ -118,34 +156,10 @@ def _run(
     plane: int,
     out: Floats,
 ) -> None:
-    """Lays the 2-D parameters out so that the kernel's runs are long. `plane` values in a row share one."""
-    slopes = None if activation.slopes is None else activation.slopes[None]
-    samples = max(len(scales), len(biases))
-    period = max(scales.shape[1], biases.shape[1], 1 if slopes is None else slopes.shape[1])
-    size = out.size // samples
-    if period == 1:
-        plane = size
-    # Planes shorter than a vector become channels, and few channels repeat until they fill lines.
-    spread = plane if plane < _LINE and size > plane * period else 1
-    short = plane == spread and period * plane < _SHORT_RUN and size > _LINE * _SHORT_RUN
-    repeats = _LINE * max(1, _LINE // (period * plane)) if short else 1
-
-    def laid_out(values: Floats) -> Floats:
-        if values.shape == (samples, period) and repeats == spread == 1:
-            return values
-        full = np.empty((samples, repeats, period, spread), np.float32)
-        full[...] = values[:, None, :, None]
-        return full
-
+    slopes = activation.slopes
+    period = max(scales.shape[1], biases.shape[1], 1 if slopes is None else len(slopes))
+    plan, layout = _plan_runs(out.size, max(len(scales), len(biases)), period, plane)
     if slopes is not None:
-        activation = activation._replace(slopes=laid_out(slopes))
-    plan = {
-        "samples": samples,
-        "sample_size": size,
-        "period": repeats * period * spread,
-        "plane": plane // spread,
-    }
-    if size == period * plane and repeats == 1:  # the samples' parameters run on as their values do
-        plan |= {"samples": 1, "sample_size": out.size, "period": samples * period}
-    plan["threads"] = threads_for(2 * out.nbytes)
-    _core.scale_add(plan, x, laid_out(scales), laid_out(biases), activation, residual, out)
+        activation = activation._replace(slopes=_laid_out(slopes[None], layout))
+    plan = plan | {"threads": threads_for(2 * out.nbytes)}
+    _core.scale_add(plan, x, _laid_out(scales, layout), _laid_out(biases, layout), activation, residual, out)

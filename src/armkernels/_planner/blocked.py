@@ -3,9 +3,9 @@
 import math
 
 from .. import _core
-from .._geometry import Images, Slide, ceil_div, round_up
+from .._geometry import LINE, Images, Slide, ceil_div, round_up
 from .machine import Machine
-from .problem import FLOAT, LINE, Blocks, Problem, even_block
+from .problem import FLOAT, Blocks, Problem, even_block
 
 L1_FLOATS = 8192  # the smallest L1 that we serve
 PASS_DEPTH = 288  # 3x3 taps of 32 channels: NEON's panel of that depth takes about half of L1
@@ -14,7 +14,7 @@ MAX_PASS_TAPS = 32  # along one axis
 MAX_PASS_DILATION = 4  # beyond it, a window for several taps would be mostly gaps
 MAX_BLOCK = 256  # channels or pixels: what a block reads once is then about 1% of its work
 ITEMS_PER_THREAD = 4  # so that big and little cores finish together
-PLANAR_VECTORS = 5  # rows this long fill their lanes well enough to beat transposing
+PLANAR_WIDTH = 20  # rows this long fill their lanes well enough to beat transposing
 GEMM_START = 6  # operations to start and store one vector of sums, beside its depth
 TRANSPOSE = 3  # operations to transpose four floats
 PACK = 2  # operations to copy a vector
@@ -116,8 +116,10 @@ def plan_direct(problem: Problem, machine: Machine) -> Blocks:
     work = pixel_blocks * groups * products * depth / (pass_channels * y.kernel * x.kernel)
     work += pixel_blocks * passes * 400 + sum(transpose_cost(problem))
     work += problem.pixels * y.kernel * groups * machine.vectors(filters) * passes
-    traffic = weights * FLOAT * (1 if weights <= room else pixel_blocks)
-    cost = work * ceil_div(items, machine.threads) / items + machine.memory_cost(traffic)
+    again = 0 if weights <= room else pixel_blocks - 1
+    cost = work * ceil_div(items, machine.threads) / items + machine.memory_cost(
+        weights * FLOAT, again * weights * FLOAT
+    )
     return Blocks("direct", machine.threads, cost, rows, columns, (y_taps, x_taps), channels, pass_channels)
 
 
@@ -125,11 +127,11 @@ def plan_stencil(problem: Problem, method: str, machine: Machine) -> Blocks:
     y, x, source, out = problem.y, problem.x, problem.input, problem.output
     # A stencil waits on memory about as long as it computes.
     machine = machine.for_work(4 * problem.pixels * machine.vectors(out.channels) * y.kernel * x.kernel)
-    wide = out.width >= PLANAR_VECTORS * machine.lanes or out.channels < min(machine.lanes, out.width)
+    wide = out.width >= PLANAR_WIDTH or out.channels < min(machine.lanes, out.width)
     planar = source.pixel_stride == 1 and wide
     taps = _pass_taps(y), 1 if planar and x.stride > 2 else _pass_taps(x)
     if planar:
-        rows, columns = _pixel_block(problem, taps, L1_FLOATS // 2, L1_FLOATS // 2, machine.lanes)
+        rows, columns = _pixel_block(problem, taps, 2 * L1_FLOATS, 2 * L1_FLOATS, machine.lanes)
         channels = even_block(out.channels, L1_FLOATS // (rows * columns))
     elif source.interleaved:  # whole pixels, so that memory is read in order; only borders are copied
         channels = round_up(even_block(out.channels, 4 * MAX_BLOCK), LINE)

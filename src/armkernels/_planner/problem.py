@@ -6,7 +6,6 @@ from .. import _core
 from .._geometry import Images, Slide, ceil_div, round_up
 
 FLOAT = 4  # bytes
-LINE = 16  # floats in a cache line
 
 
 class Problem(NamedTuple):

@@ -3,15 +3,17 @@
 import itertools
 from collections.abc import Iterator
 
-from .._geometry import Slide, ceil_div, round_up
+from .._geometry import LINE, Slide, ceil_div, round_up
 from .._variants import VARIANTS
 from .blocked import gemm_cost, transpose_cost
 from .machine import Machine
-from .problem import FLOAT, LINE, Blocks, Problem, even_block
+from .problem import FLOAT, Blocks, Problem, even_block
 
 BLOCK_ROWS = (1, 2, 3, 4, 6, 8, 12, 16, 24)  # the sizes of block to try, in micro-kernel tiles
-MAX_POINT_BYTES = 4 << 20  # a block's, which bounds the scratch
-EXPANDED_CHANNELS = (32, 64, 128)  # the depths of pass to try, for weights transformed on the fly
+MAX_BLOCK_BYTES = 3 << 19  # of points and products, which bounds the scratch
+# The passes to try for weights that are transformed on the fly, in vectors for each point. The next
+# pass is prefetched in bursts between the points, and longer ones stall the core.
+EXPANDED_VECTORS = (128, 256)
 FITS, THRASHES = 0.85, 1.2  # working sets, as shares of the cache; from the modelled Pi 4's traffic
 CALL = 60  # operations to start one GEMM
 BARRIER = 5000  # operations lost when threads wait for each other
@@ -70,15 +72,21 @@ class _Model:
         return (self.taps if plain else self.points) * self.channels * self.columns * FLOAT
 
     def candidates(self) -> Iterator[Blocks]:
-        machine, most = self.machine, max(1, min(self.tiles, MAX_POINT_BYTES // self.point_bytes))
+        machine = self.machine
+        most = max(1, min(self.tiles, MAX_BLOCK_BYTES // (self.point_bytes + self.product_bytes)))
         counts = {ceil_div(self.tiles, min(rows * machine.tile_rows, most)) for rows in BLOCK_ROWS}
         sizes = {
             ceil_div(self.tiles, round_up(count, step)) for count in counts for step in (1, machine.threads)
         }
-        depths = {even_block(self.channels, depth, 4) for depth in EXPANDED_CHANNELS}
+        short, *longer = (vectors // machine.vectors(machine.panel) for vectors in EXPANDED_VECTORS)
+        longer = [depth for depth in longer if 3 * depth * self.product_bytes <= machine.cache_per_thread]
+        depths = {even_block(self.channels, depth, 4) for depth in (short, *longer)}
         shares = (False, True) if min(machine.threads, self.panels) > 1 else (False,)
         for size, depth, share in itertools.product(sorted(sizes), [None, *sorted(depths)], shares):
-            cost = self.work(size, depth, share) + machine.memory_cost(self.traffic(size, depth, share))
+            memory = machine.memory_cost(
+                self.weight_bytes(depth is not None), self.traffic(size, depth, share)
+            )
+            cost = self.work(size, depth, share) + memory
             yield Blocks(
                 "winograd",
                 machine.threads,
@@ -114,7 +122,7 @@ class _Model:
         )
 
     def traffic(self, size: int, expanded: int | None, share: bool) -> float:
-        """The bytes that cross the cache's far side, beyond the images themselves."""
+        """The bytes that cross the cache's far side, beyond one pass over the images and the weights."""
         machine, blocks = self.machine, ceil_div(self.tiles, size)
         sharers = machine.threads if machine.cache_is_shared else 1
         open_blocks = 1 if share else sharers
@@ -125,7 +133,7 @@ class _Model:
         # What passes through the cache in one panel, and in one block.
         panel_set = scratch + sharers * weights / self.panels
         block_set = scratch + weights + open_blocks * size * self.pixel_bytes
-        traffic = weights + (blocks - 1) * (weights + scratch / open_blocks) * _missed(block_set, machine)
+        traffic = (blocks - 1) * (weights + scratch / open_blocks) * _missed(block_set, machine)
         traffic += (
             self.tiles * (self.point_bytes + self.product_bytes) * self.panels * _missed(panel_set, machine)
         )

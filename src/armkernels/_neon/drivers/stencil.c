@@ -9,6 +9,8 @@
 #include "blocks.h"
 #include "kernels/bytes.h"
 
+enum { WIDE_PLANE = 96 }; // a narrower one is copied whole in less time than its pieces take to start
+
 static int64_t vector_floats(const struct conv_plan *p) { return (int64_t)p->y.kernel * p->x.kernel * LANES; }
 
 int64_t stencil_weight_floats(const struct conv_plan *p) {
@@ -59,11 +61,11 @@ static void slide(const struct piece *piece, struct stencil *s, struct reach y, 
     }
 }
 
-static void run_pass(const struct piece *piece, ptrdiff_t ky, ptrdiff_t kx) {
+static void run_pass(const struct piece *piece, ptrdiff_t ky, ptrdiff_t kx, bool first, bool last) {
     const struct conv *conv = piece->conv;
     const struct conv_plan *p = &conv->plan;
     struct reach y = reach_of(&p->y, piece->box.y, ky), x = reach_of(&p->x, piece->box.x, kx);
-    bool first = ky + kx == 0, last = ky + y.taps == p->y.kernel && kx + x.taps == p->x.kernel;
+
     bool biased = first && p->method == DEPTHWISE;
     float ones[LANES], start[LANES];
     fill_floats(ones, 1, LANES);
@@ -114,6 +116,20 @@ static void divide_sums(const struct piece *piece) {
     }
 }
 
+// The passes along one axis. Pooling leaves out those that meet only padding, since its kernel can
+// be enormous at no cost to the caller.
+static struct span passes_along(const struct conv_plan *p, const struct axis *axis, struct span outputs,
+                                ptrdiff_t size) {
+    if (axis->taps == axis->kernel)
+        return (struct span){0, 1, axis->taps};
+    ptrdiff_t first = 0, end = axis->kernel, start = outputs.start * axis->stride - axis->before;
+    if (p->method != DEPTHWISE) {
+        first = max(0, -start - (outputs.count - 1) * axis->stride) / axis->taps * axis->taps;
+        end = min(end, size - start);
+    }
+    return (struct span){first, ceil_div(end - first, axis->taps), axis->taps};
+}
+
 static void run_piece(const struct conv *conv, struct box box, float *scratch) {
     const struct conv_plan *p = &conv->plan;
     struct piece piece = {
@@ -122,9 +138,12 @@ static void run_piece(const struct conv *conv, struct box box, float *scratch) {
         .box = box,
         .target = target_open(&conv->output, &p->output, &box, false, scratch),
         .window = scratch + target_floats(p)};
-    for (ptrdiff_t ky = 0; ky < p->y.kernel; ky += p->y.taps)
-        for (ptrdiff_t kx = 0; kx < p->x.kernel; kx += p->x.taps)
-            run_pass(&piece, ky, kx);
+    struct span y = passes_along(p, &p->y, box.y, p->input.height),
+                x = passes_along(p, &p->x, box.x, p->input.width);
+    for (ptrdiff_t i = 0; i < y.count; i++)
+        for (ptrdiff_t j = 0; j < x.count; j++)
+            run_pass(&piece, y.start + i * y.step, x.start + j * x.step, i + j == 0,
+                     i + j == y.count + x.count - 2);
     if (p->method == AVERAGE_POOL)
         divide_sums(&piece);
     target_close(&conv->output, &p->output, &box, &piece.target);
@@ -139,25 +158,28 @@ static struct span alike_outputs(const struct axis *axis, ptrdiff_t size, ptrdif
     return (struct span){start, min(units * unit, end - start), 1};
 }
 
+// Cuts the borders off a box, so that only they are copied.
+static void run_pieces(const struct conv *conv, struct box block, float *scratch) {
+    const struct conv_plan *p = &conv->plan;
+    struct box box = block;
+    ptrdiff_t bottom = block.y.start + block.y.count, right = block.x.start + block.x.count;
+    for (ptrdiff_t y = block.y.start; y < bottom; y += box.y.count) {
+        box.y = alike_outputs(&p->y, p->input.height, y, bottom, p->planar ? STENCIL_OUTPUTS : 1);
+        for (ptrdiff_t x = block.x.start; x < right; x += box.x.count) {
+            box.x = alike_outputs(&p->x, p->input.width, x, right, p->planar ? LANES : STENCIL_OUTPUTS);
+            run_piece(conv, box, scratch);
+        }
+    }
+}
+
 static void run_block(const void *job, const struct item *item) {
     const struct conv *conv = job;
     const struct conv_plan *p = &conv->plan;
-    struct box block = block_box(p, item->index), box = block;
-    if (p->planar) {
-        for (box.channels = 1; box.channel < block.channel + block.channels; box.channel++)
-            run_piece(conv, box, item->scratch);
-    } else if (p->input.channel_stride != 1) {
-        run_piece(conv, block, item->scratch);
-    } else { // only the borders are copied
-        ptrdiff_t bottom = block.y.start + block.y.count, right = block.x.start + block.x.count;
-        for (ptrdiff_t y = block.y.start; y < bottom; y += box.y.count) {
-            box.y = alike_outputs(&p->y, p->input.height, y, bottom, 1);
-            for (ptrdiff_t x = block.x.start; x < right; x += box.x.count) {
-                box.x = alike_outputs(&p->x, p->input.width, x, right, STENCIL_OUTPUTS);
-                run_piece(conv, box, item->scratch);
-            }
-        }
-    }
+    struct box box = block_box(p, item->index);
+    ptrdiff_t end = box.channel + box.channels;
+    bool cut = p->planar ? p->input.width >= WIDE_PLANE : p->input.channel_stride == 1;
+    for (box.channels = p->planar ? 1 : box.channels; box.channel < end; box.channel += box.channels)
+        (cut ? run_pieces : run_piece)(conv, box, item->scratch);
 }
 
 struct work stencil_work(const struct conv *conv) {

@@ -2,10 +2,12 @@
 #include "kernels/transpose.h"
 
 #include "drivers.h"
+#include "kernels/bytes.h"
 
 enum {
-    TILE_SIDE = 64, // input rows whose lines wait in L1 for their next quad; floats then fill half of it
+    TILE_SIDE = 32, // input rows whose lines wait in L1 for their next quad; 64 was slower on a Zen 5
     MIN_TILE_SIDE = 4,
+    CROWDED_STRIDE = 4096,         // rows a multiple of this apart fall into the same few sets of L1
     STREAM_BYTES = 4 * ITEM_BYTES, // an item that uses each line at once needn't fit L1
 };
 
@@ -38,7 +40,8 @@ static struct tiling tiling_of(const struct transpose *t) {
     ptrdiff_t size = p->element_size;
     bool streams = min(p->rows, p->columns) <= 4 || size >= LINE_BYTES;
     ptrdiff_t elements = max(1, (streams ? STREAM_BYTES : ITEM_BYTES) / size);
-    ptrdiff_t rows = max(min(TILE_SIDE, elements / MIN_TILE_SIDE), elements / p->columns);
+    ptrdiff_t rows =
+        max(min(max(TILE_SIDE, LINE_BYTES / size), elements / MIN_TILE_SIDE), elements / p->columns);
     struct tiling tiling = {.down = cuts_of(p->rows, tile_side(rows), t->output, size)};
     tiling.across = cuts_of(p->columns, tile_side(elements / tiling.down.piece), t->input, size);
     tiling.matrices = max(1, elements / (tiling.down.piece * tiling.across.piece));
@@ -50,6 +53,19 @@ static ptrdiff_t peel_piece(ptrdiff_t *count, ptrdiff_t *index, const struct cut
     ptrdiff_t start = peel(index, cuts->count) * cuts->piece - cuts->early;
     *count = min(start + cuts->piece, length) - max(start, 0);
     return max(start, 0);
+}
+
+// A crowded tile would lose each line before its last use, so its rows are first copied together.
+static void transpose_tile(struct transposition tile, ptrdiff_t size, uint8_t *scratch) {
+    ptrdiff_t bytes = tile.columns * size;
+    if (tile.from_stride % CROWDED_STRIDE == 0 && tile.rows > 4 && size < QUAD_BYTES &&
+        tile.rows * bytes <= ITEM_BYTES) {
+        for (ptrdiff_t row = 0; row < tile.rows; row++)
+            copy_bytes(scratch + row * bytes, tile.from + row * tile.from_stride, bytes);
+        tile.from = scratch;
+        tile.from_stride = bytes;
+    }
+    transpose_block(&tile, size);
 }
 
 static void run_tiles(const void *job, const struct item *item) {
@@ -68,7 +84,7 @@ static void run_tiles(const void *job, const struct item *item) {
             t->output + starts[1] + i * t->batch.strides[last][1] + column * p->output_stride + row * size;
         tile.from =
             t->input + starts[0] + i * t->batch.strides[last][0] + row * p->input_stride + column * size;
-        transpose_block(&tile, size);
+        transpose_tile(tile, size, (uint8_t *)item->scratch);
     }
 }
 
@@ -76,5 +92,5 @@ struct work transpose_work(const struct transpose *t) {
     struct tiling tiling = tiling_of(t);
     ptrdiff_t items =
         batch_count(&t->batch, t->batch.rank - 1) * tiling.runs * tiling.across.count * tiling.down.count;
-    return (struct work){t, t->plan.threads, .main = {run_tiles, items}};
+    return (struct work){t, t->plan.threads, .main = {run_tiles, items}, .scratch_floats = ITEM_FLOATS};
 }
