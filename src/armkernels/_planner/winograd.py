@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from .._geometry import LINE, Slide, ceil_div, round_up
 from .._variants import VARIANTS
-from .blocked import gemm_cost, transpose_cost
+from .blocked import L1_FLOATS, gemm_cost, transpose_cost
 from .machine import Machine
 from .problem import FLOAT, Blocks, Problem, even_block
 
@@ -54,13 +54,14 @@ class _Model:
         side = tile + kernel - 1
         self.machine, self.tile, self.taps, self.points = machine, tile, kernel * kernel, side * side
         self.channels, self.columns = problem.input.channels, round_up(out.channels, machine.lanes)
+        self.stored_columns = round_up(out.channels, min(LINE, machine.panel))  # whole lines are moved
         self.panels = ceil_div(out.channels, machine.panel)
         self.tiles = out.samples * ceil_div(out.height, tile) * ceil_div(out.width, tile)
         products = out.samples * _points_along(out.height, tile, side) * _points_along(out.width, tile, side)
         self.used = products / (self.tiles * self.points)
 
         self.point_bytes = self.points * round_up(self.channels, machine.lanes) * FLOAT
-        self.product_bytes = self.points * min(self.columns, machine.panel) * FLOAT
+        self.product_bytes = self.points * min(self.stored_columns, machine.panel) * FLOAT
         self.pixel_bytes = tile * (side * self.channels + tile * out.channels) * FLOAT
 
         input_cost, self.filter_cost, output_cost = _transform_costs(tile, kernel)
@@ -69,7 +70,7 @@ class _Model:
         self.drain_cost = machine.vectors(self.columns) * output_cost + write_cost / self.tiles
 
     def weight_bytes(self, plain: bool) -> int:
-        return (self.taps if plain else self.points) * self.channels * self.columns * FLOAT
+        return (self.taps if plain else self.points) * self.channels * self.stored_columns * FLOAT
 
     def candidates(self) -> Iterator[Blocks]:
         machine = self.machine
@@ -130,10 +131,12 @@ class _Model:
         scratch = (
             open_blocks * size * self.point_bytes + sharers * (size + (expanded or 0)) * self.product_bytes
         )
+        scratch += sharers * L1_FLOATS * FLOAT  # the windows
         # What passes through the cache in one panel, and in one block.
         panel_set = scratch + sharers * weights / self.panels
         block_set = scratch + weights + open_blocks * size * self.pixel_bytes
         traffic = (blocks - 1) * (weights + scratch / open_blocks) * _missed(block_set, machine)
+        traffic += scratch / 2  # it displaces images, which the next layer wants
         traffic += (
             self.tiles * (self.point_bytes + self.product_bytes) * self.panels * _missed(panel_set, machine)
         )
