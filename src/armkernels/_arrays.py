@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._arguments import show
+from ._core import may_overlap
 
 Array: TypeAlias = NDArray[Any]
 Floats: TypeAlias = NDArray[np.float32]
@@ -115,7 +116,7 @@ def deliver(written: Array, out: Array | None) -> Array:
 def refuse_overlap(out: Array | None, name: str, array: object, *, may_be_out: bool = False) -> None:
     if out is None or not isinstance(array, np.ndarray) or (may_be_out and array is out):
         return
-    if not np.may_share_memory(out, array) or not np.shares_memory(out, array):
+    if not may_overlap(out, array) or not np.shares_memory(out, array):
         return
     if not may_be_out:
         raise ValueError(f"out must not overlap {name}, but they share memory")

@@ -46,6 +46,24 @@ def usable_cpus():
     return work_usable_cpus()
 
 
+cdef (size_t, size_t) bounds(const Py_buffer *view) noexcept:
+    cdef size_t low = <size_t>view.buf, high = low + view.itemsize
+    cdef int i
+    for i in range(view.ndim):
+        if view.strides[i] < 0:
+            low += (view.shape[i] - 1) * view.strides[i]
+        else:
+            high += (view.shape[i] - 1) * view.strides[i]
+    return low, high
+
+
+def may_overlap(first, second):
+    """np.may_share_memory, at a fraction of its cost when the caches are cold."""
+    cdef Buffers held = Buffers()
+    cdef (size_t, size_t) a = bounds(held.take(first, PyBUF_STRIDES)), b = bounds(held.take(second, PyBUF_STRIDES))
+    return a[0] < b[1] and b[0] < a[1]
+
+
 cdef int run(work described) except -1:
     cdef bint done
     with nogil:
@@ -149,18 +167,29 @@ def stage(dict plan not None, x, scales, bias, activation, out):
     run(active.stage(&job))
 
 
-def transpose(dict plan not None, axes, x, out):
-    cdef Buffers held = Buffers()
+@cython.final
+cdef class TransposePlan:
+    """A batch of 2-D transposes."""
+
     cdef transpose_job job
-    job.plan = plan
-    _, input_end, output_end = read_batch(&job.batch, axes)
-    require_threads(job.plan.threads)
-    require_sizes(plan, ("rows", "columns", "element_size", "input_stride", "output_stride"), 1, PY_SSIZE_T_MAX)
-    require(job.batch.rank >= 1, "rank")
-    rows, columns, size = plan["rows"], plan["columns"], plan["element_size"]
-    job.input = held.bytes(x, input_end + (rows - 1) * plan["input_stride"] + columns * size)
-    job.output = held.bytes(out, output_end + (columns - 1) * plan["output_stride"] + rows * size, PyBUF_WRITABLE)
-    run(active.transpose(&job))
+    cdef Py_ssize_t input_bytes, output_bytes
+
+    def __cinit__(self, dict plan not None, axes):
+        self.job.plan = plan
+        _, input_end, output_end = read_batch(&self.job.batch, axes)
+        require_threads(self.job.plan.threads)
+        require_sizes(plan, ("rows", "columns", "element_size", "input_stride", "output_stride"), 1, PY_SSIZE_T_MAX)
+        require(self.job.batch.rank >= 1, "rank")
+        rows, columns, size = plan["rows"], plan["columns"], plan["element_size"]
+        self.input_bytes = input_end + (rows - 1) * plan["input_stride"] + columns * size
+        self.output_bytes = output_end + (columns - 1) * plan["output_stride"] + rows * size
+
+    def run(self, x, out):
+        cdef Buffers held = Buffers()
+        cdef transpose_job job = self.job
+        job.input = held.bytes(x, self.input_bytes)
+        job.output = held.bytes(out, self.output_bytes, PyBUF_WRITABLE)
+        run(active.transpose(&job))
 
 
 def pad(dict plan not None, x, bytes fill not None, out):

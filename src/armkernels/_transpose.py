@@ -14,7 +14,6 @@ from ._arrays import Array, Shape, deliver, dense, destination, numbers, refuse_
 from ._runtime import threads_for
 
 _Axis = tuple[int, int, int]  # its size, and its strides in the input and the output
-_Matrices = tuple[dict[str, int], list[_Axis]]
 
 
 def transpose(
@@ -30,28 +29,29 @@ def transpose(
     """
     x = numbers(x, "x")
     given = None if axes is None else integers(axes, "axes", -x.ndim, x.ndim - 1)
-    order, shape, matrices = _plan(x.shape, given, x.itemsize)
+    order, shape, matrices = _plan(x.shape, given, x.itemsize, threads_for(2 * x.nbytes))
     result = destination(out, shape, x.dtype)
     refuse_overlap(out, "x", x)
     if matrices:
-        plan, batch = matrices
-        _core.transpose(plan | {"threads": threads_for(2 * x.nbytes)}, batch, dense(x), result)
+        matrices.run(dense(x), result)
     else:
         np.copyto(result, x.transpose(order))
     return deliver(result, out)
 
 
 @functools.lru_cache(maxsize=256)
-def _plan(shape: Shape, axes: Shape | None, size: int) -> tuple[Shape, Shape, _Matrices | None]:
+def _plan(
+    shape: Shape, axes: Shape | None, size: int, threads: int
+) -> tuple[Shape, Shape, _core.TransposePlan | None]:
     rank = len(shape)
     order = tuple(reversed(range(rank)) if axes is None else (axis % rank for axis in axes))
     if sorted(order) != list(range(rank)):
         raise ValueError(f"axes must name each of x's {rank} axes once, got {axes}")
-    return order, tuple(shape[axis] for axis in order), _as_matrices(shape, order, size)
+    return order, tuple(shape[axis] for axis in order), _as_matrices(shape, order, size, threads)
 
 
-def _as_matrices(shape: Shape, order: Shape, size: int) -> _Matrices | None:
-    """The matrix that is transposed, and the axes around it. None if no element moves."""
+def _as_matrices(shape: Shape, order: Shape, size: int, threads: int) -> _core.TransposePlan | None:
+    """Finds the matrix that is transposed, and the axes around it. None if no element moves."""
     if 0 in shape:
         return None
     axes: list[_Axis] = []
@@ -76,4 +76,4 @@ def _as_matrices(shape: Shape, order: Shape, size: int) -> _Matrices | None:
         "input_stride": from_stride,
         "output_stride": to_stride,
     }
-    return plan, axes or [(1, 0, 0)]
+    return _core.TransposePlan(plan | {"threads": threads}, axes or [(1, 0, 0)])

@@ -133,12 +133,15 @@ def plan_stencil(problem: Problem, method: str, machine: Machine) -> Blocks:
     if planar:
         rows, columns = _pixel_block(problem, taps, 2 * L1_FLOATS, 2 * L1_FLOATS, machine.lanes)
         channels = even_block(out.channels, L1_FLOATS // (rows * columns))
-    elif source.interleaved:  # whole pixels, so that memory is read in order; only borders are copied
+    elif (
+        source.interleaved and source.width >= PLANAR_WIDTH
+    ):  # whole pixels, so that memory is read in order; only borders are copied
         channels = round_up(even_block(out.channels, 4 * MAX_BLOCK), LINE)
         window = machine.cache_per_thread // FLOAT // channels
         rows, columns = _pixel_block(problem, taps, 2 * L1_FLOATS // min(channels, MAX_BLOCK), window // 2, 4)
     else:
-        channels = LINE
+        plane = (source.height + y.span - 1) * (source.width + x.span - 1)
+        channels = round_up(even_block(out.channels, L1_FLOATS // max(plane, 1), LINE), LINE)
         rows, columns = _pixel_block(problem, taps, 2 * L1_FLOATS // LINE, 2 * L1_FLOATS // LINE, 4)
     while rows > 1 and _too_few(_items(out, rows, columns, channels), machine):
         rows = even_block(out.height, rows - 1)

@@ -9,7 +9,8 @@
 #include "blocks.h"
 #include "kernels/bytes.h"
 
-enum { WIDE_PLANE = 96 }; // a narrower one is copied whole in less time than its pieces take to start
+// Narrower images are copied whole, in less time than their pieces take to start.
+enum { WIDE_PLANE = 96, WIDE_IMAGE = 20 };
 
 static int64_t vector_floats(const struct conv_plan *p) { return (int64_t)p->y.kernel * p->x.kernel * LANES; }
 
@@ -177,7 +178,8 @@ static void run_block(const void *job, const struct item *item) {
     const struct conv_plan *p = &conv->plan;
     struct box box = block_box(p, item->index);
     ptrdiff_t end = box.channel + box.channels;
-    bool cut = p->planar ? p->input.width >= WIDE_PLANE : p->input.channel_stride == 1;
+    bool cut = p->planar ? p->input.width >= WIDE_PLANE
+                         : p->input.channel_stride == 1 && p->input.width >= WIDE_IMAGE;
     for (box.channels = p->planar ? 1 : box.channels; box.channel < end; box.channel += box.channels)
         (cut ? run_pieces : run_piece)(conv, box, item->scratch);
 }

@@ -8,7 +8,7 @@ enum {
     TILE_SIDE = 32, // input rows whose lines wait in L1 for their next quad; 64 was slower on a Zen 5
     MIN_TILE_SIDE = 4,
     CROWDED_STRIDE = 4096,         // rows a multiple of this apart fall into the same few sets of L1
-    STREAM_BYTES = 4 * ITEM_BYTES, // an item that uses each line at once needn't fit L1
+    STREAM_BYTES = 8 * ITEM_BYTES, // an item that uses each line at once needn't fit L1
 };
 
 // How one axis is cut. The first piece is `early` elements short, so that the others start cache
