@@ -16,7 +16,7 @@ EXTENSION := src/armkernels/_core.abi3.so
 MODEL := build/resnet18.npz
 export ARMKERNELS_TEST_MODEL := $(CURDIR)/$(MODEL)
 
-.PHONY: test test-large test-peers test-model demo lint lint-workflows bench bench-arm clean
+.PHONY: test test-large test-peers test-model demo docs lint lint-workflows bench bench-arm clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 .SUFFIXES:
@@ -35,6 +35,9 @@ test-model: $(EXTENSION) .venv/group-test $(MODEL)
 
 demo: $(EXTENSION) .venv/group-model
 	$(PY) examples/resnet18.py $(if $(IMAGE),"$(IMAGE)") $(if $(WEIGHTS),--weights "$(WEIGHTS)")
+
+docs: $(EXTENSION)
+	$(PY) docs/write_api.py
 
 lint: .venv/group-lint .venv/group-build .venv/group-model
 	$(BIN)/ruff check

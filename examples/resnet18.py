@@ -1,6 +1,6 @@
 """Classify a photograph with ResNet-18, every layer of it in armkernels.
 
-    pip install armkernels pillow huggingface_hub safetensors
+    pip install pillow huggingface_hub safetensors
     python resnet18.py [IMAGE] [--weights FILE]
 
 The network needs only NumPy. The other three libraries read the photograph and the weights.
@@ -65,9 +65,7 @@ def residual_block(weights: Weights, name: str) -> Callable[[Tensor], Tensor]:
 
     def block(x: Tensor) -> Tensor:
         shortcut = downsample(x) if downsample else x
-        return second(
-            first(x), residual=shortcut, out=shortcut
-        )  # adds, applies the ReLU and stores in one pass
+        return second(first(x), residual=shortcut, out=shortcut)  # the sum and the ReLU are fused
 
     return block
 

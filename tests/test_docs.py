@@ -3,6 +3,7 @@
 import doctest
 import importlib
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -32,13 +33,18 @@ def test_docstrings():
     attempted = 0
     for path in sorted(package.rglob("*.py")):
         name = ".".join(path.relative_to(package.parent).with_suffix("").parts).removesuffix(".__init__")
-        if ">>>" in path.read_text(encoding="utf-8"):
+        if name != "armkernels.__main__":  # the layer classes are found through `armkernels` itself
             results = doctest.testmod(
                 importlib.import_module(name), optionflags=doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS
             )
             assert results.failed == 0, name
             attempted += results.attempted
     assert attempted > 0
+
+
+def test_the_api_reference_is_current():
+    writer = runpy.run_path(str(ROOT / "docs/write_api.py"))
+    assert writer["PAGE"].read_text(encoding="utf-8") == writer["page"](), "run `make docs`"
 
 
 @pytest.mark.parametrize("page", list(pages()))

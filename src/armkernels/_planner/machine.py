@@ -25,8 +25,12 @@ class Machine(NamedTuple):
     byte_cost: float  # of bringing one byte from beyond it
 
     @property
+    def sharers(self) -> int:
+        return self.threads if self.cache_is_shared else 1
+
+    @property
     def cache_per_thread(self) -> int:
-        return self.cache // self.threads if self.cache_is_shared else self.cache
+        return self.cache // self.sharers
 
     def vectors(self, floats: int) -> int:
         return -(-floats // self.lanes)

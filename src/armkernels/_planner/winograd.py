@@ -1,7 +1,7 @@
 """The cost model for Winograd convolution: arithmetic, plus the traffic of weights and points."""
 
 import itertools
-from collections.abc import Iterator
+from typing import NamedTuple
 
 from .._geometry import LINE, Slide, ceil_div, round_up
 from .._variants import VARIANTS
@@ -13,8 +13,9 @@ BLOCK_ROWS = (1, 2, 3, 4, 6, 8, 12, 16, 24)  # the sizes of block to try, in mic
 MAX_BLOCK_BYTES = 3 << 19  # of points and products, which bounds the scratch
 # The passes to try for weights that are transformed on the fly, in vectors for each point. The next
 # pass is prefetched in bursts between the points, and longer ones stall the core.
-EXPANDED_VECTORS = (128, 256)
+EXPANDED_VECTORS = (64, 128, 256)
 FITS, THRASHES = 0.85, 1.2  # working sets, as shares of the cache; from the modelled Pi 4's traffic
+FITS_TOGETHER = 0.75  # a margin, not a measurement: threads drift apart, and all of them wait for a miss
 CALL = 60  # operations to start one GEMM
 BARRIER = 5000  # operations lost when threads wait for each other
 
@@ -43,7 +44,14 @@ def _points_along(size: int, tile: int, side: int) -> int:
 
 def _missed(n_bytes: float, machine: Machine) -> float:
     """The share of a working set that is gone from the cache when it is needed again."""
-    return min(1, max(0, (n_bytes / machine.cache - FITS) / (THRASHES - FITS)))
+    fits = FITS_TOGETHER if machine.sharers > 1 else FITS
+    return min(1, max(0, (n_bytes / machine.cache - fits) / (THRASHES - fits)))
+
+
+class _Cut(NamedTuple):
+    tiles: int  # in a block
+    expanded: int  # channels of plain weights to transform at a time; 0 if they are stored transformed
+    shared: bool
 
 
 class _Model:
@@ -72,79 +80,92 @@ class _Model:
     def weight_bytes(self, plain: bool) -> int:
         return (self.taps if plain else self.points) * self.channels * self.stored_columns * FLOAT
 
-    def candidates(self) -> Iterator[Blocks]:
+    def cuts(self) -> list[_Cut]:
         machine = self.machine
         most = max(1, min(self.tiles, MAX_BLOCK_BYTES // (self.point_bytes + self.product_bytes)))
         counts = {ceil_div(self.tiles, min(rows * machine.tile_rows, most)) for rows in BLOCK_ROWS}
-        sizes = {
-            ceil_div(self.tiles, round_up(count, step)) for count in counts for step in (1, machine.threads)
-        }
+        counts |= {round_up(count, machine.threads) for count in counts}
+        sizes = sorted({ceil_div(self.tiles, count) for count in counts})
         short, *longer = (vectors // machine.vectors(machine.panel) for vectors in EXPANDED_VECTORS)
         longer = [depth for depth in longer if 3 * depth * self.product_bytes <= machine.cache_per_thread]
-        depths = {even_block(self.channels, depth, 4) for depth in (short, *longer)}
+        depths = sorted({even_block(self.channels, depth, 4) for depth in (short, *longer)})
         shares = (False, True) if min(machine.threads, self.panels) > 1 else (False,)
-        for size, depth, share in itertools.product(sorted(sizes), [None, *sorted(depths)], shares):
-            memory = machine.memory_cost(
-                self.weight_bytes(depth is not None), self.traffic(size, depth, share)
-            )
-            cost = self.work(size, depth, share) + memory
-            yield Blocks(
-                "winograd",
-                machine.threads,
-                cost,
-                pass_channels=depth or 1,
-                tile=self.tile,
-                block_tiles=size,
-                share_blocks=share,
-                expand_weights=depth is not None,
-            )
+        cuts = [_Cut(*choice) for choice in itertools.product(sizes, [0, *depths], shares)]
+        # Threads that thrash a shared cache all stall, so the model is not trusted to trade that off.
+        safe = [cut for cut in cuts if machine.sharers == 1 or self.scratch(cut) <= machine.cache]
+        return safe or cuts
 
-    def work(self, size: int, expanded: int | None, share: bool) -> float:
-        """The slowest thread's operations. `expanded` channels of plain weights are transformed at a time."""
-        machine, blocks = self.machine, ceil_div(self.tiles, size)
-        tiles, passes = self.tiles / blocks, ceil_div(self.channels, expanded or self.channels)
+    def cost(self, cut: _Cut) -> float:
+        weights = self.weight_bytes(plain=cut.expanded > 0)
+        return self.work(cut) + self.machine.memory_cost(weights, self.traffic(cut))
+
+    def work(self, cut: _Cut) -> float:
+        """The slowest thread's operations."""
+        machine, blocks = self.machine, ceil_div(self.tiles, cut.tiles)
+        tiles, passes = self.tiles / blocks, ceil_div(self.channels, cut.expanded or self.channels)
         product = gemm_cost(max(1, tiles * self.used), self.columns, self.channels / passes, machine)
         panels = self.points * passes * (product + self.panels * CALL) + tiles * self.drain_cost
-        # Between L1 and the cache: points for each panel, products out and back, and the weights.
-        moved = tiles * (
-            self.point_bytes * (self.panels + 1) + self.product_bytes * self.panels * (passes + 1)
-        )
-        moved += self.weight_bytes(plain=False)
-        if expanded:
+        # Between L1 and the cache: the weights, points for each panel, and products out and back.
+        moved = self.weight_bytes(plain=False) + tiles * self.point_bytes * (self.panels + 1)
+        moved += tiles * self.product_bytes * self.panels * (passes + 1)
+        if cut.expanded:
             panels += self.channels * machine.vectors(self.columns) * self.filter_cost
             moved += self.weight_bytes(plain=False) + self.weight_bytes(plain=True)
         panels += moved / (LINE * FLOAT) * machine.line_cost
         fill = tiles * self.fill_cost
-        if not share:
+        if not cut.shared:
             return ceil_div(blocks, machine.threads) * (fill + panels)
-        fillers = min(machine.threads, ceil_div(self.channels, LINE))
-        return blocks * (
-            fill / fillers + panels * ceil_div(self.panels, machine.threads) / self.panels + 2 * BARRIER
-        )
+        fill /= min(machine.threads, ceil_div(self.channels, LINE))
+        panels *= ceil_div(self.panels, machine.threads) / self.panels
+        return blocks * (fill + panels + 2 * BARRIER)
 
-    def traffic(self, size: int, expanded: int | None, share: bool) -> float:
+    def own_scratch(self, cut: _Cut) -> int:
+        """One thread's products, transformed weights and window."""
+        return (cut.tiles + cut.expanded) * self.product_bytes + L1_FLOATS * FLOAT
+
+    def scratch(self, cut: _Cut) -> int:
+        """That of all the threads that share a cache."""
+        points = cut.tiles * self.point_bytes * (1 if cut.shared else self.machine.sharers)
+        return points + self.machine.sharers * self.own_scratch(cut)
+
+    def traffic(self, cut: _Cut) -> float:
         """The bytes that cross the cache's far side, beyond one pass over the images and the weights."""
-        machine, blocks = self.machine, ceil_div(self.tiles, size)
-        sharers = machine.threads if machine.cache_is_shared else 1
-        open_blocks = 1 if share else sharers
-        weights = self.weight_bytes(plain=expanded is not None)
-        scratch = (
-            open_blocks * size * self.point_bytes + sharers * (size + (expanded or 0)) * self.product_bytes
-        )
-        scratch += sharers * L1_FLOATS * FLOAT  # the windows
-        # What passes through the cache in one panel, and in one block.
-        panel_set = scratch + sharers * weights / self.panels
-        block_set = scratch + weights + open_blocks * size * self.pixel_bytes
-        traffic = (blocks - 1) * (weights + scratch / open_blocks) * _missed(block_set, machine)
-        traffic += scratch / 2  # it displaces images, which the next layer wants
-        traffic += (
-            self.tiles * (self.point_bytes + self.product_bytes) * self.panels * _missed(panel_set, machine)
-        )
+        machine, blocks = self.machine, ceil_div(self.tiles, cut.tiles)
+        open_blocks = 1 if cut.shared else machine.sharers
+        weights, all_points = self.weight_bytes(plain=cut.expanded > 0), self.tiles * self.point_bytes
+        owned, scratch = machine.sharers * self.own_scratch(cut), self.scratch(cut)
+        # What passes through the cache in one block, in one panel, and in one pass over some channels.
+        block_set = scratch + weights + open_blocks * cut.tiles * self.pixel_bytes
+        if machine.sharers > 1:  # a margin: resident weights that just fit would cost dearly if they didn't
+            block_set += weights / 2
+        panel_set = scratch + machine.sharers * weights / self.panels
+        pass_set = owned + (panel_set - owned) * (cut.expanded or self.channels) / self.channels
+
+        traffic = scratch / 2  # it displaces images, which the next layer wants
+        traffic += (blocks - 1) * (weights + scratch / open_blocks) * _missed(block_set, machine)
+        # Threads that share points read them together.
+        readings = ceil_div(self.panels, machine.sharers // open_blocks)
+        traffic += all_points * (readings + 1) * _missed(panel_set, machine)
+        rewritten = self.tiles * self.product_bytes * self.panels
+        rewritten += blocks * self.weight_bytes(plain=False) if cut.expanded else 0
+        traffic += 2 * rewritten * _missed(pass_set, machine)
         if not machine.cache_is_shared:  # each thread fetches its own copy of what they have in common
-            traffic += (machine.threads - 1) * (2 * self.tiles * self.point_bytes if share else weights)
+            traffic += (machine.threads - 1) * (2 * all_points if cut.shared else weights)
         return traffic
 
 
 def plan_winograd(problem: Problem, tile: int, machine: Machine) -> Blocks:
-    work = max(problem.pixels, 8) * 4 * problem.input.channels * machine.vectors(problem.output.channels)
-    return min(_Model(problem, tile, machine.for_work(work)).candidates(), key=lambda blocks: blocks.cost)
+    products = max(problem.pixels, 8) * 4 * problem.input.channels  # F(2,3) takes four for each output
+    machine = machine.for_work(products * machine.vectors(problem.output.channels))
+    model = _Model(problem, tile, machine)
+    cost, cut = min((model.cost(cut), cut) for cut in model.cuts())
+    return Blocks(
+        "winograd",
+        machine.threads,
+        cost,
+        pass_channels=cut.expanded or 1,
+        tile=tile,
+        block_tiles=cut.tiles,
+        share_blocks=cut.shared,
+        expand_weights=cut.expanded > 0,
+    )
