@@ -40,7 +40,7 @@ def convolution_error(algorithm: str, kernel: int, channels: int, seed: int) -> 
 
 def curve_error(name: str) -> float:
     ends = np.array([2**-124, 3e38 if name == "log" else 87], np.float32).view(np.uint32)
-    x = np.arange(ends[0], ends[1], FLOAT_STEP, np.uint32).view(np.float32)
+    x = np.arange(ends[0], ends[1], FLOAT_STEP, dtype=np.uint32).view(np.float32)
     x = x if name == "log" else np.concatenate([x, -x])
     exact = CURVES[name](x.astype(float))
     error = np.abs(ak.scale_add(x[None], activation=name)[0] - exact)

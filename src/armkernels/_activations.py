@@ -60,8 +60,8 @@ def parse_activation(spec: Any, channels: int) -> Activation:
 def plain_activation(spec: Any) -> ActivationSpec:
     """A valid spec in Python's own types, for a pickle."""
     if spec is None or isinstance(spec, str):
-        return spec and str(spec)
-    return (str(spec[0]), *(np.asarray(value, float).tolist() for value in spec[1:]))
+        return spec and str.__str__(spec)  # `str` would give an enum member's name
+    return (str.__str__(spec[0]), *(np.asarray(value, float).tolist() for value in spec[1:]))
 
 
 def padded_bias(bias: ArrayLike | None, channels: int) -> Floats:

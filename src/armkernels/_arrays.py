@@ -22,6 +22,8 @@ def array_of(value: ArrayLike, name: str, kinds: str, description: str) -> Array
         array = np.asarray(value)
     except ValueError as error:
         raise ValueError(f"{name} must be a rectangular array: {error}") from None
+    except (TypeError, RuntimeError) as error:  # such as a tensor that requires gradients
+        raise TypeError(f"{name} must be something that np.asarray takes: {error}") from None
     if array.dtype.kind not in kinds:
         raise TypeError(f"{name} must hold {description}, got {array.dtype if array.ndim else show(value)}")
     return array

@@ -93,7 +93,7 @@ class Conv2d(Layer):
             "padding_mode": self._padding_mode,
             "activation": plain_activation(activation),
             "algorithm": self._algorithm,
-            "layout": str(layout),
+            "layout": "NHWC" if self._channels_last else "NCHW",
         }
 
     def _check_algorithm(self, groups: int) -> None:

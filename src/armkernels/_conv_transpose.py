@@ -106,7 +106,7 @@ class ConvTranspose2d(Layer):
             "dilation": dilation,
             "groups": groups,
             "activation": plain_activation(activation),
-            "layout": str(layout),
+            "layout": "NHWC" if self._channels_last else "NCHW",
         }
 
     def _split(self, groups: int, count: int, spec: ActivationSpec) -> list[tuple[_Phase, _Phase, Filters]]:

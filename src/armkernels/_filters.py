@@ -10,7 +10,7 @@ from ._arrays import Floats
 from ._geometry import Images, Slide
 from ._planner import Machine, Problem, pixels_suit_lanes, plan_convolution, plan_matmul
 
-_KEPT_FORMS = 3  # an image pyramid seldom needs more
+_KEPT_FORMS = 5  # what a detector's head needs, on a pyramid from 80x80 down to 3x3
 _SMALL_MULTIPLIER = 4  # with fewer filters than this for each channel, a GEMM's lanes stand empty
 
 
@@ -111,7 +111,7 @@ def _is_pointwise(problem: Problem) -> bool:
 def _as_one_row(problem: Problem) -> Problem:
     """Lets blocks run across rows and samples, if both sides are dense and nothing is skipped."""
     source, out = problem.input, problem.output
-    if source.size != out.size or any(images != Images.dense(*images[:4], True) for images in (source, out)):
+    if source.size != out.size or not (source.is_pixel_list and out.is_pixel_list):
         return problem
     source, out = (Images.dense(1, images.channels, 1, problem.pixels, True) for images in (source, out))
     return Problem(source, out, Slide(1), Slide(1))

@@ -1,5 +1,6 @@
 """Where images lie in arrays, and how a kernel slides over them."""
 
+import sys
 from typing import NamedTuple
 
 from ._arguments import Pair, Sides
@@ -32,6 +33,9 @@ class Images(NamedTuple):
 
     @classmethod
     def dense(cls, samples: int, channels: int, height: int, width: int, channels_last: bool) -> "Images":
+        if max(samples, 1) * channels * height * width > sys.maxsize // 4:
+            shape = f"{samples} images of {channels}x{height}x{width}"
+            raise ValueError(f"x and the result must each fit in {sys.maxsize} bytes, got a shape of {shape}")
         strides = (1, width * channels, channels) if channels_last else (height * width, width, 1)
         return cls(samples, channels, height, width, 0, channels * height * width, *strides)
 
@@ -56,6 +60,15 @@ class Images(NamedTuple):
     @property
     def interleaved(self) -> bool:
         return self.channel_stride == 1
+
+    @property
+    def is_pixel_list(self) -> bool:
+        """Whether the array is just all the pixels, one after another."""
+        row = self.width * self.channels
+        dense = (self.width == 1 or self.pixel_stride == self.channels) and (
+            self.height == 1 or self.row_stride == row
+        )
+        return dense and self.interleaved and (self.offset, self.sample_stride) == (0, self.height * row)
 
     def require_pixels(self, purpose: str) -> None:
         if 0 in self.size:

@@ -14,7 +14,7 @@ from ._planner import Machine, this_machine
 from ._runtime import get_num_threads
 
 _FORMAT_VERSION = 1
-_KEPT_PLANS = 32
+_KEPT_PLANS = 32  # of about 2 KB each; making one again takes a millisecond
 
 
 class Layer:
@@ -72,7 +72,8 @@ class Layer:
             "bias": None if self._bias is None else self._bias.astype("<f4", copy=False).tobytes(),
             "arguments": dict(self._arguments),
         }
-        return state | {"checksum": _checksum(state)}
+        attributes = {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        return state | {"checksum": _checksum(state)} | ({"attributes": attributes} if attributes else {})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         name = type(self).__name__
@@ -89,7 +90,11 @@ class Layer:
                 raise ValueError("its checksum does not match")
             weight = np.frombuffer(state["weight"], "<f4").reshape(state["shape"])
             bias = None if state["bias"] is None else np.frombuffer(state["bias"], "<f4")
-            type(self).__init__(self, weight, bias, **state["arguments"])
+            ours: Any = next(
+                cls for cls in type(self).__mro__ if Layer in cls.__bases__
+            )  # not a user's subclass
+            ours.__init__(self, weight, bias, **state["arguments"])
+            vars(self).update(state.get("attributes", {}))
         except (KeyError, TypeError, ValueError) as error:
             raise ValueError(f"this pickled {name} is damaged: {error!r}") from None
 

@@ -1,9 +1,9 @@
 """Matrix products."""
 
 import functools
+import itertools
 import math
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _core
@@ -81,10 +81,10 @@ def _plan_product(a: Shape, b: Shape, threads: int) -> tuple[Shape, _core.Matmul
     """The result's shape, and a plan unless there is nothing to multiply."""
     if not a or not b or a[-1] != b[-2:][0]:
         raise ValueError(f"a and b must have shapes (..., M, K) and (..., K, N), got {a} and {b}")
-    try:
-        batch = np.broadcast_shapes(a[:-2], b[:-2])
-    except ValueError:
-        raise ValueError(f"the batch axes of a and b must broadcast, got shapes {a} and {b}") from None
+    pairs = list(itertools.zip_longest(a[-3::-1], b[-3::-1], fillvalue=1))[::-1]
+    if any(m != n and 1 not in (m, n) for m, n in pairs):
+        raise ValueError(f"the batch axes of a and b must broadcast, got shapes {a} and {b}")
+    batch = [n if m == 1 else m for m, n in pairs]
     shape = (*batch, *a[-2:-1], *b[1:][-1:])  # a vector gives no axis
     rows, depth, columns = math.prod(a[-2:-1]), a[-1], math.prod(b[1:][-1:])
     if depth == 0 or 0 in shape:

@@ -6,7 +6,7 @@ import numpy as np
 
 from . import _core
 from ._arrays import Floats
-from ._geometry import LINE, ceil_div, round_up
+from ._geometry import LINE, round_up
 from ._transpose import transpose
 from ._variants import VARIANTS
 
@@ -41,7 +41,8 @@ def pack_direct(weight: Floats, groups: int, pass_channels: int) -> Floats:
 def pack_winograd(weight: Floats, tile: int, transform: _core.ConvPlan | None) -> Floats:
     """Plain panels, or with the plan that will read them, transformed ones."""
     plain = _in_panels(weight, 1, _core.PANEL)
-    plain /= np.float32(VARIANTS[tile, weight.shape[2]].gain() ** 2)
+    with np.errstate(under="ignore"):
+        plain /= np.float32(VARIANTS[tile, weight.shape[2]].gain() ** 2)
     if transform is None:
         return plain
     transformed = _aligned(transform.weight_floats)
@@ -54,8 +55,8 @@ def pack_depthwise(weight: Floats, planar: bool) -> Floats:
 
 
 def row_stride(depth: int) -> int:
-    """An odd number of cache lines, so that a tile's rows don't crowd into the same cache sets."""
-    return depth if depth % (8 * LINE) else (ceil_div(depth, LINE) | 1) * LINE
+    """Rows a multiple of eight cache lines apart would crowd into the same sets, so they get one more."""
+    return depth if depth % (8 * LINE) else depth + LINE
 
 
 def pack_rows(weight: Floats) -> Floats:

@@ -1,6 +1,5 @@
 """Padding of the two spatial axes."""
 
-import cmath
 import math
 from typing import Any
 
@@ -91,7 +90,8 @@ def _element(value: Any, dtype: np.dtype[Any]) -> bytes:
         if dtype.kind in "biu":
             fits = held == value
         else:
-            fits = cmath.isfinite(held) == cmath.isfinite(value) and (dtype.kind == "c" or value.imag == 0)
+            finite = isinstance(value, int) or np.isfinite(value)
+            fits = np.isfinite(held) == finite and (dtype.kind == "c" or value.imag == 0)
     except OverflowError:
         fits = False
     if not fits:

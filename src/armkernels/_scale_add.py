@@ -67,8 +67,8 @@ def scale_add(
     if out is not None:
         refuse_overlap(out, "x", x, may_be_out=True)
         refuse_overlap(out, "residual", addend, may_be_out=True)
-        refuse_overlap(out, "scale", scales)
-        refuse_overlap(out, "bias", biases)
+        refuse_overlap(out, "scale", scale)
+        refuse_overlap(out, "bias", bias)
     if result.size:
         addend = None if addend is None else dense(addend)
         _run(dense(x), scales.reshape(scale_shape), biases.reshape(bias_shape), parsed, addend, plane, result)
@@ -91,7 +91,7 @@ def expand_bias(
     axis = integer(axis, "axis", -len(sizes), len(sizes) - 1) % len(sizes)
     biases = per_channel(parameters(bias, "bias"), "bias", sizes[axis]).reshape(1, sizes[axis])
     result = destination(out, sizes)
-    refuse_overlap(out, "bias", biases)
+    refuse_overlap(out, "bias", bias)
     if result.size:
         _run(None, biases, biases, IDENTITY, None, math.prod(sizes[axis + 1 :]), result)
     return deliver(result, out)

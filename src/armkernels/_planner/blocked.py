@@ -10,13 +10,17 @@ from .problem import FLOAT, Blocks, Problem, even_block
 L1_FLOATS = 8192  # the smallest L1 that we serve
 PASS_DEPTH = 288  # 3x3 taps of 32 channels: NEON's panel of that depth takes about half of L1
 MAX_PASS_DEPTH = 1024  # for large kernels, whose passes can't be cut by channel alone
-MAX_PASS_TAPS = 32  # along one axis
+MAX_PASS_SPAN = 32  # pixels along one axis: a line of channels for one output then takes two L1s
+MAX_WINDOW = 32768  # pixels, which the extension's limit on a window's side allows
 MAX_PASS_DILATION = 4  # beyond it, a window for several taps would be mostly gaps
 MAX_BLOCK = 256  # channels or pixels: what a block reads once is then about 1% of its work
 ITEMS_PER_THREAD = 4  # so that big and little cores finish together
 PLANAR_WIDTH = 20  # rows this long fill their lanes well enough to beat transposing
+WIDE_IMAGE = 20  # as in drivers/stencil.c: narrower NHWC images are copied whole
+PASS_START = 400  # operations to set up a pass, counted in its assembly
 GEMM_START = 6  # operations to start and store one vector of sums, beside its depth
 TRANSPOSE = 3  # operations to transpose four floats
+READ_WEIGHT = 8  # operations to fetch a vector from DRAM: a product with fewer rows waits for that
 PACK = 2  # operations to copy a vector
 
 
@@ -42,7 +46,11 @@ def transpose_cost(problem: Problem) -> tuple[float, float]:
 
 
 def _pass_taps(slide: Slide) -> int:
-    return even_block(slide.kernel, MAX_PASS_TAPS) if slide.dilation <= MAX_PASS_DILATION else 1
+    return (
+        even_block(slide.kernel, MAX_PASS_SPAN // slide.dilation)
+        if slide.dilation <= MAX_PASS_DILATION
+        else 1
+    )
 
 
 def _pixel_block(
@@ -51,6 +59,7 @@ def _pixel_block(
     """Rows and columns of at most `pixels` outputs, whose window has about `window` pixels at most."""
     y_step, x_step = (s.stride if t > 1 else 1 for s, t in zip((problem.y, problem.x), taps, strict=True))
     y_span, x_span = ((t - 1) * s.dilation + 1 for s, t in zip((problem.y, problem.x), taps, strict=True))
+    window = min(window, MAX_WINDOW)
     most = min(pixels, max(window // y_span, x_span) // x_step)
     columns = even_block(problem.output.width, most, unit if most >= unit else 1)
     window_rows = max(window // ((columns - 1) * x_step + x_span), y_span)
@@ -76,7 +85,7 @@ def plan_direct(problem: Problem, machine: Machine) -> Blocks:
     y, x, out, groups = problem.y, problem.x, problem.output, problem.groups
     inputs, filters = problem.input.channels // groups, out.channels // groups
     depth = inputs * y.kernel * x.kernel
-    machine = machine.for_work(max(problem.pixels, 8) * groups * machine.vectors(filters) * depth)
+    machine = machine.for_work(max(problem.pixels, READ_WEIGHT) * groups * machine.vectors(filters) * depth)
 
     # The passes fix the weights' order, so they don't depend on the image or the threads.
     x_taps = _pass_taps(x)
@@ -114,7 +123,7 @@ def plan_direct(problem: Problem, machine: Machine) -> Blocks:
     pixel_blocks = _items(out, rows, columns, out.channels)
     products = gemm_cost(problem.pixels / pixel_blocks, filters, pass_channels * y.kernel * x.kernel, machine)
     work = pixel_blocks * groups * products * depth / (pass_channels * y.kernel * x.kernel)
-    work += pixel_blocks * passes * 400 + sum(transpose_cost(problem))
+    work += pixel_blocks * passes * PASS_START + sum(transpose_cost(problem))
     work += problem.pixels * y.kernel * groups * machine.vectors(filters) * passes
     again = 0 if weights <= room else pixel_blocks - 1
     cost = work * ceil_div(items, machine.threads) / items + machine.memory_cost(
@@ -134,15 +143,19 @@ def plan_stencil(problem: Problem, method: str, machine: Machine) -> Blocks:
         rows, columns = _pixel_block(problem, taps, 2 * L1_FLOATS, 2 * L1_FLOATS, machine.lanes)
         channels = even_block(out.channels, L1_FLOATS // (rows * columns))
     elif (
-        source.interleaved and source.width >= PLANAR_WIDTH
+        source.interleaved and source.width >= WIDE_IMAGE
     ):  # whole pixels, so that memory is read in order; only borders are copied
-        channels = round_up(even_block(out.channels, 4 * MAX_BLOCK), LINE)
+        area = min(y.span, MAX_PASS_SPAN) * min(x.span, MAX_PASS_SPAN)
+        most = min(4 * MAX_BLOCK, machine.cache_per_thread // FLOAT // (2 * area))
+        channels = round_up(even_block(out.channels, most, LINE), LINE)
         window = machine.cache_per_thread // FLOAT // channels
         rows, columns = _pixel_block(problem, taps, 2 * L1_FLOATS // min(channels, MAX_BLOCK), window // 2, 4)
     else:
         plane = (source.height + y.span - 1) * (source.width + x.span - 1)
         channels = round_up(even_block(out.channels, L1_FLOATS // max(plane, 1), LINE), LINE)
         rows, columns = _pixel_block(problem, taps, 2 * L1_FLOATS // LINE, 2 * L1_FLOATS // LINE, 4)
+    # Outputs further apart than the image is long would make passes over the padding between them.
+    rows, columns = 1 if y.stride > source.height else rows, 1 if x.stride > source.width else columns
     while rows > 1 and _too_few(_items(out, rows, columns, channels), machine):
         rows = even_block(out.height, rows - 1)
     return Blocks(method, machine.threads, 0, rows, columns, taps, channels, planar=planar)
@@ -163,7 +176,7 @@ def plan_matmul(
 ) -> _core.MatmulPlan:
     """`b`'s channels are the depth and its pixels the columns; `batch` has (size, a's stride, b's)."""
     count, columns = math.prod(size for size, _, _ in batch), b.height * b.width
-    machine = machine.for_work(count * max(rows, 8) * machine.vectors(columns) * b.channels)
+    machine = machine.for_work(count * max(rows, READ_WEIGHT) * machine.vectors(columns) * b.channels)
     # One tile of rows uses each value of B once, so packing would only add a pass. B is then read a
     # few long rows at a time, which prefetchers follow.
     pack = rows > machine.tile_rows or b.height > 1 or b.pixel_stride > 1

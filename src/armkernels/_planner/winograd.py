@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from .._geometry import LINE, Slide, ceil_div, round_up
 from .._variants import VARIANTS
-from .blocked import L1_FLOATS, gemm_cost, transpose_cost
+from .blocked import L1_FLOATS, READ_WEIGHT, gemm_cost, transpose_cost
 from .machine import Machine
 from .problem import FLOAT, Blocks, Problem, even_block
 
@@ -135,7 +135,7 @@ class _Model:
         weights, all_points = self.weight_bytes(plain=cut.expanded > 0), self.tiles * self.point_bytes
         owned, scratch = machine.sharers * self.own_scratch(cut), self.scratch(cut)
         # What passes through the cache in one block, in one panel, and in one pass over some channels.
-        block_set = scratch + weights + open_blocks * cut.tiles * self.pixel_bytes
+        block_set: float = scratch + weights + open_blocks * cut.tiles * self.pixel_bytes
         if machine.sharers > 1:  # a margin: resident weights that just fit would cost dearly if they didn't
             block_set += weights / 2
         panel_set = scratch + machine.sharers * weights / self.panels
@@ -155,7 +155,7 @@ class _Model:
 
 
 def plan_winograd(problem: Problem, tile: int, machine: Machine) -> Blocks:
-    products = max(problem.pixels, 8) * 4 * problem.input.channels  # F(2,3) takes four for each output
+    products = max(problem.pixels, READ_WEIGHT) * 4 * problem.input.channels  # F(2,3)'s four an output
     machine = machine.for_work(products * machine.vectors(problem.output.channels))
     model = _Model(problem, tile, machine)
     cost, cut = min((model.cost(cut), cut) for cut in model.cuts())

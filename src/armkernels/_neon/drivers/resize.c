@@ -17,9 +17,10 @@ struct tap {
 
 static struct tap tap_of(const struct resample_plan *p, ptrdiff_t output, ptrdiff_t size,
                          ptrdiff_t new_size) {
+    if (new_size == size)
+        return (struct tap){output, output, 0};
     if (!p->bilinear) { // PyTorch rounds the ratio to float32, which decides some pixels
-        ptrdiff_t nearest = new_size == size ? output
-                            : new_size - size == size
+        ptrdiff_t nearest = new_size - size == size
                                 ? output / 2
                                 : min((ptrdiff_t)(output * ((float)size / new_size)), size - 1);
         return (struct tap){nearest, nearest, 0};

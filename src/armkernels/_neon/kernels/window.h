@@ -48,9 +48,9 @@ INLINE ptrdiff_t staged_stride(ptrdiff_t channels) {
 // The scratch for a window or target of one channel: whole cache lines, with room for junk lanes.
 INLINE int64_t plane_floats(int64_t rows, int64_t columns) { return (rows * columns / LINE + 3) * LINE; }
 
-// The same, for up to `channels` channels.
+// The same for up to `channels` channels, counting those that `whole_vectors` adds.
 INLINE int64_t window_floats(int64_t rows, int64_t columns, ptrdiff_t channels) {
-    return plane_floats(rows, columns * (round_up(channels, LANES) + (channels > 3 * LINE ? LINE : 0)));
+    return plane_floats(rows, columns * (channels + (channels >= 4 * LINE ? LINE : 0)));
 }
 
 // Of `count` windows along an axis, `extent` long and `step` apart, how many from the first on
