@@ -12,10 +12,15 @@ from setuptools.command.build_ext import build_ext
 CORE = Path("src/armkernels/_neon")
 # GCC would otherwise fuse multiplies and adds as it liked, and results would vary with the build.
 C_FLAGS = ["-std=gnu11", "-ffp-contract=off", "-fvisibility=hidden"]
-# Without these, GCC hoists loads or sinks arithmetic until a kernel's registers spill.
-GCC_FLAGS = ["-fno-schedule-insns", "-fno-tree-ter"]
 STRICT_FLAGS = ["-Wall", "-Wextra", "-Werror"]
 OPENMP_PROBE = "#include <omp.h>\nint main(void) { return omp_pause_resource_all(omp_pause_soft); }\n"
+
+
+def scheduling_flags(macros: set[str]) -> list[str]:
+    """Keeps kernels in the order written. Compilers otherwise move instructions until registers spill."""
+    if "__clang__" not in macros:
+        return ["-fno-schedule-insns", "-fno-tree-ter"]
+    return ["-mllvm", "-pre-RA-sched=source"] if "__arm__" in macros else []
 
 
 def possible_backends(macros: set[str]) -> dict[str, list[str]]:
@@ -51,7 +56,7 @@ class BuildBackends(build_ext):
         Path(self.build_temp).mkdir(parents=True, exist_ok=True)
         macros = self.target_macros()
         backends = chosen_backends(macros)
-        tuning = [] if "__clang__" in macros else GCC_FLAGS
+        tuning = scheduling_flags(macros)
         openmp = ["-fopenmp"] if self.has_openmp() else []
         jobs = [
             (source, "common", [*openmp, *(f"-DBUILT_{name}" for name in backends)])
