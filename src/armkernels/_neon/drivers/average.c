@@ -4,15 +4,17 @@
 #include "simd/vector.h"
 
 enum {
-    STRETCH = 16,         // float32 additions in a row: at most 5e-7 of relative error
+    STRETCH = 16,         // values summed in float32: at most 5e-7 of relative error
     BLOCK_CHANNELS = 256, // of an item in NHWC: a stretch of their pixels takes half of L1
 };
 
 INLINE vec sum_stretch(const float *p, ptrdiff_t stride, ptrdiff_t count, ptrdiff_t lanes) {
-    vec sum = vec_splat(0);
-    for (ptrdiff_t i = 0; i < count; i++)
-        sum = vec_add(sum, vec_load_upto(p + i * stride, lanes));
-    return sum;
+    vec sums[2] = {vec_splat(0), count % 2 ? vec_load_upto(p + (count - 1) * stride, lanes) : vec_splat(0)};
+    for (ptrdiff_t i = 0; i + 1 < count; i += 2) { // two sums, to halve the wait for each addition
+        sums[0] = vec_add(sums[0], vec_load_upto(p + i * stride, lanes));
+        sums[1] = vec_add(sums[1], vec_load_upto(p + (i + 1) * stride, lanes));
+    }
+    return vec_add(sums[0], sums[1]);
 }
 
 static ptrdiff_t planes_per_item(const struct resample_plan *p) {

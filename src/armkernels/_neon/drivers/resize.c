@@ -15,7 +15,7 @@ struct tap {
     float weight;
 };
 
-static struct tap tap_of(const struct resample_plan *p, ptrdiff_t output, ptrdiff_t size,
+INLINE struct tap tap_of(const struct resample_plan *p, ptrdiff_t output, ptrdiff_t size,
                          ptrdiff_t new_size) {
     if (new_size == size)
         return (struct tap){output, output, 0};
@@ -25,8 +25,8 @@ static struct tap tap_of(const struct resample_plan *p, ptrdiff_t output, ptrdif
                                 : min((ptrdiff_t)(output * ((float)size / new_size)), size - 1);
         return (struct tap){nearest, nearest, 0};
     }
-    double position = p->align_corners ? output * (size - 1.0) / max(1, new_size - 1)
-                                       : (output + 0.5) * size / new_size - 0.5;
+    double position = p->align_corners ? output * ((size - 1.0) / max(1, new_size - 1))
+                                       : (output + 0.5) * ((double)size / new_size) - 0.5;
     ptrdiff_t first = position > 0 ? min((ptrdiff_t)position, size - 1) : 0;
     return (struct tap){first, min(first + 1, size - 1), position > 0 ? (float)(position - first) : 0};
 }
@@ -74,7 +74,7 @@ static ptrdiff_t strip_pixels(const struct resample_plan *p) {
     return min(p->new_width, max(1, STRIP_FLOATS / p->channels));
 }
 static ptrdiff_t band_rows(const struct resample_plan *p) {
-    return max(BAND_ROWS, ITEM_FLOATS / (strip_pixels(p) * p->channels));
+    return max(BAND_ROWS, 4 * ITEM_FLOATS / (strip_pixels(p) * p->channels));
 }
 
 static struct strip peel_strip(ptrdiff_t *index, const struct resample_plan *p, struct tap *taps) {
@@ -93,15 +93,17 @@ static struct strip peel_strip(ptrdiff_t *index, const struct resample_plan *p, 
 
 static void run_band(const void *job, const struct item *item) {
     const struct resample *r = job;
-    const struct resample_plan *p = &r->plan;
-    ptrdiff_t band = item->index, held[2] = {-1, -1}; // input row i is stretched into slot i % 2
+    const struct resample_plan plan = r->plan, *p = &plan; // a copy, so that its ratios are worked out once
+    ptrdiff_t band = item->index, held[2] = {-1, -1};      // input row i is stretched into slot i % 2
     struct strip s = peel_strip(&band, p, (struct tap *)(item->scratch + 2 * STRIP_FLOATS));
     ptrdiff_t first = band * band_rows(p), end = min(first + band_rows(p), p->planes * p->new_height);
     ptrdiff_t stride = p->width * p->channels, new_stride = p->new_width * p->channels,
               floats = s.pixels * s.channels;
-    for (ptrdiff_t row = first; row < end; row++) {
-        ptrdiff_t plane = row;
-        struct tap tap = tap_of(p, peel(&plane, p->new_height), p->height, p->new_height);
+    ptrdiff_t plane = first, y = peel(&plane, p->new_height);
+    for (ptrdiff_t row = first; row < end; row++, y++) {
+        if (y == p->new_height)
+            y = 0, plane++;
+        struct tap tap = tap_of(p, y, p->height, p->new_height);
         ptrdiff_t sources[2] = {plane * p->height + tap.first, plane * p->height + tap.second};
         float *to = r->output + row * new_stride + s.x * p->channels + s.channel;
         if (!p->bilinear) {

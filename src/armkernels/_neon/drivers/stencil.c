@@ -92,28 +92,35 @@ static void run_pass(const struct piece *piece, ptrdiff_t ky, ptrdiff_t kx, bool
     slide(piece, &s, y, x);
 }
 
+INLINE void multiply(float *sums, const float *factors, int factor_step, ptrdiff_t count) {
+    for (ptrdiff_t i = 0; i < count; i += LANES) {
+        vec factor = factor_step ? vec_load(factors + i) : vec_splat(*factors);
+        vec_store_upto(sums + i, vec_mul(vec_load_upto(sums + i, count - i), factor), count - i);
+    }
+}
+
 static float counted_taps(const struct axis *axis, ptrdiff_t output) {
     ptrdiff_t start = output * axis->stride - axis->before;
     return min(start + axis->kernel, axis->counted_to) - max(start, axis->counted_from);
 }
 
-// Turns sums into averages. The window has served, and holds each column's count.
+// Turns sums into averages. The window has served, and holds a row's factors.
 static void divide_sums(const struct piece *piece) {
     const struct conv_plan *p = &piece->conv->plan;
     const struct box *box = &piece->box;
-    float *counts = piece->window;
-    for (ptrdiff_t x = 0; x < box->x.count; x++)
-        counts[x] = counted_taps(&p->x, box->x.start + x);
+    float *factors = piece->window, rows = 0;
     for (ptrdiff_t y = 0; y < box->y.count; y++) {
-        vec rows = vec_splat(counted_taps(&p->y, box->y.start + y));
-        for (ptrdiff_t x = 0; x < box->x.count; x += p->planar ? LANES : 1) {
-            ptrdiff_t width = p->planar ? min(LANES, box->x.count - x) : box->channels;
-            vec columns = p->planar ? vec_load(counts + x) : vec_splat(counts[x]);
-            vec scale = vec_div(vec_splat(1), vec_mul(rows, columns));
-            float *sums = piece->target.data + y * piece->target.row_stride + x * piece->target.pixel_stride;
-            for (ptrdiff_t i = 0; i < width; i += LANES)
-                vec_store_upto(sums + i, vec_mul(vec_load_upto(sums + i, width - i), scale), width - i);
+        if (rows != counted_taps(&p->y, box->y.start + y)) {
+            rows = counted_taps(&p->y, box->y.start + y);
+            for (ptrdiff_t x = 0; x < box->x.count; x++)
+                factors[x] = 1 / (rows * counted_taps(&p->x, box->x.start + x));
         }
+        float *sums = piece->target.data + y * piece->target.row_stride;
+        if (p->planar)
+            multiply(sums, factors, 1, box->x.count);
+        else
+            for (ptrdiff_t x = 0; x < box->x.count; x++)
+                multiply(sums + x * piece->target.pixel_stride, factors + x, 0, box->channels);
     }
 }
 

@@ -101,13 +101,13 @@ INLINE void run(const struct stencil *shared, struct shape shape) {
     }
 }
 
-// The first that fits is used: the layers of MobileNet, EfficientNet and ConvNeXt, ResNet's pooling,
-// then anything. Each gets a function of its own, in which GCC has registers enough.
+// The first that fits is used: the layers of MobileNet, EfficientNet and ConvNeXt, the pooling of
+// ResNet and YOLO, then anything. Each gets a function of its own, in which GCC has registers enough.
 // clang-format off
 #define SHAPES(X) \
     X(0, 0, 3, 1) X(0, 0, 3, 2) X(0, 1, 3, 2) \
     X(0, 0, 5, 1) X(0, 0, 5, 2) X(0, 1, 5, 2) X(0, 0, 7, 1) \
-    X(1, 0, 3, 2) X(1, 1, 3, 2) \
+    X(1, 0, 3, 2) X(1, 1, 3, 2) X(1, 0, 5, 1) \
     X(0, 0, 0, 0) X(0, 1, 0, 0) X(1, 0, 0, 0) X(1, 1, 0, 0)
 // clang-format on
 

@@ -81,18 +81,26 @@ INLINE bool by_streams(struct transposition t, int ways, int size) {
     return true;
 }
 
-INLINE void by_elements(struct transposition t, ptrdiff_t size) {
-    if (t.rows < 4) { // too few for an inner loop
-        for (ptrdiff_t row = 0; row < t.rows; row++)
-            for (ptrdiff_t column = 0; column < t.columns; column++)
-                copy_bytes(t.to + column * t.to_stride + row * size,
-                           t.from + row * t.from_stride + column * size, size);
-        return;
+INLINE void copy_strided(uint8_t *to, ptrdiff_t to_stride, const uint8_t *from, ptrdiff_t from_stride,
+                         ptrdiff_t count, ptrdiff_t size) {
+    ptrdiff_t i = 0;
+    for (; __builtin_constant_p(size) && i + 8 <= count; i += 8) {
+        UNROLL
+        for (int j = 0; j < 8; j++)
+            copy_bytes(to + (i + j) * to_stride, from + (i + j) * from_stride, size);
     }
-    for (ptrdiff_t column = 0; column < t.columns; column++)
+    for (; i < count; i++)
+        copy_bytes(to + i * to_stride, from + i * from_stride, size);
+}
+
+INLINE void by_elements(struct transposition t, ptrdiff_t size) {
+    if (t.rows < 4) // too few for an inner loop
         for (ptrdiff_t row = 0; row < t.rows; row++)
-            copy_bytes(t.to + column * t.to_stride + row * size, t.from + row * t.from_stride + column * size,
-                       size);
+            copy_strided(t.to + row * size, t.to_stride, t.from + row * t.from_stride, size, t.columns, size);
+    else
+        for (ptrdiff_t column = 0; column < t.columns; column++)
+            copy_strided(t.to + column * t.to_stride, size, t.from + column * size, t.from_stride, t.rows,
+                         size);
 }
 
 INLINE void by_vectors(struct transposition t, int size) {
@@ -118,6 +126,7 @@ void transpose_block(const struct transposition *t, ptrdiff_t element_size) {
     case 3: by_elements(*t, 3); break; // RGB pixels
     case 4: of_4_bytes(t); break;
     case 8: of_8_bytes(t); break;
+    case 16: by_elements(*t, 16); break;
     default: by_elements(*t, element_size);
     }
 }
