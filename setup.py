@@ -74,8 +74,9 @@ class BuildBackends(build_ext):
 
     def compile_one(self, source: Path, folder: str, flags: list[str]) -> str:
         strict = STRICT_FLAGS if os.environ.get("ARMKERNELS_WERROR") == "1" else []
-        # Many Pythons are built with -O2, which unrolls too little. A lower level was asked for on purpose.
-        level = [] if {"-O0", "-O1", "-Og"} & set(os.environ.get("CFLAGS", "").split()) else ["-O3"]
+        # Python's own flags often hold -O2, which unrolls too little, and -g, which makes 10 MB.
+        asked = os.environ.get("CFLAGS", "").split()
+        level = [] if {"-O0", "-O1", "-Og"} & set(asked) else ["-O3", "-g0"]
         objects: list[str] = self.compiler.compile(
             [str(source)],
             output_dir=str(Path(self.build_temp, folder)),

@@ -113,3 +113,29 @@ def test_out_may_not_overlap_a_strided_scale():
 def test_a_pad_value_too_large_for_the_dtype_is_refused():
     with pytest.raises(ValueError, match="value"):
         ak.pad2d(random(2, 2), 1, value=np.finfo(np.longdouble).max)
+
+
+def test_a_palette_image_is_not_taken_for_grey():
+    class Picture:
+        mode = "P"
+
+        def getbands(self):
+            return (self.mode,)
+
+        def __array__(self, *_, **__):
+            return np.zeros((2, 2), np.uint8)
+
+    with pytest.raises(ValueError, match=r"frame.*convert"):
+        ak.from_image(Picture())
+    Picture.mode = "L"
+    assert ak.from_image(Picture()).shape == (1, 1, 2, 2)
+
+
+def test_habits_from_pytorch_get_a_hint():
+    with pytest.raises(TypeError, match="None for no bias"):
+        ak.Conv2d(random(2, 2, 1, 1), bias=False)
+    ones = np.ones(3)
+    with pytest.raises(ValueError, match="axis=1"):
+        ak.fold_batch_norm(random(2, 3, 2, 2), mean=ones, var=ones, gamma=ones, beta=ones)
+    x = random(1, 2, 2)
+    np.testing.assert_array_equal(ak.resize2d(x, 3, align_corners=None), ak.resize2d(x, 3))

@@ -64,7 +64,8 @@ def floats(value: ArrayLike, name: str) -> Floats:
         return parameters(value, name)
     array = numbers(value, name)
     if array.dtype != FLOAT32:
-        raise TypeError(f"{name} must be float32, got {array.dtype}; use {name}.astype(np.float32)")
+        frames = ", or from_image for a camera's frame" if array.dtype == np.uint8 else ""
+        raise TypeError(f"{name} must be float32, got {array.dtype}; use {name}.astype(np.float32){frames}")
     return array
 
 

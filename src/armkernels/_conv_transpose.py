@@ -47,6 +47,9 @@ def _phases(slide: Slide) -> list[_Phase]:
 class ConvTranspose2d(Layer):
     """A prepared transposed convolution, with PyTorch's meanings. It is called as `Conv2d` is.
 
+    Along each axis it gives `(size - 1) * stride + (k - 1) * dilation + 1 + output_padding` pixels,
+    less the padding of both sides.
+
     Parameters
     ----------
     weight : (C, K / groups, kh, kw)

@@ -31,7 +31,12 @@ def fold_batch_norm(
     if weight.ndim == 0 or weight.size == 0:
         raise ValueError(f"weight must have axes, none of them empty, got shape {weight.shape}")
     axis = integer(axis, "axis", -weight.ndim, weight.ndim - 1) % weight.ndim
-    groups = max(1, reals(gamma, "gamma").size // weight.shape[1]) if axis == 1 else 1
+    count = reals(gamma, "gamma").size
+    if axis == 0 and weight.ndim == 4 and count == weight.shape[1] != len(weight):
+        raise ValueError(
+            f"gamma must have {len(weight)} values, got {count}; for ConvTranspose2d, pass axis=1"
+        )
+    groups = max(1, count // weight.shape[1]) if axis == 1 else 1
     if len(weight) % groups:
         raise ValueError(
             f"gamma's length implies {groups} groups, which must divide weight's {len(weight)} rows"

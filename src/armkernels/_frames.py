@@ -26,7 +26,7 @@ def from_image(
     ----------
     frame : uint8 (H, W), (H, W, C) or (N, H, W, C)
         C is 1, 3 or 4, and a fourth channel is dropped. Crops, padded rows and reversed channels
-        are read in place.
+        are read in place. A PIL image will do, in mode L, RGB or RGBA.
     scale, mean, std : scalar or (C,)
         In the output's order of channels.
     swap_rb : bool
@@ -58,6 +58,15 @@ def from_image(
 
 def _colours(frame: ArrayLike, swap_rb: bool) -> Array:
     """A view (N, H, W, 1 or 3), in the output's order of channels."""
+    if hasattr(frame, "getbands") and (mode := getattr(frame, "mode", "")) not in (
+        "L",
+        "RGB",
+        "RGBA",
+        "RGBX",
+    ):
+        raise ValueError(
+            f"frame must be grey or RGB, got a PIL image of mode {mode!r}; use frame.convert('RGB')"
+        )
     pixels = numbers(frame, "frame")
     if isinstance(frame, list | tuple) and pixels.dtype.kind == "i" and not np.any(pixels >> 8):
         pixels = pixels.astype(np.uint8)

@@ -28,8 +28,10 @@ class Layer:
         self._weight = np.array(reals(weight, "weight"), np.float32, order="C")
         if self._weight.ndim != len(axes) or self._weight.size == 0:
             raise ValueError(
-                f"weight must have shape ({', '.join(axes)}) with no empty axis, got {self._weight.shape}"
+                f"weight must be an array ({', '.join(axes)}) with no empty axis, got {self._weight.shape}"
             )
+        if isinstance(bias, bool):
+            raise TypeError(f"bias must be an array, or None for no bias, got {bias}")
         self._bias = None if bias is None else np.array(reals(bias, "bias"), np.float32)
         self._plans: dict[tuple[Shape, int], tuple[Shape, list[Step]]] = {}
 
@@ -109,6 +111,7 @@ def input_images(shape: Shape, channels: int, channels_last: bool) -> Images:
     if images.channels != channels:
         layout = "NHWC" if channels_last else "NCHW"
         raise ValueError(
-            f"x must have {channels} channels, got {images.channels}: shape {shape} in layout {layout}"
+            f"x must have the {channels} channels that weight and groups imply, "
+            f"got {images.channels}: shape {shape} in layout {layout}"
         )
     return images

@@ -26,11 +26,11 @@ def resize2d(
     size: Size,
     *,
     mode: str = "nearest",
-    align_corners: bool = False,
+    align_corners: bool | None = False,
     layout: str = "NCHW",
     out: Floats | None = None,
 ) -> Floats:
-    """Resize to `size`, as PyTorch's `interpolate` does, without antialiasing.
+    """Resize to `size` in pixels, as PyTorch's `interpolate(size=...)` does without antialiasing.
 
     `mode` is "nearest" or "bilinear"; only the latter takes `align_corners`.
 
@@ -38,7 +38,10 @@ def resize2d(
     >>> ak.resize2d([[[0, 4]]], (1, 4), mode="bilinear")
     array([[[0., 1., 3., 4.]]], dtype=float32)
     """
-    mode, align_corners = choice(mode, "mode", ("nearest", "bilinear")), flag(align_corners, "align_corners")
+    mode, align_corners = (
+        choice(mode, "mode", ("nearest", "bilinear")),
+        align_corners is not None and flag(align_corners, "align_corners"),
+    )
     if align_corners and mode == "nearest":
         raise ValueError("align_corners needs mode 'bilinear', got 'nearest'")
     return _resample(x, pair(size, "size", 1, sys.maxsize), mode, align_corners, layout, out)

@@ -66,14 +66,12 @@ static void run_pass(const struct piece *piece, ptrdiff_t ky, ptrdiff_t kx, bool
     const struct conv *conv = piece->conv;
     const struct conv_plan *p = &conv->plan;
     struct reach y = reach_of(&p->y, piece->box.y, ky), x = reach_of(&p->x, piece->box.x, kx);
-
     bool biased = first && p->method == DEPTHWISE;
     float ones[LANES], start[LANES];
     fill_floats(ones, 1, LANES);
     fill_floats(start, biased ? conv->output.bias[piece->box.channel] : piece->source.constant, LANES);
     struct stencil s = {
         .maximum = p->method == MAX_POOL,
-
         .weights = ones,
         .bias = start,
         .addend = first ? piece->target.addend : piece->target.data,
