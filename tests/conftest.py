@@ -1,4 +1,7 @@
+import ctypes
+import mmap
 import os
+import sys
 import zlib
 
 import pytest
@@ -9,6 +12,13 @@ pytest.register_assert_rewrite("accuracy", "calls", "support")
 import support  # noqa: E402
 
 import armkernels as ak  # noqa: E402
+
+
+def pytest_configure():
+    # 32-bit ASan takes the top gigabyte for the kernel's, but QEMU hands it out unless it is occupied.
+    if support.SANITIZED and support.EMULATED and sys.maxsize < 2**32:
+        start, end, no_access, flags = 0xC0000000, 0xFFFF0000, 0, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS
+        ctypes.CDLL(None).mmap(ctypes.c_void_p(start), end - start, no_access, flags, -1, 0)
 
 
 def pytest_report_header():

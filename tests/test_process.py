@@ -4,7 +4,7 @@ import os
 import sys
 
 import pytest
-from support import python, run_script
+from support import SANITIZED, python, run_script
 
 import armkernels as ak
 
@@ -151,6 +151,7 @@ assert_same_bits(call.run(layer), expected)
 
 
 @native
+@pytest.mark.skipif(SANITIZED, reason="the child can inherit the lock of ASan's own allocator, held")
 def test_fork_while_another_thread_prepares_the_layer():
     code = """
 import signal, threading

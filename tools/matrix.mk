@@ -52,7 +52,7 @@ wheels: $(MACHINES:%=build/site-%)
 # CPU, with the rule's first prerequisite installed; the tests assert that it picked BACKEND.
 # bookworm has Python 3.11 and NumPy 1.24, trixie has Python 3.13 and NumPy 2.2.
 
-emulate = ARMKERNELS_TEST_BACKEND=$3 tools/emulate $< $1 $2
+emulate = ARMKERNELS_TEST_BACKEND=$3 timeout --foreground 10m tools/emulate $< $1 $2
 QUICK := $(PYTEST) -m quick
 
 WHEEL_ROWS := arm-a53 arm-a7 arm-model-a53 arm-model-a7 arm-a76 arm-no-neon
@@ -97,10 +97,8 @@ sanitize-native: build/site-sanitize .venv/group-test
 sanitize-a53: build/site-aarch64-sanitize
 	$(PRELOAD) $(call emulate,bookworm,cortex-a53,neon) $(QUICK) --capture=sys
 
-# 32-bit ASan covers the top gigabyte only if the stack lies there, and QEMU hands it out in any case.
-# A stack this large fits nowhere else.
 sanitize-a7: build/site-armv7l-sanitize
-	QEMU_STACK_SIZE=1024M $(PRELOAD) $(call emulate,bookworm,cortex-a7,neon) $(QUICK) --capture=sys
+	$(PRELOAD) $(call emulate,bookworm,cortex-a7,neon) $(QUICK) --capture=sys
 
 test-sanitize: sanitize-native sanitize-a53 sanitize-a7
 
