@@ -1,6 +1,7 @@
 """Measure on this machine what a race leaves out: memory, growth with size, small calls, import, threads."""
 
 import argparse
+import compileall
 import gc
 import math
 import multiprocessing
@@ -69,6 +70,7 @@ def times() -> Iterator[Row]:
     yield Row("Time at 405x405 over 128x128 (10x the pixels), 32 channels", max(growth), most=12)
     tiny = max(min(timeit.repeat(_call(TINY, layout), number=1000)) for layout in LAYOUTS)
     yield Row("A call on 4 channels at 4x4, microseconds", tiny * 1e3, most=5)
+    compileall.compile_dir(Path(ak.__file__).parent, quiet=2)  # as pip leaves an installed package
     script = "import numpy, time; t = time.perf_counter(); import armkernels; print(time.perf_counter() - t)"
     seconds = min(float(output_of(sys.executable, "-c", script)) for _ in range(ROUNDS))
     yield Row("Import after NumPy, ms", seconds * 1e3, most=30)
