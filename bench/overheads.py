@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
+from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -31,7 +32,7 @@ STATUS = Path("/proc/self/status")
 TINY = Layer(4, 4, 4, 4, 3)
 SMALL = [TINY, Layer(8, 8, 8, 8, 3), Layer(16, 16, 16, 16, 3), Layer(32, 32, 14, 14, 1)]
 LARGE = ["3x3-64-56", "3x3-128-28", "3x3-32-128", "3x3-16-160"]
-ROUNDS = 5
+ROUNDS = 15
 NOISE = 0.05
 
 
@@ -103,21 +104,18 @@ def _planned_scratch(layer: Layer, layout: str) -> int:
     return ours.layer(layer, layout).plan(_input_shape(layer, layout)).scratch_bytes
 
 
-def _ratio(first: Callable[[], Array], second: Callable[[], Array]) -> float:
-    rounds = [(clock(first, 0.05), clock(second, 0.05)) for _ in range(ROUNDS)]
-    return min(ms for ms, _ in rounds) / min(ms for _, ms in rounds)
+def _ratio(first: Callable[[], Array], second: Callable[[], Array], second_threads: int = 1) -> float:
+    """The median of pairs clocked back to back, since a shared or warming machine changes its speed."""
 
-
-def _two_threads(layer: Layer) -> float:
     def ms(call: Callable[[], Array], count: int) -> float:
         ak.set_num_threads(count)
         return clock(call, 0.05)
 
-    def speed_up(call: Callable[[], Array]) -> float:
-        rounds = [(ms(call, 1), ms(call, 2)) for _ in range(ROUNDS)]
-        return min(one for one, _ in rounds) / min(two for _, two in rounds)
+    return median(ms(first, 1) / ms(second, second_threads) for _ in range(ROUNDS))
 
-    return min(speed_up(_call(layer, layout)) for layout in LAYOUTS)
+
+def _two_threads(layer: Layer) -> float:
+    return min(_ratio(call, call, 2) for call in (_call(layer, layout) for layout in LAYOUTS))
 
 
 def _in_new_processes(function: Callable[[str], float]) -> float:
