@@ -131,6 +131,14 @@ class TestDepthwise:
             check(call.but(activation=activations(5 * multiplier)[-2]).with_residual())
 
 
+@pytest.mark.parametrize("rows", [3, 5])
+def test_columns_of_a_kernel_that_share_loads_at_stride_2(rows):
+    for columns in range(1, 7):
+        for dilation in 1, 2:
+            options = {"stride": 2, "dilation": (1, dilation), "padding": "same"}
+            check(depthwise("NCHW", (1, 2, 27, 45), (rows, columns), **options))
+
+
 @pytest.mark.native
 @pytest.mark.parametrize(
     ("shape", "k", "kernel", "options"),

@@ -40,8 +40,9 @@ static struct tiling tiling_of(const struct transpose *t) {
     ptrdiff_t size = p->element_size;
     bool streams = min(p->rows, p->columns) <= 4 || size >= LINE_BYTES;
     ptrdiff_t elements = max(1, (streams ? STREAM_BYTES : ITEM_BYTES) / size);
-    ptrdiff_t rows =
-        max(min(max(TILE_SIDE, LINE_BYTES / size), elements / MIN_TILE_SIDE), elements / p->columns);
+    // A crowded target's lines evict each other, so fewer and longer rows of it are written at once.
+    ptrdiff_t side = p->output_stride % CROWDED_STRIDE ? TILE_SIDE : 2 * TILE_SIDE;
+    ptrdiff_t rows = max(min(max(side, LINE_BYTES / size), elements / MIN_TILE_SIDE), elements / p->columns);
     struct tiling tiling = {.down = cuts_of(p->rows, tile_side(rows), t->output, size)};
     tiling.across = cuts_of(p->columns, tile_side(elements / tiling.down.piece), t->input, size);
     tiling.matrices = max(1, elements / (tiling.down.piece * tiling.across.piece));

@@ -8,8 +8,17 @@ struct shape {
 
 enum { MAX_OUTPUTS = 2 * STENCIL_OUTPUTS, MAX_TAPS = 7 }; // with one input, all of armv7's registers
 
-INLINE vec load_input(const float *p, struct shape shape) {
-    return shape.evens ? vec_load_evens(p) : vec_load(p);
+// With `evens`, x[1] gets the floats that this line skips: without dilation, they are the next line's.
+INLINE void load_input(vec x[2], const float *p, struct shape shape) {
+    if (shape.evens)
+        vecs_split(x, p);
+    else
+        x[0] = vec_load(p);
+}
+
+// Whether two lines' weights and inputs fit the registers, beside the sums and one to spare.
+INLINE bool in_pairs(struct shape shape) {
+    return shape.evens && shape.taps && MAX_OUTPUTS + 2 * (shape.taps + 1) < REGISTERS;
 }
 
 INLINE vec combine(vec sum, vec x, vec weight, bool maximum) {
@@ -22,26 +31,36 @@ INLINE void add_any_line(vec sum[], const struct stencil *s, const float *input,
         vec weight = vec_load(weights);
         const float *p = input;
         UNROLL
-        for (int i = 0; i < outputs; i++, p = step(p, s->input_stride))
-            sum[i] = combine(sum[i], load_input(p, shape), weight, shape.maximum);
+        for (int i = 0; i < outputs; i++, p = step(p, s->input_stride)) {
+            vec x[2];
+            load_input(x, p, shape);
+            sum[i] = combine(sum[i], x[0], weight, shape.maximum);
+        }
     }
 }
 
-// Loads each input once, for all the outputs that it reaches.
-INLINE void add_line(vec sum[], const struct stencil *s, const float *input, const float *weights,
-                     struct shape shape, int outputs) {
-    vec weight[MAX_TAPS];
+// Adds one line or two. Loads each input once, for all the outputs that it reaches.
+INLINE void add_lines(vec sum[], const struct stencil *s, const float *input, const float *weights,
+                      struct shape shape, int outputs, int lines) {
+    vec weight[MAX_TAPS][2];
     UNROLL
-    for (int t = 0; t < shape.taps; t++, weights = step(weights, s->weight_tap_stride))
-        weight[t] = vec_load(weights);
+    for (int t = 0; t < shape.taps; t++, weights = step(weights, s->weight_tap_stride)) {
+        UNROLL
+        for (int l = 0; l < lines; l++)
+            weight[t][l] = vec_load(weights + l * s->weight_line_stride);
+    }
     UNROLL
     for (int j = 0; j < (outputs - 1) * shape.stride + shape.taps; j++, input = step(input, s->tap_stride)) {
-        vec x = load_input(input, shape);
+        vec x[2];
+        load_input(x, input, shape);
         UNROLL
-        for (int i = 0; i < outputs; i++) {
-            int t = j - i * shape.stride;
-            if (t >= 0 && t < shape.taps)
-                sum[i] = combine(sum[i], x, weight[t], shape.maximum);
+        for (int l = 0; l < lines; l++) {
+            UNROLL
+            for (int i = 0; i < outputs; i++) {
+                int t = j - i * shape.stride;
+                if (t >= 0 && t < shape.taps)
+                    sum[i] = combine(sum[i], x[l], weight[t][l], shape.maximum);
+            }
         }
     }
 }
@@ -72,9 +91,13 @@ INLINE void across_lanes(const struct stencil *s, ptrdiff_t first, struct shape 
             sum[i] = vec_load(bias);
         const float *line = input + (shape.evens ? 2 * lane : lane), *line_weights = weights;
         ptrdiff_t lines = s->lines;
+        for (; in_pairs(shape) && s->line_stride == 1 && lines > 2; lines -= 2) {
+            add_lines(sum, s, line, line_weights, shape, outputs, 2);
+            line += 2, line_weights += 2 * s->weight_line_stride;
+        }
         do {
             if (shape.taps)
-                add_line(sum, s, line, line_weights, shape, outputs);
+                add_lines(sum, s, line, line_weights, shape, outputs, 1);
             else
                 add_any_line(sum, s, line, line_weights, shape, outputs);
             line += s->line_stride, line_weights += s->weight_line_stride;

@@ -59,15 +59,23 @@ INLINE void split(struct transposition t, int ways, int size) {
         split_run(&t, min(at, bytes - QUAD_BYTES), 1, ways, size);
 }
 
-INLINE void merge(struct transposition t, int ways, int size) {
-    for (ptrdiff_t next = 0, bytes = t.columns * size; next < bytes; next += QUAD_BYTES) {
-        ptrdiff_t at = min(next, bytes - QUAD_BYTES);
+INLINE void merge_run(const struct transposition *t, ptrdiff_t at, int run, int ways, int size) {
+    UNROLL
+    for (int i = 0; i < run; i++, at += QUAD_BYTES) {
         quad streams[4];
         UNROLL
-        for (int i = 0; i < ways; i++)
-            streams[i] = quad_load(t.from + i * t.from_stride + at);
-        quads_merge(t.to + at * ways, streams, ways, size);
+        for (int way = 0; way < ways; way++)
+            streams[way] = quad_load(t->from + way * t->from_stride + at);
+        quads_merge(t->to + at * ways, streams, ways, size);
     }
+}
+
+INLINE void merge(struct transposition t, int ways, int size) {
+    ptrdiff_t at = 0, bytes = t.columns * size;
+    for (; at + MAX_RUN * QUAD_BYTES <= bytes; at += MAX_RUN * QUAD_BYTES)
+        merge_run(&t, at, MAX_RUN, ways, size);
+    for (; at < bytes; at += QUAD_BYTES)
+        merge_run(&t, min(at, bytes - QUAD_BYTES), 1, ways, size);
 }
 
 // Returns false unless one side is `ways` interleaved streams, each at least a quad long.

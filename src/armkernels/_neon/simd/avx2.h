@@ -25,9 +25,11 @@ INLINE vec vec_madd(vec sum, vec a, vec b) { return _mm256_fmadd_ps(a, b, sum); 
 INLINE vec vec_msub(vec sum, vec a, vec b) { return _mm256_fnmadd_ps(a, b, sum); }
 INLINE vec vec_madd_factor(vec sum, vec v, factors f, int i) { return vec_madd(sum, v, vec_splat(f[i])); }
 
-INLINE vec vec_load_evens(const float *p) {
-    vec pairs = _mm256_shuffle_ps(vec_load(p), vec_load(p + LANES), _MM_SHUFFLE(2, 0, 2, 0));
-    return (vec)_mm256_permute4x64_pd((__m256d)pairs, _MM_SHUFFLE(3, 1, 2, 0));
+INLINE void vecs_split(vec out[2], const float *p) {
+    vec evens = _mm256_shuffle_ps(vec_load(p), vec_load(p + LANES), _MM_SHUFFLE(2, 0, 2, 0));
+    vec odds = _mm256_shuffle_ps(vec_load(p), vec_load(p + LANES), _MM_SHUFFLE(3, 1, 3, 1));
+    out[0] = (vec)_mm256_permute4x64_pd((__m256d)evens, _MM_SHUFFLE(3, 1, 2, 0));
+    out[1] = (vec)_mm256_permute4x64_pd((__m256d)odds, _MM_SHUFFLE(3, 1, 2, 0));
 }
 
 // x86's min and max return their second operand when either is NaN.

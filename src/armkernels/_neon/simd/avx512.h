@@ -22,9 +22,11 @@ INLINE vec vec_msub(vec sum, vec a, vec b) { return _mm512_fnmadd_ps(a, b, sum);
 INLINE vec vec_madd_factor(vec sum, vec v, factors f, int i) { return vec_madd(sum, v, vec_splat(f[i])); }
 INLINE float vec_sum(vec v) { return _mm512_reduce_add_ps(v); }
 
-INLINE vec vec_load_evens(const float *p) {
+INLINE void vecs_split(vec out[2], const float *p) {
     __m512i evens = _mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30);
-    return _mm512_permutex2var_ps(vec_load(p), evens, vec_load(p + LANES));
+    __m512i odds = _mm512_add_epi32(evens, _mm512_set1_epi32(1));
+    out[0] = _mm512_permutex2var_ps(vec_load(p), evens, vec_load(p + LANES));
+    out[1] = _mm512_permutex2var_ps(vec_load(p), odds, vec_load(p + LANES));
 }
 
 // x86's min and max return their second operand when either is NaN.

@@ -8,7 +8,6 @@ typedef float32x4_t factors;
 typedef uint8x16_t quad;
 
 INLINE vec vec_load(const float *p) { return vld1q_f32(p); }
-INLINE vec vec_load_evens(const float *p) { return vld2q_f32(p).val[0]; }
 INLINE void vec_store(float *p, vec v) { vst1q_f32(p, v); }
 INLINE vec vec_splat(float x) { return vdupq_n_f32(x); }
 INLINE vec vec_add(vec a, vec b) { return vaddq_f32(a, b); }
@@ -32,6 +31,11 @@ INLINE void vec_store_part(float *p, vec v, ptrdiff_t n) {
         vst1_f32(p, vget_low_f32(v));
     if (n & 1)
         vst1_lane_f32(p + n - 1, n & 2 ? vget_high_f32(v) : vget_low_f32(v), 0);
+}
+
+INLINE void vecs_split(vec out[2], const float *p) {
+    float32x4x2_t streams = vld2q_f32(p);
+    out[0] = streams.val[0], out[1] = streams.val[1];
 }
 
 INLINE float vec_sum(vec v) {

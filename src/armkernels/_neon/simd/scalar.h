@@ -35,11 +35,11 @@ INLINE vec vec_msub(vec sum, vec a, vec b) { return sum - a * b; }
 INLINE factors factors_load(const float *p) { return p; }
 INLINE vec vec_madd_factor(vec sum, vec v, factors f, int i) { return sum + v * f[i]; }
 
-INLINE vec vec_load_evens(const float *p) {
-    float evens[LANES];
+INLINE void vecs_split(vec out[2], const float *p) {
+    float evens[LANES], odds[LANES];
     for (int i = 0; i < LANES; i++)
-        evens[i] = p[2 * i];
-    return vec_load(evens);
+        evens[i] = p[2 * i], odds[i] = p[2 * i + 1];
+    out[0] = vec_load(evens), out[1] = vec_load(odds);
 }
 
 INLINE vec vec_select(vec_mask mask, vec then, vec otherwise) {

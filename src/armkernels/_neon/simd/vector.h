@@ -8,7 +8,7 @@
 // Arithmetic, on `vec`. No pointer needs more than a float's alignment.
 //   vec_load, vec_store, vec_splat, vec_add, vec_sub, vec_mul, vec_div
 //   vec_load_part, vec_store_part      touch the first n < LANES floats only; the rest load as 0
-//   vec_load_evens                     every other one of 2 * LANES floats
+//   vecs_split                         2 * LANES floats, as the even ones and the odd ones
 //   vec_madd, vec_msub(sum, a, b)      sum + a * b and sum - a * b
 //   vec_max, vec_clamp(x, low, high)   NaN passes through both
 //   vec_if_less(a, b, then, otherwise)
