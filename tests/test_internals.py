@@ -125,11 +125,11 @@ def core_calls():
     yield "transpose", (_core.TransposePlan(matrix, [(2, 60, 60)]).run, [30, 30])
     pad = {"planes": 2, "height": 3, "width": 4, "pixel_bytes": 4, "padding": 0, "threads": 1}
     pad |= {"top": 1, "bottom": 0, "left": 0, "right": 2}
-    yield "pad", (lambda x, out: _core.pad(pad, x, bytes(4), out), [24, 48])
+    yield "pad", (lambda x, out: _core.PadPlan(pad).run(x, bytes(4), out), [24, 48])
     runs = {"samples": 2, "sample_size": 12, "period": 3, "plane": 4, "threads": 1}
     yield (
         "scale_add",
-        (lambda x, s, b, r, out: _core.scale_add(runs, x, s, b, IDENTITY, r, out), [24, 6, 6, 24, 24]),
+        (lambda x, s, b, r, out: _core.ScaleAddPlan(runs).run(x, s, b, IDENTITY, r, out), [24, 6, 6, 24, 24]),
     )
     sizes = {"planes": 2, "channels": 3, "height": 2, "width": 2, "new_height": 3, "new_width": 4}
     sizes |= {"bilinear": True, "align_corners": False, "threads": 1}

@@ -69,7 +69,7 @@ def sides_or_same(padding: Any) -> Sides | str:
 
 def choice(value: object, name: str, options: Collection[str]) -> str:
     if isinstance(value, str) and value in options:
-        return next(option for option in options if option == value)  # a plain str, also for an enum's member
+        return str.__str__(value)  # a plain str, also for an enum's member
     error = ValueError if isinstance(value, str) else TypeError
     raise error(f"{name} must be one of {', '.join(map(repr, options))}, got {show(value)}")
 

@@ -192,33 +192,54 @@ cdef class TransposePlan:
         run(active.transpose(&job))
 
 
-def pad(dict plan not None, x, bytes fill not None, out):
-    cdef Buffers held = Buffers()
+@cython.final
+cdef class PadPlan:
+    """The padding of a batch of planes."""
+
     cdef pad_job job
-    job.plan = plan
-    require_threads(job.plan.threads)
-    require_sizes(plan, ("height", "width", "top", "bottom", "left", "right"), 0, PY_SSIZE_T_MAX)
-    pixels = plan["height"] * plan["width"]
-    padded = (plan["top"] + plan["height"] + plan["bottom"]) * (plan["left"] + plan["width"] + plan["right"])
-    require(min(plan["planes"], plan["pixel_bytes"], padded, len(fill)) >= 1, "sizes")
-    require(job.plan.padding == PAD_CONSTANT or pixels > 0, "padding")
-    job.input = held.bytes(x, plan["planes"] * pixels * plan["pixel_bytes"])
-    job.fill, job.fill_bytes = fill, len(fill)
-    job.output = held.bytes(out, plan["planes"] * padded * plan["pixel_bytes"], PyBUF_WRITABLE)
-    run(active.pad(&job))
+    cdef Py_ssize_t input_bytes, output_bytes
+
+    def __cinit__(self, dict plan not None):
+        self.job.plan = plan
+        require_threads(self.job.plan.threads)
+        require_sizes(plan, ("height", "width", "top", "bottom", "left", "right"), 0, PY_SSIZE_T_MAX)
+        pixels = plan["height"] * plan["width"]
+        padded = (plan["top"] + plan["height"] + plan["bottom"]) * (plan["left"] + plan["width"] + plan["right"])
+        require(min(plan["planes"], plan["pixel_bytes"], padded) >= 1, "sizes")
+        require(self.job.plan.padding == PAD_CONSTANT or pixels > 0, "padding")
+        self.input_bytes = plan["planes"] * pixels * plan["pixel_bytes"]
+        self.output_bytes = plan["planes"] * padded * plan["pixel_bytes"]
+
+    def run(self, x, bytes fill not None, out):
+        cdef Buffers held = Buffers()
+        cdef pad_job job = self.job
+        require(len(fill) >= 1, "fill")
+        job.input = held.bytes(x, self.input_bytes)
+        job.fill, job.fill_bytes = fill, len(fill)
+        job.output = held.bytes(out, self.output_bytes, PyBUF_WRITABLE)
+        run(active.pad(&job))
 
 
-def scale_add(dict plan not None, x, scale, bias, activation, residual, out):
-    cdef Buffers held = Buffers()
+@cython.final
+cdef class ScaleAddPlan:
+    """Runs of values that share a scale and a bias. With no `x`, `run` writes the bias alone."""
+
     cdef scale_add_job job
-    job.plan = plan
-    require_threads(job.plan.threads)
-    require(min(job.plan.samples, job.plan.sample_size, job.plan.period, job.plan.plane) >= 1, "sizes")
-    count, parameters = plan["samples"] * plan["sample_size"], plan["samples"] * plan["period"]
-    job.input = NULL if x is None else held.floats(x, count)
-    job.scale = NULL if x is None else held.floats(scale, parameters)
-    job.output = held.results(out, residual, count, bias, parameters, activation, parameters)
-    run(active.scale_add(&job))
+    cdef Py_ssize_t count, parameters
+
+    def __cinit__(self, dict plan not None):
+        self.job.plan = plan
+        require_threads(self.job.plan.threads)
+        require_sizes(plan, ("samples", "sample_size", "period", "plane"), 1, PY_SSIZE_T_MAX)
+        self.count, self.parameters = plan["samples"] * plan["sample_size"], plan["samples"] * plan["period"]
+
+    def run(self, x, scale, bias, activation, residual, out):
+        cdef Buffers held = Buffers()
+        cdef scale_add_job job = self.job
+        job.input = NULL if x is None else held.floats(x, self.count)
+        job.scale = NULL if x is None else held.floats(scale, self.parameters)
+        job.output = held.results(out, residual, self.count, bias, self.parameters, activation, self.parameters)
+        run(active.scale_add(&job))
 
 
 def from_frame(frame, scale, bias, dict output not None, int threads, out):

@@ -1,5 +1,6 @@
 """Padding of the two spatial axes."""
 
+import functools
 import math
 from typing import Any
 
@@ -7,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _core
-from ._arguments import Padding, choice, is_channels_last, show, sides
-from ._arrays import Array, deliver, dense, destination, numbers, refuse_overlap
+from ._arguments import Padding, Sides, choice, is_channels_last, show, sides
+from ._arrays import Array, Shape, deliver, dense, destination, numbers, refuse_overlap
 from ._runtime import threads_for
 
 _FILL_ELEMENTS = 256  # a constant border is copied from a run of this many
@@ -42,7 +43,7 @@ def pad2d(
     array([[3, 2, 1, 2, 3, 2, 1]])
     """
     x, channels_last = numbers(x, "x"), is_channels_last(layout)
-    (top, bottom), (left, right) = sides(padding)
+    (top, bottom), (left, right) = margins = sides(padding)
     mode = choice(mode, "mode", _core.PADDINGS)
     fill = _element(value, x.dtype) * _FILL_ELEMENTS
     split = x.ndim - (3 if channels_last else 2)
@@ -58,20 +59,28 @@ def pad2d(
     result = destination(out, (*outer, top + height + bottom, left + width + right, *inner), x.dtype)
     refuse_overlap(out, "x", x)
     if result.size:
-        plan = {
-            "planes": math.prod(outer),
-            "height": height,
-            "width": width,
-            "pixel_bytes": math.prod(inner) * x.itemsize,
-            "top": top,
-            "bottom": bottom,
-            "left": left,
-            "right": right,
-            "padding": _core.PADDINGS[mode],
-            "threads": threads_for(2 * result.nbytes),
-        }
-        _core.pad(plan, dense(x), fill, result)
+        plan = _plan(x.shape, split, x.itemsize, margins, mode, threads_for(2 * result.nbytes))
+        plan.run(dense(x), fill, result)
     return deliver(result, out)
+
+
+@functools.lru_cache(maxsize=256)
+def _plan(shape: Shape, split: int, itemsize: int, margins: Sides, mode: str, threads: int) -> _core.PadPlan:
+    """`split` is the axis of the height."""
+    (top, bottom), (left, right) = margins
+    plan = {
+        "planes": math.prod(shape[:split]),
+        "height": shape[split],
+        "width": shape[split + 1],
+        "pixel_bytes": math.prod(shape[split + 2 :]) * itemsize,
+        "top": top,
+        "bottom": bottom,
+        "left": left,
+        "right": right,
+        "padding": _core.PADDINGS[mode],
+        "threads": threads,
+    }
+    return _core.PadPlan(plan)
 
 
 def _element(value: Any, dtype: np.dtype[Any]) -> bytes:

@@ -119,7 +119,9 @@ def _check_shapes(x: Shape, scale: Shape, bias: Shape, channels_last: bool) -> t
 
 
 @functools.lru_cache(maxsize=256)
-def _plan_runs(count: int, samples: int, period: int, plane: int) -> tuple[dict[str, int], Shape]:
+def _plan_runs(
+    count: int, samples: int, period: int, plane: int, threads: int
+) -> tuple[_core.ScaleAddPlan, Shape]:
     """Makes the kernel's runs long. Also gives the parameters' layout: (samples, repeats, period, spread)."""
     size = count // samples
     if period == 1:
@@ -133,10 +135,11 @@ def _plan_runs(count: int, samples: int, period: int, plane: int) -> tuple[dict[
         "sample_size": size,
         "period": repeats * period * spread,
         "plane": plane // spread,
+        "threads": threads,
     }
     if size == period * plane:  # the samples' parameters run on as their values do
         plan |= {"samples": 1, "sample_size": count, "period": samples * period}
-    return plan, (samples, repeats, period, spread)
+    return _core.ScaleAddPlan(plan), (samples, repeats, period, spread)
 
 
 def _laid_out(values: Floats, layout: Shape) -> Floats:
@@ -158,8 +161,8 @@ def _run(
 ) -> None:
     slopes = activation.slopes
     period = max(scales.shape[1], biases.shape[1], 1 if slopes is None else len(slopes))
-    plan, layout = _plan_runs(out.size, max(len(scales), len(biases)), period, plane)
+    samples = max(len(scales), len(biases))
+    plan, layout = _plan_runs(out.size, samples, period, plane, threads_for(2 * out.nbytes))
     if slopes is not None:
         activation = activation._replace(slopes=_laid_out(slopes[None], layout))
-    plan = plan | {"threads": threads_for(2 * out.nbytes)}
-    _core.scale_add(plan, x, _laid_out(scales, layout), _laid_out(biases, layout), activation, residual, out)
+    plan.run(x, _laid_out(scales, layout), _laid_out(biases, layout), activation, residual, out)
