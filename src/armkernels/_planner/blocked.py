@@ -182,7 +182,9 @@ def plan_matmul(
     pack = rows > machine.tile_rows or b.height > 1 or b.pixel_stride > 1
     side = min(MAX_BLOCK, math.isqrt(machine.cache_per_thread // 6 // FLOAT))  # three blocks in half
     block_rows = even_block(rows, side * max(1, side // b.channels), machine.tile_rows)
-    block_columns = even_block(columns, side if pack else L1_FLOATS // 2 // rows, machine.panel)
+    # A small A costs little to read again, and a narrower block of B evicts less of the last layer's output.
+    width = min(side, MAX_BLOCK // 2) if rows * b.channels <= 2 * side**2 else side
+    block_columns = even_block(columns, width if pack else L1_FLOATS // 2 // rows, machine.panel)
     pass_depth = even_block(b.channels, side if pack else max(8, L1_FLOATS // 2 // columns), 4)
     while _too_few(count * ceil_div(rows, block_rows) * ceil_div(columns, block_columns), machine):
         if block_columns > max(machine.panel, block_rows // 4):

@@ -55,8 +55,12 @@ INLINE void copy_floats(float *to, const float *from, ptrdiff_t count) {
         for (int v = 0; v < LINE / LANES; v++)
             vec_store(to + i + v * LANES, line[v]);
     }
-    for (; i < count; i += LANES)
-        vec_store_upto(to + i, vec_load_upto(from + i, count - i), count - i);
+    UNROLL
+    for (int v = 1; v < LINE / LANES; v++)
+        if (i + LANES <= count)
+            vec_store(to + i, vec_load(from + i)), i += LANES;
+    if (i < count)
+        vec_store_part(to + i, vec_load_part(from + i, count - i), count - i);
 }
 
 INLINE void fill_floats(float *to, float value, ptrdiff_t count) {

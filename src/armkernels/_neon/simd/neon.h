@@ -58,20 +58,24 @@ INLINE void vecs_from_bytes(vec out[], const uint8_t *p) {
 // panel's row is one cache line.
 enum { LANES = 4, REGISTERS = 32, TILE_ROWS = 5, PANEL_VECTORS = 4 };
 
-INLINE vec vec_madd(vec sum, vec a, vec b) { return vfmaq_f32(sum, a, b); }
 INLINE vec vec_msub(vec sum, vec a, vec b) { return vfmsq_f32(sum, a, b); }
 INLINE vec vec_div(vec a, vec b) { return vdivq_f32(a, b); }
 
-// This is vfmaq_laneq_f32, with the sum tied to its register. From the intrinsic, GCC 12 moves sums
-// between registers in the micro-kernel's loop, at a cost of up to 7%.
-#define FMLA_BY_LANE(lane) __asm__("fmla %0.4s, %1.4s, %2.s[" #lane "]" : "+w"(sum) : "w"(v), "w"(f))
+// This is vfmaq_f32 or vfmaq_laneq_f32, with the sum tied to its register. From the intrinsics,
+// GCC 12 moves sums between registers in the inner loops, at a cost of up to 10%.
+#define FMLA(lanes) __asm__("fmla %0.4s, %1.4s, %2." lanes : "+w"(sum) : "w"(a), "w"(b))
 
-INLINE vec vec_madd_factor(vec sum, vec v, factors f, int i) {
+INLINE vec vec_madd(vec sum, vec a, vec b) {
+    FMLA("4s");
+    return sum;
+}
+
+INLINE vec vec_madd_factor(vec sum, vec a, factors b, int i) {
     switch (i) {
-    case 0: FMLA_BY_LANE(0); break;
-    case 1: FMLA_BY_LANE(1); break;
-    case 2: FMLA_BY_LANE(2); break;
-    default: FMLA_BY_LANE(3);
+    case 0: FMLA("s[0]"); break;
+    case 1: FMLA("s[1]"); break;
+    case 2: FMLA("s[2]"); break;
+    default: FMLA("s[3]");
     }
     return sum;
 }
