@@ -18,6 +18,7 @@ FITS, THRASHES = 0.85, 1.2  # working sets, as shares of the cache; from the mod
 FITS_TOGETHER = 0.75  # a margin, not a measurement: threads drift apart, and all of them wait for a miss
 CALL = 60  # operations to start one GEMM
 BARRIER = 5000  # operations lost when threads wait for each other
+HANDOVER = 6  # reads that it costs to pass a written byte between private caches; fitted on a Zen 5
 
 
 def winograd_tiles(y: Slide, x: Slide, groups: int) -> list[int]:
@@ -150,7 +151,7 @@ class _Model:
         rewritten += blocks * self.weight_bytes(plain=False) if cut.expanded else 0
         traffic += 2 * rewritten * _missed(pass_set, machine)
         if not machine.cache_is_shared:  # each thread fetches its own copy of what they have in common
-            traffic += (machine.threads - 1) * (2 * all_points if cut.shared else weights)
+            traffic += (machine.threads - 1) * (HANDOVER * all_points if cut.shared else weights)
         return traffic
 
 
