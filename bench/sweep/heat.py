@@ -9,8 +9,8 @@ from bench.meter import MODELLED, measure, note
 from bench.reference import check
 from bench.sweep.shapes import ALGORITHMS, shapes
 
-ROUNDS = 1 if MODELLED else 3
-SECONDS = 0.01
+ROUNDS = 1 if MODELLED else 10  # many short ones, since a shared machine is slow in bursts
+SECONDS = 0.005
 
 
 def main(threads: int, seed: int, count: int) -> None:
