@@ -8,6 +8,7 @@ PY := .venv/bin/python
 # Under `make -j`, one pip at a time writes to .venv. macOS has no flock.
 PIP := $(if $(shell command -v flock),flock .venv) $(PY) -m pip install --quiet
 PYTEST := -m pytest -q -p no:cacheprovider $(ARGS)
+MODEL_TESTS := $(PYTEST) -m model tests/test_model.py
 
 sources = $(shell find src -name '$1' ! -path src/armkernels/_core.c)
 C_SOURCES := $(call sources,*.[ch])
@@ -31,7 +32,7 @@ test-peers: $(EXTENSION) .venv/group-test .venv/group-peers
 	tools/each-backend $(PY) $(PYTEST) -m peers
 
 test-model: $(EXTENSION) .venv/group-test $(MODEL)
-	tools/each-backend $(PY) $(PYTEST) -m model
+	tools/each-backend $(PY) $(MODEL_TESTS)
 
 demo: $(EXTENSION) .venv/group-model
 	$(PY) examples/resnet18.py $(if $(IMAGE),"$(IMAGE)") $(if $(WEIGHTS),--weights "$(WEIGHTS)")

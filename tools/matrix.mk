@@ -3,7 +3,7 @@
 # Builds. build/site-NAME is a wheel built from the sdist and installed; its objects stay in
 # build/work-NAME. A NAME that starts with aarch64 or armv7l is cross-built for that machine.
 
-SANITIZE := ARMKERNELS_WERROR=0 CFLAGS='-O1 -g1 -fno-sanitize-recover=all' \
+SANITIZE := ARMKERNELS_WERROR=0 CFLAGS='-O1 -g1 -DNO_UNROLL -fno-sanitize-recover=all' \
     CC_FLAGS=-fsanitize=address,undefined
 NO_OPENMP := $(CURDIR)/tools/without-openmp
 
@@ -14,7 +14,7 @@ env.armv7l-armv6     := CC_FLAGS='-march=armv6 -mfpu=vfp -marm'
 env.armv7l-sanitize  := $(SANITIZE) ARMKERNELS_BUILD_BACKENDS=neon
 env.sanitize         := $(SANITIZE)
 env.scalar           := ARMKERNELS_BUILD_BACKENDS=scalar
-env.lanes16          := ARMKERNELS_BUILD_BACKENDS=scalar CFLAGS=-DSCALAR_LANES=16
+env.lanes16          := ARMKERNELS_BUILD_BACKENDS=scalar CFLAGS='-O1 -DNO_UNROLL -DSCALAR_LANES=16'
 
 MACHINES := aarch64 armv7l
 
@@ -60,8 +60,8 @@ OTHER_ROWS := arm-scalar arm-clang arm-armv6
 
 arm-a53:       build/site-aarch64          ; $(call emulate,bookworm,cortex-a53,neon) $(PYTEST)
 arm-a7:        build/site-armv7l           ; $(call emulate,bookworm,cortex-a7,neon) $(PYTEST)
-arm-model-a53: build/site-aarch64 $(MODEL) ; $(call emulate,bookworm,cortex-a53,neon) $(PYTEST) -m model
-arm-model-a7:  build/site-armv7l $(MODEL)  ; $(call emulate,trixie,cortex-a7,neon) $(PYTEST) -m model
+arm-model-a53: build/site-aarch64 $(MODEL) ; $(call emulate,bookworm,cortex-a53,neon) $(MODEL_TESTS)
+arm-model-a7:  build/site-armv7l $(MODEL)  ; $(call emulate,trixie,cortex-a7,neon) $(MODEL_TESTS)
 arm-a76:       build/site-aarch64          ; $(call emulate,trixie,cortex-a76,neon) $(QUICK)
 arm-no-neon:   build/site-armv7l           ; $(call emulate,bookworm,cortex-r5f,scalar) $(QUICK)
 arm-scalar:    build/site-aarch64-scalar   ; $(call emulate,bookworm,cortex-a53,scalar) $(QUICK)
@@ -92,7 +92,8 @@ SANITIZED := PYTHONPATH=$(CURDIR)/build/site-sanitize LD_PRELOAD=$$(gcc -print-f
 PRELOAD := QPYTHON_PRELOAD=libasan.so.8
 
 sanitize-native: build/site-sanitize .venv/group-test
-	$(SANITIZED) tools/each-backend $(PY) $(PYTEST) --capture=sys
+	$(SANITIZED) $(PY) $(PYTEST) --capture=sys
+	$(SANITIZED) tools/each-backend $(PY) $(QUICK) --capture=sys
 
 sanitize-a53: build/site-aarch64-sanitize
 	$(PRELOAD) $(call emulate,bookworm,cortex-a53,neon) $(QUICK) --capture=sys

@@ -11,7 +11,9 @@
 // the small arrays that its loops index into registers.
 #define INLINE static inline __attribute__((always_inline))
 #define NOINLINE static __attribute__((noinline))
-#ifdef __clang__
+#if defined(NO_UNROLL) // for test builds, which it makes much quicker to compile
+#define UNROLL
+#elif defined(__clang__)
 #define UNROLL _Pragma("clang loop unroll(full)")
 #else
 #define UNROLL _Pragma("GCC unroll 32")

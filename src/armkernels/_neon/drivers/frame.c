@@ -47,7 +47,7 @@ static void convert(float *to, const uint8_t *from, ptrdiff_t count, const struc
     if (count > 0) {
         uint8_t bytes[STEP] = {0};
         float floats[STEP];
-        copy_bytes(bytes, from, count);
+        copy_bytes(bytes, from, min(count, STEP)); // at -O1, GCC can't see that count is less
         convert_step(floats, bytes, &f);
         copy_floats(to, floats, count);
     }
