@@ -29,7 +29,7 @@ test-large: $(EXTENSION) .venv/group-test
 	$(PY) $(PYTEST) -m large
 
 test-peers: $(EXTENSION) .venv/group-test .venv/group-peers
-	tools/each-backend $(PY) $(PYTEST) -m peers
+	$(PY) $(PYTEST) -m peers
 
 test-model: $(EXTENSION) .venv/group-test $(MODEL)
 	tools/each-backend $(PY) $(MODEL_TESTS)

@@ -3,7 +3,7 @@
 # Builds. build/site-NAME is a wheel built from the sdist and installed; its objects stay in
 # build/work-NAME. A NAME that starts with aarch64 or armv7l is cross-built for that machine.
 
-SANITIZE := ARMKERNELS_WERROR=0 CFLAGS='-O1 -g1 -DNO_UNROLL -fno-sanitize-recover=all' \
+SANITIZE := ARMKERNELS_WERROR=0 CFLAGS='-O1 -g1 -DUNSPECIALISED -fno-sanitize-recover=all' \
     CC_FLAGS=-fsanitize=address,undefined
 NO_OPENMP := $(CURDIR)/tools/without-openmp
 
@@ -14,7 +14,7 @@ env.armv7l-armv6     := CC_FLAGS='-march=armv6 -mfpu=vfp -marm'
 env.armv7l-sanitize  := $(SANITIZE) ARMKERNELS_BUILD_BACKENDS=neon
 env.sanitize         := $(SANITIZE)
 env.scalar           := ARMKERNELS_BUILD_BACKENDS=scalar
-env.lanes16          := ARMKERNELS_BUILD_BACKENDS=scalar CFLAGS='-O1 -DNO_UNROLL -DSCALAR_LANES=16'
+env.lanes16          := ARMKERNELS_BUILD_BACKENDS=scalar CFLAGS='-O1 -DUNSPECIALISED -DSCALAR_LANES=16'
 
 MACHINES := aarch64 armv7l
 

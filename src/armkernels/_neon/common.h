@@ -9,15 +9,18 @@
 
 // A function is specialised by calling it with constants: INLINE folds them, and UNROLL turns
 // the small arrays that its loops index into registers.
-#define INLINE static inline __attribute__((always_inline))
-#define NOINLINE static __attribute__((noinline))
-#if defined(NO_UNROLL) // for test builds, which it makes much quicker to compile
+#ifdef UNSPECIALISED // for test builds: under the sanitizers, it compiles several times faster
+#define INLINE static inline
 #define UNROLL
-#elif defined(__clang__)
+#else
+#define INLINE static inline __attribute__((always_inline))
+#ifdef __clang__
 #define UNROLL _Pragma("clang loop unroll(full)")
 #else
 #define UNROLL _Pragma("GCC unroll 32")
 #endif
+#endif
+#define NOINLINE static __attribute__((noinline))
 
 // Kernels and drivers are compiled once per back end, so their names carry the back end's.
 #define PASTE(a, b) a##_##b
