@@ -13,7 +13,10 @@ MODEL_TESTS := $(PYTEST) -m model tests/test_model.py
 sources = $(shell find src -name '$1' ! -path src/armkernels/_core.c)
 C_SOURCES := $(call sources,*.[ch])
 BUILD_INPUTS := $(C_SOURCES) $(call sources,*.pyx) $(call sources,*.px[di]) setup.py pyproject.toml
-EXTENSION := src/armkernels/_core.abi3.so
+# Python 3.10 can't use the stable ABI, so its extension has another name.
+EXTENSION := src/armkernels/_core$(shell $(if $(wildcard $(PY)),$(PY),$(PYTHON)) -c \
+    'import sys, sysconfig as s; print(".abi3.so" if sys.hexversion >= 0x30B0000 else s.get_config_var("EXT_SUFFIX"))')
+LINUX_BUILDS := $(addprefix cp310-manylinux_,aarch64 x86_64) $(addprefix cp311-manylinux_,aarch64 armv7l x86_64)
 MODEL := build/resnet18.npz
 export ARMKERNELS_TEST_MODEL := $(CURDIR)/$(MODEL)
 
@@ -46,7 +49,7 @@ lint: .venv/group-lint .venv/group-build .venv/group-model
 	$(BIN)/mypy
 	@$(BIN)/clang-format --dry-run --Werror $(C_SOURCES)
 	$(BIN)/cibuildwheel --platform linux --print-build-identifiers | sort | xargs | \
-	    grep -x 'cp311-manylinux_aarch64 cp311-manylinux_armv7l cp311-manylinux_x86_64'
+	    grep -x '$(LINUX_BUILDS)'
 	$(BIN)/cibuildwheel --platform macos --print-build-identifiers | xargs | grep -x cp311-macosx_arm64
 
 lint-workflows: build/linters

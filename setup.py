@@ -1,8 +1,12 @@
 """Builds the extension: the runtime once, and the kernels and drivers once for each back end."""
 
+import itertools
 import os
+import platform
+import re
 import subprocess
 import sys
+import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -13,7 +17,9 @@ CORE = Path("src/armkernels/_neon")
 # GCC would otherwise fuse multiplies and adds as it liked, and results would vary with the build.
 C_FLAGS = ["-std=gnu11", "-ffp-contract=off", "-fvisibility=hidden"]
 STRICT_FLAGS = ["-Wall", "-Wextra", "-Werror"]
-OPENMP_PROBE = "#include <omp.h>\nint main(void) { return omp_pause_resource_all(omp_pause_soft); }\n"
+OPENMP_PROBE = "#include <omp.h>\nint main(void) { return omp_get_thread_limit(); }\n"
+# The buffer protocol joined the limited API in 3.11, so 3.10 needs a wheel of its own.
+LIMITED_API = sys.version_info >= (3, 11)
 
 
 def scheduling_flags(macros: set[str]) -> list[str]:
@@ -21,6 +27,32 @@ def scheduling_flags(macros: set[str]) -> list[str]:
     if "__clang__" not in macros:
         return ["-fno-schedule-insns", "-fno-tree-ter"]
     return ["-mllvm", "-pre-RA-sched=source"] if "__arm__" in macros else []
+
+
+def page_flags(macros: set[str]) -> list[str]:
+    """Some 32-bit linkers lay a library out for 4 KB pages. A Pi 5's are 16 KB, and some servers' 64 KB."""
+    on_arm_linux = "__linux__" in macros and {"__arm__", "__aarch64__"} & macros
+    return ["-Wl,-z,max-page-size=65536"] if on_arm_linux else []
+
+
+def keep_one_architecture(commands: list[list[str]]) -> None:
+    """Narrows universal2 flags, which python.org's macOS builds have, to this Mac's architecture.
+
+    Each architecture has its own back ends and flags, so one run of the compiler can't serve two.
+    """
+    names = {name for flag, name in itertools.pairwise(commands[0]) if flag == "-arch"}
+    if len(names) > 1:
+        flags = ["-arch", platform.machine()]
+        for command in commands:
+            command[:] = [word for word in command if word not in {"-arch", *names}] + flags
+        os.environ["ARCHFLAGS"] = " ".join(flags)  # setuptools reads it again for each command
+
+
+def wheel_options() -> dict[str, str]:
+    options = {"py_limited_api": "cp311"} if LIMITED_API else {}
+    if universal := re.fullmatch(r"macosx-(\d+).*-universal2", sysconfig.get_platform()):
+        options["plat_name"] = f"macosx-{max(int(universal[1]), 11)}.0-{platform.machine()}"
+    return options
 
 
 def possible_backends(macros: set[str]) -> dict[str, list[str]]:
@@ -54,6 +86,7 @@ class BuildBackends(build_ext):
 
     def build_extension(self, ext: Extension) -> None:
         Path(self.build_temp).mkdir(parents=True, exist_ok=True)
+        keep_one_architecture([self.compiler.compiler_so, self.compiler.linker_so])
         macros = self.target_macros()
         backends = chosen_backends(macros)
         tuning = scheduling_flags(macros)
@@ -69,7 +102,7 @@ class BuildBackends(build_ext):
         ]
         with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
             ext.extra_objects = list(pool.map(lambda job: self.compile_one(*job), jobs))
-        ext.extra_link_args = [*openmp, "-pthread"]
+        ext.extra_link_args = [*openmp, *page_flags(macros), "-pthread"]
         super().build_extension(ext)
 
     def compile_one(self, source: Path, folder: str, flags: list[str]) -> str:
@@ -96,7 +129,7 @@ class BuildBackends(build_ext):
         command = [*self.compiler.compiler_so, "-fopenmp", "-x", "c", "-", "-o", str(program)]
         found = subprocess.run(command, input=OPENMP_PROBE, capture_output=True, text=True).returncode == 0
         if not found:
-            self.warn("this compiler has no OpenMP 5, so armkernels will run on one thread")
+            self.warn("this compiler has no OpenMP, so armkernels will run on one thread")
         return found
 
 
@@ -106,11 +139,11 @@ setup(
             "armkernels._core",
             ["src/armkernels/_core.pyx"],
             include_dirs=[str(CORE)],
-            define_macros=[("Py_LIMITED_API", "0x030B0000")],
+            define_macros=[("Py_LIMITED_API", "0x030B0000")] if LIMITED_API else [],
             extra_compile_args=["-Os", "-fvisibility=hidden"],
-            py_limited_api=True,
+            py_limited_api=LIMITED_API,
         )
     ],
     cmdclass={"build_ext": BuildBackends},
-    options={"bdist_wheel": {"py_limited_api": "cp311"}},
+    options={"bdist_wheel": wheel_options()},
 )

@@ -10,7 +10,6 @@ import re
 import sys
 import timeit
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -121,8 +120,8 @@ def _two_threads(layer: Layer) -> float:
 def _in_new_processes(function: Callable[[str], float]) -> float:
     """The worse layout's figure, from processes that hold no freed memory or scratch to reuse."""
     spawn = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(1, spawn, ak.set_num_threads, (1,), max_tasks_per_child=1) as pool:
-        return max(pool.map(function, LAYOUTS))
+    with spawn.Pool(1, ak.set_num_threads, (1,), maxtasksperchild=1) as pool:
+        return max(pool.map(function, LAYOUTS, chunksize=1))
 
 
 def _status_mb(field: str) -> float:

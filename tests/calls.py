@@ -7,7 +7,7 @@ import accuracy
 import numpy as np
 import reference
 import reference_winograd
-from support import assert_same_bits, bits, image, image_shape, noise
+from support import add_note, assert_same_bits, bits, image, image_shape, noise
 
 import armkernels as ak
 
@@ -80,7 +80,7 @@ class Call:
                     inputs["algorithm"] = self.layer().plan(np.shape(self["x"])).algorithm
                 accuracy.assert_close(result, expected, *getattr(accuracy, self.name)(**inputs))
         except Exception as error:
-            error.add_note(f"in {self}")
+            add_note(error, f"in {self}")
             raise
         return result
 

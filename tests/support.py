@@ -65,6 +65,11 @@ def assert_same_bits(actual, expected):
         raise AssertionError("equal values, but different bits")
 
 
+def add_note(error, note):
+    """Do as `error.add_note`, which Python 3.10 lacks. pytest prints the notes there too."""
+    error.__notes__ = [*getattr(error, "__notes__", []), note]
+
+
 def status_bytes(field):
     """Return a size from Linux's account of this process, such as "VmRSS"."""
     return 1024 * int(Path("/proc/self/status").read_text().split(f"{field}:")[1].split()[0])

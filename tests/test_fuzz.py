@@ -73,7 +73,7 @@ def try_one(r, name):
         support.assert_same_bits(result, before)
         return True
     except Exception as error:
-        error.add_note(f"in {call}")
+        support.add_note(error, f"in {call}")
         raise
     with np.errstate(all="ignore"):
         call.check(result)
@@ -103,7 +103,7 @@ def test_many_seeds(capsys):
         try:
             refused += try_one(random.Random(seed), names[seed % len(names)])
         except Exception as error:
-            error.add_note(f"to repeat it, set ARMKERNELS_FUZZ_SEED={seed}")
+            support.add_note(error, f"to repeat it, set ARMKERNELS_FUZZ_SEED={seed}")
             raise
         if time.monotonic() > deadline if SECONDS else tried == count:
             break

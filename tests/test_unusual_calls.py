@@ -50,7 +50,7 @@ def test_a_batch_of_single_pixels():
     np.testing.assert_allclose(ak.conv2d(x, weight), reference.conv2d(x, weight), atol=1e-5)
 
 
-class Name(str, enum.Enum):  # noqa: UP042  (unlike a StrEnum's, its str() is not its value)
+class Name(str, enum.Enum):  # unlike a StrEnum's, its str() is not its value
     NHWC, SAME, RELU, CLIP, REFLECT, BILINEAR = "NHWC", "same", "relu", "clip", "reflect", "bilinear"
 
 

@@ -34,14 +34,13 @@ build/site-%: build/built-%
 # The two wheels for users pass through auditwheel and wheelhouse/ on the way.
 
 build/repaired-%: build/built-%
-	rm -f wheelhouse/*_$*.whl
-	machine=$* && . tools/machine.sh && tree=$$(tools/arm-tree $* bookworm) && PATH="$(BIN):$$PATH" \
-	    auditwheel repair --ldpaths "$$tree/usr/lib/$$triplet" build/work-$*/dist/*.whl
+	rm -f wheelhouse/*-abi3-*_$*.whl
+	PATH="$(BIN):$$PATH" tools/repair-wheel $* build/work-$*/dist/*.whl
 	@touch $@
 
 $(MACHINES:%=build/site-%): build/site-%: build/repaired-% .venv/group-dist | debian-arm
-	tools/check-wheel wheelhouse/*_$*.whl
-	tools/install-wheel wheelhouse/*_$*.whl $@
+	tools/check-wheel wheelhouse/*-abi3-*_$*.whl
+	tools/install-wheel wheelhouse/*-abi3-*_$*.whl $@
 
 sdist: build/sdist.tar.gz
 
@@ -110,6 +109,25 @@ fuzz: build/site-sanitize .venv/group-test
 test-lanes: build/site-lanes16 .venv/group-test
 	PYTHONPATH=$(CURDIR)/$< tools/each-backend $(PY) $(PYTEST)
 
+# Ubuntu 22.04's Python, from conda-forge. It has no stable ABI for buffers, so it gets its own build.
+
+build/python310:
+	micromamba create --quiet --yes --prefix $(CURDIR)/$@ --channel conda-forge python=3.10 'pip>=25.1'
+	$@/bin/python -m pip install --quiet --group build --group test
+
+test-python310: build/python310 build/sdist.tar.gz
+	CC=gcc LDSHARED='gcc -shared' $(env.scalar) CFLAGS='-O1 -DUNSPECIALISED' $</bin/python -m pip install \
+	    --quiet --no-build-isolation --no-deps --no-cache-dir --force-reinstall dist/*.tar.gz
+	$</bin/python $(QUICK)
+
+# Other packages' wheels bring libgomps as old as this.
+
+build/old-libgomp:
+	micromamba create --quiet --yes --prefix $(CURDIR)/$@ --channel conda-forge 'libgomp<9'
+
+test-old-libgomp: build/old-libgomp $(EXTENSION) .venv/group-test
+	ARMKERNELS_TEST_OLD_LIBGOMP=$(CURDIR)/$</lib/libgomp.so.1.0.0 $(PY) $(PYTEST) tests/test_openmp_neighbours.py -k older
+
 # Each way to install, each with another compiler. The last argument says whether OpenMP is expected.
 
 install-wheel: build/built-scalar
@@ -136,5 +154,5 @@ debian-clang:
 	@tools/apt-install clang-19 libomp-19-dev
 
 .PHONY: sdist wheels test-arm $(WHEEL_ROWS) $(OTHER_ROWS) arm-objects test-wheelhouse \
-    test-sanitize sanitize-native sanitize-a53 sanitize-a7 fuzz test-lanes \
+    test-sanitize sanitize-native sanitize-a53 sanitize-a7 fuzz test-lanes test-python310 test-old-libgomp \
     test-install install-wheel install-sdist install-git debian-arm debian-clang

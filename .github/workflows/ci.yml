@@ -34,12 +34,12 @@ jobs:
           persist-credentials: false
       - run: bash .ci/run ${{ matrix.targets }}
 
-  workflows:
+  conda:
     runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@v6
         with:
           persist-credentials: false
-      - uses: mamba-org/setup-micromamba@v2
-      - run: make lint-workflows
+      - uses: mamba-org/setup-micromamba@v3
+      - run: make lint-workflows test-python310 test-old-libgomp
         shell: bash -el {0}

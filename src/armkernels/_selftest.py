@@ -45,7 +45,7 @@ def _convolutions(x: Array, random: Callable[..., Array]) -> Iterator[Case]:
             )
 
             def expected(weight: Array = weight, stride: int = stride, axes: tuple[int, ...] = axes) -> Array:
-                return _convolve(x, weight, stride).transpose(axes)
+                return np.transpose(_convolve(x, weight, stride), axes)
 
             name = f"Conv2d {kernel}x{kernel}/{stride} {algorithm if inputs > 1 else 'depthwise'} {layout}"
             yield Case(name, partial(conv, x.transpose(axes).copy()), expected, 6e-5)
