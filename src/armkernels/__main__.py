@@ -1,13 +1,10 @@
 """Describes this installation, checks every kernel against NumPy, or times them beside it."""
 
 import argparse
-import contextlib
 import platform
-import re
 import sys
 import time
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 
@@ -18,19 +15,17 @@ from ._selftest import cases
 _TIMING_SECONDS = 0.05  # for each call, after it has run once
 
 
-def _cpu() -> str:
-    lines: list[tuple[str, str]] = []
-    with contextlib.suppress(OSError):  # only Linux has the file
-        lines = re.findall(r"^(model name|Model|CPU part)\s*: (.+)", Path("/proc/cpuinfo").read_text(), re.M)
-    names = (f"part {text}" if key == "CPU part" else text for key, text in dict.fromkeys(lines))
-    return ", ".join([platform.machine(), *names])
+def _cache(level: int, size: int, sharers: int) -> str:
+    return f"L{level} {size // 1024} KiB" + (f" for {sharers} CPUs" if sharers > 1 else "")
 
 
 def describe() -> int:
     info = ak.info()
     print(f"armkernels {ak.__version__}")
     print(f"back end   {info.backend} (of {', '.join(info.backends)})")
-    print(f"CPU        {_cpu()}")
+    print(f"CPU        {platform.machine()}, {info.core}")
+    print(f"caches     {', '.join(_cache(*cache) for cache in info.caches) or 'unknown'}")
+    print(f"features   {' '.join(info.features) or 'none found'}")
     print(f"threads    {info.threads}")
     print(f"OpenMP     {'yes' if info.openmp else 'no'}")
     print(

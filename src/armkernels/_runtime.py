@@ -1,11 +1,14 @@
 """The back end in use, and the number of threads."""
 
+import math
 import os
+import threading
 from dataclasses import dataclass
 from typing import SupportsIndex
 
 from . import _core
 from ._arguments import integer
+from ._system import Cache, cpu_quota, processor
 
 # Waking a thread takes about as long as moving this much memory does.
 _BYTES_PER_THREAD = 512 * 1024
@@ -17,46 +20,67 @@ class Info:
     backends: tuple[str, ...]
     threads: int
     openmp: bool
+    core: str = "unknown"
+    caches: tuple[Cache, ...] = ()
+    features: tuple[str, ...] = ()
 
 
 def _default_threads() -> int:
     # OMP_NUM_THREADS may list a count for each level of nesting. OpenMP itself warns of a bad one.
     named = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     count = int(named) if named.isdecimal() and _core.OPENMP else 0
-    return min(count or _core.usable_cpus(), _core.MAX_THREADS)
+    if not count:
+        count = min(_core.usable_cpus(), math.ceil(cpu_quota() or _core.MAX_THREADS))
+    return min(count, _core.MAX_THREADS)
+
+
+class _OpenMP(threading.local):
+    """OpenMP keeps a count for each calling thread, which is how threadpoolctl and PyTorch set limits."""
+
+    overruled = _core.openmp_threads()  # a count that is older than ours, and so no limit
 
 
 _threads = _default_threads()
-_openmp_threads_at_import = _core.openmp_threads()
+_openmp = _OpenMP()
 
 
 def set_num_threads(n: SupportsIndex) -> None:
-    """Set the most threads that a call may use, for the whole process: 1 to 1024."""
+    """Set the most threads that a call may use, for the whole process: 1 to 1024.
+
+    This overrules any limit that the calling thread has set through OpenMP so far.
+    """
     global _threads
-    _threads = integer(n, "n, the number of threads,", 1, _core.MAX_THREADS)
+    count = integer(n, "n, the number of threads,", 1, _core.MAX_THREADS)
+    _threads = count if _core.OPENMP else 1
+    _openmp.overruled = _core.openmp_threads()
 
 
 def get_num_threads() -> int:
     """Return the most threads that a call from this thread may use.
 
-    The default is `OMP_NUM_THREADS`, or else the CPUs that the process may use. A limit set through
-    OpenMP since import, as by threadpoolctl, lowers it.
+    The default is `OMP_NUM_THREADS`, or else the CPUs that the process may use, within its container's
+    quota. A limit set through OpenMP since import or `set_num_threads`, as by threadpoolctl, lowers it.
     """
     limit = _core.openmp_threads()
-    return _threads if limit == _openmp_threads_at_import else min(_threads, limit)
+    return _threads if limit >= _threads or limit == _openmp.overruled else limit
 
 
 def info() -> Info:
     """Describe this build on this CPU.
 
     Returns a frozen record: `backend`, the one in use; `backends`, all that could be, best first;
-    `threads`; and `openmp`, without which every call runs on one thread.
+    `threads`; and `openmp`, without which every call runs on one thread. `core`, `caches` and `features`
+    describe the biggest core that the process may use. Each cache has a `level`, a `size` in bytes, and
+    `sharers`, a count of CPUs.
 
     >>> import armkernels as ak
     >>> ak.info().backend in ak.info().backends
     True
     """
-    return Info(_core.BACKEND, _core.BACKENDS, get_num_threads(), _core.OPENMP)
+    cpu = processor()
+    return Info(
+        _core.BACKEND, _core.BACKENDS, get_num_threads(), _core.OPENMP, cpu.name, cpu.caches, cpu.features
+    )
 
 
 def threads_for(n_bytes: int) -> int:

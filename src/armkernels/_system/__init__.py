@@ -1,0 +1,10 @@
+"""What Linux says of this machine, corrected where boards are known to get it wrong.
+
+Every function takes the root of the file system, so that tests can describe other machines.
+"""
+
+from .caches import Cache
+from .cpu import Processor, processor
+from .quota import cpu_quota
+
+__all__ = ["Cache", "Processor", "cpu_quota", "processor"]
