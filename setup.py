@@ -1,4 +1,5 @@
-"""Builds the extension: the runtime once, and the kernels and drivers once for each back end."""
+"""Builds the extension: the runtime once, and the kernels and drivers once for each back end and
+element type."""
 
 import itertools
 import os
@@ -15,7 +16,7 @@ from setuptools.command.build_ext import build_ext
 
 CORE = Path("src/armkernels/_neon")
 # GCC would otherwise fuse multiplies and adds as it liked, and results would vary with the build.
-C_FLAGS = ["-std=gnu11", "-ffp-contract=off", "-fvisibility=hidden"]
+C_FLAGS = ["-std=gnu11", "-ffp-contract=off", "-fno-math-errno", "-fvisibility=hidden"]
 STRICT_FLAGS = ["-Wall", "-Wextra", "-Werror"]
 OPENMP_PROBE = "#include <omp.h>\nint main(void) { return omp_get_thread_limit(); }\n"
 # The buffer protocol joined the limited API in 3.11, so 3.10 needs a wheel of its own.
@@ -79,6 +80,21 @@ def chosen_backends(macros: set[str]) -> dict[str, list[str]]:
     return {name: possible[name] for name in names}
 
 
+def objects(
+    macros: set[str], backends: dict[str, list[str]], openmp: list[str]
+) -> list[tuple[Path, str, list[str]]]:
+    """Each object's source, folder and flags."""
+    jobs, built = [], []
+    for name, flags in backends.items():
+        element = "float32"
+        names = [f"-DBACKEND={name}_{element}", f'-DBACKEND_NAME="{name}"', f"-DELEMENT_{element}"]
+        own = [*flags, *scheduling_flags(macros), *names, f'-DVECTOR_HEADER="simd/{name}.h"']
+        sources = [*sorted(CORE.glob("kernels/*.c")), *sorted(CORE.glob("drivers/*.c"))]
+        jobs += [(source, f"{name}/{element}", own) for source in sources]
+        built.append(f"-DBUILT_{name}_{element}")
+    return jobs + [(source, "common", [*openmp, *built]) for source in sorted(CORE.glob("runtime/*.c"))]
+
+
 class BuildBackends(build_ext):
     def finalize_options(self) -> None:
         super().finalize_options()
@@ -88,18 +104,8 @@ class BuildBackends(build_ext):
         Path(self.build_temp).mkdir(parents=True, exist_ok=True)
         keep_one_architecture([self.compiler.compiler_so, self.compiler.linker_so])
         macros = self.target_macros()
-        backends = chosen_backends(macros)
-        tuning = scheduling_flags(macros)
         openmp = ["-fopenmp"] if self.has_openmp() else []
-        jobs = [
-            (source, "common", [*openmp, *(f"-DBUILT_{name}" for name in backends)])
-            for source in sorted(CORE.glob("runtime/*.c"))
-        ]
-        jobs += [
-            (source, name, [*flags, *tuning, f"-DBACKEND={name}", f'-DVECTOR_HEADER="simd/{name}.h"'])
-            for source in [*sorted(CORE.glob("kernels/*.c")), *sorted(CORE.glob("drivers/*.c"))]
-            for name, flags in backends.items()
-        ]
+        jobs = objects(macros, chosen_backends(macros), openmp)
         with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
             ext.extra_objects = list(pool.map(lambda job: self.compile_one(*job), jobs))
         ext.extra_link_args = [*openmp, *page_flags(macros), "-pthread"]
@@ -108,8 +114,9 @@ class BuildBackends(build_ext):
     def compile_one(self, source: Path, folder: str, flags: list[str]) -> str:
         strict = STRICT_FLAGS if os.environ.get("ARMKERNELS_WERROR") == "1" else []
         # Python's own flags often hold -O2, which unrolls too little, and -g, which makes 10 MB.
+        # A test build asks for less, and gets the asserts.
         asked = os.environ.get("CFLAGS", "").split()
-        level = [] if {"-O0", "-O1", "-Og"} & set(asked) else ["-O3", "-g0"]
+        level = ["-UNDEBUG"] if {"-O0", "-O1", "-Og"} & set(asked) else ["-O3", "-g0", "-DNDEBUG"]
         objects: list[str] = self.compiler.compile(
             [str(source)],
             output_dir=str(Path(self.build_temp, folder)),

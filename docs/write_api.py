@@ -14,10 +14,11 @@ HEADER = """# API reference
 functions share: arrays, layouts, `padding`, `activation` and `out`.
 """
 SECTIONS = {
+    "Networks": "compile Network",
     "Convolution": "Conv2d conv2d ConvTranspose2d conv_output_size needs_im2col fold_batch_norm",
     "Matrix products": "Linear matmul",
     "Pooling and resizing": "max_pool2d avg_pool2d global_avg_pool2d resize2d",
-    "One pass over memory": "from_image transpose pad2d scale_add expand_bias",
+    "One pass over memory": "from_image transpose pad2d scale_add expand_bias softmax",
     "Threads and the build": "set_num_threads get_num_threads info",
 }
 
@@ -43,9 +44,11 @@ def markdown(docstring: str) -> Iterator[str]:
 
 def entry(name: str, member: Callable[..., object]) -> Iterator[str]:
     yield f"### {name}"
-    yield signature(name, member)
+    if name != "Network":  # users get one, and don't make it
+        yield signature(name, member)
     yield from markdown(inspect.getdoc(member) or "")
-    for method, shown in ("__call__", "layer"), ("plan", "layer.plan"):
+    owner = "net" if name == "Network" else "layer"
+    for method, shown in ("__call__", owner), ("plan", f"{owner}.plan"), ("profile", f"{owner}.profile"):
         if inspect.isclass(member) and (function := vars(member).get(method)):
             yield f"{signature(shown, function)}: {inspect.getdoc(function)}"
 

@@ -1,12 +1,10 @@
 import ctypes
 import mmap
-import os
 import sys
 import zlib
 
 import pytest
 
-os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # tests use more threads than there are cores
 pytest.register_assert_rewrite("accuracy", "calls", "support")
 
 import support  # noqa: E402

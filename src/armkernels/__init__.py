@@ -1,17 +1,24 @@
 """Fast float32 CNN kernels for ARM boards. NumPy arrays go in and come out."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from . import winograd
-from ._conv import Conv2d, conv2d, conv_output_size, needs_im2col
-from ._conv_transpose import ConvTranspose2d
-from ._folding import fold_batch_norm
-from ._frames import from_image
-from ._linear import Linear, matmul
-from ._pad import pad2d
-from ._pooling import avg_pool2d, max_pool2d
-from ._resample import global_avg_pool2d, resize2d
+from ._ops.conv import Conv2d, conv2d, conv_output_size, needs_im2col
+from ._ops.conv_transpose import ConvTranspose2d
+from ._ops.frames import from_image
+from ._ops.moves import transpose
+from ._ops.pad import pad2d
+from ._ops.pooling import avg_pool2d, max_pool2d
+from ._ops.products import Linear, matmul
+from ._ops.reductions import global_avg_pool2d, softmax
+from ._ops.resize import resize2d
+from ._ops.scale_add import expand_bias, scale_add
 from ._runtime import get_num_threads, info, set_num_threads
-from ._scale_add import expand_bias, scale_add
-from ._transpose import transpose
+from ._weights.folding import fold_batch_norm
+
+if TYPE_CHECKING:
+    from ._graph import Network, compile
 
 __version__ = "0.1.0"
 
@@ -19,7 +26,9 @@ __all__ = [
     "Conv2d",
     "ConvTranspose2d",
     "Linear",
+    "Network",
     "avg_pool2d",
+    "compile",
     "conv2d",
     "conv_output_size",
     "expand_bias",
@@ -35,6 +44,19 @@ __all__ = [
     "resize2d",
     "scale_add",
     "set_num_threads",
+    "softmax",
     "transpose",
     "winograd",
 ]
+
+_LAZY = {"Network": "_graph", "compile": "_graph"}  # programs that only call layers start sooner without them
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'armkernels' has no attribute {name!r}")
+    return globals().setdefault(name, getattr(importlib.import_module(f"{__name__}.{_LAZY[name]}"), name))
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_LAZY})

@@ -1,26 +1,31 @@
 # cython: language_level=3, auto_pickle=False, binding=False
-"""The bridge to the C core: each call checks its plan, takes its buffers and releases the GIL.
-
-A plan is a dict with the fields of its struct in _neon/jobs.h.
+"""The bridge to the C core. It knows no operation: each driver checks its own plan, and says how many
+bytes its operands need. No array reaches C without being measured against that.
 """
+
+cimport cython
+from cpython.buffer cimport PyBUF_STRIDES, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.mem cimport PyMem_Calloc, PyMem_Free
+from libc.math cimport INFINITY
+from libc.string cimport memset
 
 import os
 
-include "_core_checks.pxi"
-
-PADDINGS = {"constant": PAD_CONSTANT, "edge": PAD_EDGE, "reflect": PAD_REFLECT}
-CURVES = {
-    "none": NO_CURVE, "sigmoid": SIGMOID, "tanh": TANH, "log": LOG, "silu": SILU,
-    "hardswish": HARDSWISH, "hardsigmoid": HARDSIGMOID, "prelu": PRELU,
-}
-METHODS = {"direct": DIRECT, "winograd": WINOGRAD, "depthwise": DEPTHWISE, "max": MAX_POOL, "average": AVERAGE_POOL}
-STAGES = {"input": INPUT_STAGE, "filter": FILTER_STAGE, "output": OUTPUT_STAGE}
+LINE_BYTES, L1_BYTES, WIDE_IMAGE = LINE_BYTES_, L1_BYTES_, WIDE_IMAGE_
+MAX_THREADS, MAX_REACH, MAX_LINKS = MAX_THREADS_, MAX_REACH_, MAX_LINKS_
+BORDER_BYTES = program_border_bytes
+CURVES = {name: number for number, name in enumerate(CURVE_NAMES.decode().split())}
+OPENMP = team_has_openmp()
 
 
 cdef tuple usable_backends():
+    cdef int i = 0
     names = []
-    while backend_at(len(names)):
-        names.append(backend_at(len(names)).name.decode())
+    while backend_at(i):
+        if backend_at(i).element == b"float32":
+            names.append(backend_at(i).name.decode())
+        i += 1
     if not names:
         raise ImportError("this CPU runs none of the back ends that ARMKERNELS_BUILD_BACKENDS chose for this build")
     return tuple(names)
@@ -30,248 +35,247 @@ BACKENDS = usable_backends()
 BACKEND = os.environ.get("ARMKERNELS_BACKEND") or BACKENDS[0]
 if BACKEND not in BACKENDS:
     raise ImportError(f"ARMKERNELS_BACKEND is {BACKEND!r}, but this build and CPU have: {', '.join(BACKENDS)}")
-if not work_init():
+if not program_init():
     raise MemoryError("armkernels could not set up its thread-local scratch")
 
-cdef const backend *active = backend_at(BACKENDS.index(BACKEND))
-LANES, PANEL, TILE_ROWS = active.lanes, active.panel, active.tile_rows
-OPENMP = work_has_openmp()
+VECTORS = {}
+cdef dict drivers = {}
+
+
+cdef int adopt_backends() except -1:
+    """For each element type, the best that BACKEND has, or else the scalar fallback's."""
+    cdef const backend *b
+    cdef int i = 0, j
+    while backend_at(i):
+        b, i, j = backend_at(i), i + 1, 0
+        element = b.element.decode()
+        if b.name.decode() in (BACKEND, "scalar") and element not in VECTORS:
+            VECTORS[element] = b.lanes, b.elements, b.panel, b.sum_rows, b.depth_unit
+            while b.drivers[j]:
+                drivers[element, b.drivers[j].name.decode()] = <size_t>b.drivers[j]
+                j += 1
+
+
+adopt_backends()
 
 
 def openmp_threads():
-    return work_openmp_threads()
+    return team_openmp_threads()
+
+
+def set_openmp_threads(int count):
+    team_set_openmp_threads(count)
 
 
 def usable_cpus():
-    return work_usable_cpus()
+    return team_usable_cpus()
 
 
-cdef (size_t, size_t) bounds(const Py_buffer *view) noexcept:
-    cdef size_t low = <size_t>view.buf, high = low + view.itemsize
+cdef struct extent:
+    char *start
+    Py_ssize_t size
+
+
+cdef extent extent_of(const Py_buffer *view) noexcept:
+    """From an array's lowest byte to its highest."""
+    cdef extent e = extent(<char *>view.buf, view.itemsize if view.len else 0)
+    cdef Py_ssize_t reach
     cdef int i
-    for i in range(view.ndim):
-        if view.strides[i] < 0:
-            low += (view.shape[i] - 1) * view.strides[i]
-        else:
-            high += (view.shape[i] - 1) * view.strides[i]
-    return low, high
+    for i in range(view.ndim if view.len else 0):
+        reach = (view.shape[i] - 1) * view.strides[i]
+        e.start += min(reach, 0)
+        e.size += abs(reach)
+    return e
+
+
+cdef extent measure(array, int flags=PyBUF_STRIDES) except *:
+    """NumPy's memory stays where it is for as long as the caller holds the array."""
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, flags)
+    cdef extent e = extent_of(&view)
+    PyBuffer_Release(&view)
+    return e
 
 
 def may_overlap(first, second):
     """np.may_share_memory, at a fraction of its cost when the caches are cold."""
-    cdef Buffers held = Buffers()
-    cdef (size_t, size_t) a = bounds(held.take(first, PyBUF_STRIDES)), b = bounds(held.take(second, PyBUF_STRIDES))
-    return a[0] < b[1] and b[0] < a[1]
+    cdef extent a = measure(first), b = measure(second)
+    return <size_t>a.start < <size_t>b.start + b.size and <size_t>b.start < <size_t>a.start + a.size
 
 
-cdef int run(work described) except -1:
-    cdef bint done
-    with nogil:
-        done = work_run(&described)
-    if not done:
-        raise MemoryError(f"could not allocate {work_scratch_bytes(&described)} bytes of scratch")
+def address(array):
+    return <size_t>measure(array).start
 
 
-@cython.final
-cdef class ConvPlan:
-    """A convolution or pooling of one shape, checked once and run many times."""
+cdef int require(bint condition, str what) except -1:
+    if not condition:
+        raise ValueError(f"armkernels made an invalid plan ({what}); please report this")
 
-    cdef conv_plan plan
-    cdef Py_ssize_t inputs, outputs, biases
-    cdef readonly int64_t weight_floats, scratch_bytes
 
-    def __cinit__(self, dict plan not None):
-        self.inputs, self.outputs = addressable(source_extent(plan["input"])), addressable(extent(plan["output"]))
-        self.plan = plan
-        check_conv(&self.plan, plan)
-        self.biases = 0 if self.plan.method in (MAX_POOL, AVERAGE_POOL) else self.plan.output.channels + LANES
-        self.weight_floats = addressable(active.weight_floats(&self.plan))
-        cdef conv_job job
-        job.plan, job.input, job.output.data = self.plan, NULL, NULL
-        cdef work described = active.conv(&job)
-        self.scratch_bytes = work_scratch_bytes(&described)
+cdef void *allocate(size_t count, size_t size) except NULL:
+    cdef void *memory = PyMem_Calloc(max(count, 1), size)
+    if not memory:
+        raise MemoryError
+    return memory
 
-    def run(self, x, weights, bias, activation, residual, out):
-        cdef Buffers held = Buffers()
-        cdef conv_job job
-        job.plan = self.plan
-        job.input = held.floats(x, self.inputs)
-        job.weights = held.floats(weights, self.weight_floats) if self.weight_floats else NULL
-        job.output = held.results(out, residual, self.outputs, bias, self.biases, activation, self.plan.output.channels)
-        run(active.conv(&job))
 
-    def transform_weights(self, plain, out):
-        """Turns plain Winograd panels into the transformed ones that this plan reads."""
-        require(self.plan.method == WINOGRAD and not self.plan.expand_weights, "method")
-        cdef Buffers held = Buffers()
-        cdef conv_job job
-        job.plan = self.plan
-        job.plan.expand_weights = True
-        job.weights = held.floats(plain, active.weight_floats(&job.plan))
-        job.output.data = held.floats(out, self.weight_floats, PyBUF_WRITABLE)
-        run(active.winograd_weights(&job))
+cdef Py_ssize_t flatten(numbers, ptrdiff_t *to, Py_ssize_t count, Py_ssize_t room) except -1:
+    for number in numbers:
+        if isinstance(number, tuple):
+            count = flatten(number, to, count, room)
+        else:
+            require(count < room, "too many numbers")
+            to[count] = number
+            count += 1
+    return count
+
+
+cdef clamp clamp_of(float low, float high) noexcept:
+    return clamp(low != -INFINITY or high != INFINITY, low, high)
+
+
+cdef struct demand:  # on one of a run's arrays
+    int64_t bytes
+    bint written
 
 
 @cython.final
-cdef class MatmulPlan:
-    """A batch of matrix products. `run` is ConvPlan's, with B for the input and A for the weights."""
+cdef class Program:
+    """Steps that run in one C call. _program/steps.py says what a step is."""
 
-    cdef matmul_job job
-    cdef Py_ssize_t inputs, outputs
-    cdef readonly int64_t weight_floats, scratch_bytes
+    cdef program program
+    cdef step *steps
+    cdef demand *demands
+    cdef Py_ssize_t arrays
+    cdef list constants
+    cdef bint bound
+    cdef int team_size
 
-    def __cinit__(self, dict plan not None, axes):
-        b = plan["b"]
-        steps, a_end, b_end = read_batch(&self.job.batch, axes)
-        self.job.plan = plan
-        require_threads(self.job.plan.threads)
-        require_sizes(plan, ("block_rows", "block_columns", "pass_depth"), 1, MAX_BLOCK)
-        require(plan["rows"] >= 1 and plan["a_stride"] >= 0 and b["height"] * b["width"] >= 1, "sizes")
-        require(plan["pack"] or b["height"] == b["pixel_stride"] == 1, "pack")
-        self.weight_floats = addressable(a_end + (plan["rows"] - 1) * plan["a_stride"] + b["channels"])
-        self.inputs = addressable(b_end + extent(b))
-        self.outputs = addressable(steps * plan["rows"] * b["height"] * b["width"])
-        cdef work described = active.matmul(&self.job)
-        self.scratch_bytes = work_scratch_bytes(&described)
+    def __cinit__(self, list steps not None, int team_size):
+        cdef Py_ssize_t i = 0
+        self.steps = <step *>allocate(sum([1 + len(s.links) for s in steps]), sizeof(step))
+        self.program.steps, self.program.threads, self.team_size = self.steps, 1, team_size
+        for s in steps:
+            for part in (s, *s.links):
+                self.read_plan(part)
+            self.check(i, s)
+            i = self.program.count
 
-    def run(self, x, weights, bias, activation, residual, out):
-        cdef Buffers held = Buffers()
-        cdef matmul_job job = self.job
-        rows = job.plan.rows
-        job.a = held.floats(weights, self.weight_floats)
-        job.b = held.floats(x, self.inputs)
-        job.output = held.results(out, residual, self.outputs, bias, 0 if bias is None else rows, activation, rows)
-        run(active.matmul(&job))
+    def __dealloc__(self):
+        cdef Py_ssize_t i
+        for i in range(self.program.count):
+            PyMem_Free(<void *>self.steps[i].job.plan)
+        PyMem_Free(self.steps)
+        PyMem_Free(self.demands)
 
+    cdef int read_plan(self, s) except -1:
+        cdef const driver *d = <const driver *><size_t>drivers[s.element, s.driver]
+        cdef step *target = &self.steps[self.program.count]
+        target.job.plan = allocate(1, d.plan_bytes)
+        self.program.count += 1
+        flatten(s.plan, <ptrdiff_t *>target.job.plan, 0, d.plan_bytes // sizeof(ptrdiff_t))
+        target.job.epilogue.curve, low, high, target.job.epilogue.residual_is_late, last_low, last_high = s.epilogue
+        target.job.epilogue.clamp, target.job.epilogue.last_clamp = clamp_of(low, high), clamp_of(last_low, last_high)
 
-def stage(dict plan not None, x, scales, bias, activation, out):
-    cdef Buffers held = Buffers()
-    cdef stage_job job
-    cdef stage_plan *p = &job.plan
-    job.plan = plan
-    require_threads(p.threads)
-    require(active.has_variant(p.tile, p.kernel) and p.points.height == (plan["tile"] + p.kernel - 1) ** 2, "variant")
-    require((p.points.samples, p.points.channels) == (p.images.samples, p.images.channels), "points")
-    require(p.points.channel_stride == 1 and p.points.width >= p.tiles_across >= 1, "points")
-    require_sizes(plan, ("top", "left"), 0, 0 if p.kind == OUTPUT_STAGE else MAX_REACH)
-    job.scales = held.floats(scales, p.points.height)
-    channels = p.images.channels
-    if p.kind == OUTPUT_STAGE:
-        require((p.tiles_across - 1) * p.tile < p.images.width, "tiles")
-        require((p.points.width - 1) // p.tiles_across * p.tile < p.images.height, "tiles")
-        job.input = held.floats(x, extent(plan["points"]))
-        job.output = held.results(out, None, extent(plan["images"]), bias, channels + LANES, activation, channels)
-    else:
-        job.input = held.floats(x, source_extent(plan["images"]))
-        job.output.data = held.floats(out, extent(plan["points"]), PyBUF_WRITABLE)
-    run(active.stage(&job))
+    cdef int check(self, Py_ssize_t first, s) except -1:
+        cdef step *head = &self.steps[first]
+        cdef job jobs[MAX_LINKS_ + 1]
+        cdef const driver *d = NULL
+        cdef const char *fault
+        cdef int i
+        head.links, head.backwards = len(s.links), s.backwards
+        require(head.links <= MAX_LINKS_ and 1 <= s.threads <= MAX_THREADS_, "threads and links")
+        memset(jobs, 0, sizeof(jobs))
+        for i in range(head.links, -1, -1):
+            part = s.links[i - 1] if i else s
+            require(i == 0 or part.driver == "conv", "links")
+            jobs[i], d = head[i].job, <const driver *><size_t>drivers[s.element, part.driver]
+            fault = d.check(&jobs[i], head[i].needs)
+            if fault:
+                require(False, fault.decode())
+        head.work = d.describe(jobs)
+        head.threads = max(1, min(<ptrdiff_t>s.threads, max(head.work.main.items, head.work.prepare.items)))
+        self.program.threads = max(self.program.threads, head.threads)
+        self.program.scratch_bytes = max(self.program.scratch_bytes, head.work.scratch_bytes)
+        self.program.shared_bytes = max(self.program.shared_bytes, head.work.shared_bytes)
 
+    @property
+    def scratch_bytes(self):
+        return program_scratch_bytes(&self.program)
 
-@cython.final
-cdef class TransposePlan:
-    """A batch of 2-D transposes."""
+    def bind(self, list operands not None, Py_ssize_t arrays, Py_ssize_t arena_bytes):
+        """Gives each step and link its operands: None, a constant array, or (array of a run, offset in bytes)."""
+        require(self.constants is None and len(operands) == self.program.count, "operands")
+        self.constants, self.arrays, self.program.arena_bytes = [], arrays, arena_bytes
+        self.demands = <demand *>allocate(arrays, sizeof(demand))
+        self.demands[0].bytes = arena_bytes
+        cdef Py_ssize_t first = 0
+        cdef int i, links
+        while first < self.program.count:
+            links = self.steps[first].links
+            for i in range(links + 1):
+                self.bind_step(&self.steps[first + i], operands[first + i], i > 1, 0 < i < links)
+            first += links + 1
+        self.bound = True
 
-    cdef transpose_job job
-    cdef Py_ssize_t input_bytes, output_bytes
+    cdef int bind_step(self, step *s, tuple operands, bint fed, bint feeds) except -1:
+        """Within a chain, links are fed by each other and not by arrays."""
+        cdef extent constant
+        cdef int i
+        cdef bint wanted[8]
+        for i in range(OPERANDS):
+            wanted[i] = s.needs[i] > 0
+        wanted[INPUT] &= not fed
+        wanted[OUTPUT] &= not feeds
+        wanted[RESIDUAL] = s.job.epilogue.residual_is_late
+        wanted[SLOPES] = s.job.epilogue.curve in (PRELU, TABLE)
+        wanted[SCALES], wanted[SHIFTS] = operands[SHIFTS] is not None, False
+        for i in range(OPERANDS):
+            operand, s.slots[i].array = operands[i], NO_ARRAY
+            if operand is None:
+                require(not wanted[i], "an operand is missing")
+                continue
+            require(s.needs[i] > 0 or i == INPUT, "an operand is not expected")
+            if type(operand) is tuple:
+                s.slots[i].array, s.slots[i].offset = operand
+                require(0 <= s.slots[i].array < self.arrays and s.slots[i].offset >= 0, "slot")
+                self.demands[s.slots[i].array].written |= i == OUTPUT
+                self.demands[s.slots[i].array].bytes = max(self.demands[s.slots[i].array].bytes, s.slots[i].offset + s.needs[i])
+            else:
+                constant = measure(operand)
+                require(i != OUTPUT and constant.size >= s.needs[i], "a buffer is too short")
+                s.job.operands[i] = constant.start
+                self.constants.append(operand)
 
-    def __cinit__(self, dict plan not None, axes):
-        self.job.plan = plan
-        _, input_end, output_end = read_batch(&self.job.batch, axes)
-        require_threads(self.job.plan.threads)
-        require_sizes(plan, ("rows", "columns", "element_size", "input_stride", "output_stride"), 1, PY_SSIZE_T_MAX)
-        require(self.job.batch.rank >= 1, "rank")
-        rows, columns, size = plan["rows"], plan["columns"], plan["element_size"]
-        self.input_bytes = input_end + (rows - 1) * plan["input_stride"] + columns * size
-        self.output_bytes = output_end + (columns - 1) * plan["output_stride"] + rows * size
+    def run(self, *arrays):
+        self.execute(arrays, NULL)
 
-    def run(self, x, out):
-        cdef Buffers held = Buffers()
-        cdef transpose_job job = self.job
-        job.input = held.bytes(x, self.input_bytes)
-        job.output = held.bytes(out, self.output_bytes, PyBUF_WRITABLE)
-        run(active.transpose(&job))
+    def time(self, *arrays):
+        """Runs, and returns the seconds of each step and link. A chain's time is all in its step."""
+        cdef double *seconds = <double *>allocate(self.program.count, sizeof(double))
+        try:
+            self.execute(arrays, seconds)
+            return [seconds[i] for i in range(self.program.count)]
+        finally:
+            PyMem_Free(seconds)
 
-
-@cython.final
-cdef class PadPlan:
-    """The padding of a batch of planes."""
-
-    cdef pad_job job
-    cdef Py_ssize_t input_bytes, output_bytes
-
-    def __cinit__(self, dict plan not None):
-        self.job.plan = plan
-        require_threads(self.job.plan.threads)
-        require_sizes(plan, ("height", "width", "top", "bottom", "left", "right"), 0, PY_SSIZE_T_MAX)
-        pixels = plan["height"] * plan["width"]
-        padded = (plan["top"] + plan["height"] + plan["bottom"]) * (plan["left"] + plan["width"] + plan["right"])
-        require(min(plan["planes"], plan["pixel_bytes"], padded) >= 1, "sizes")
-        require(self.job.plan.padding == PAD_CONSTANT or pixels > 0, "padding")
-        self.input_bytes = plan["planes"] * pixels * plan["pixel_bytes"]
-        self.output_bytes = plan["planes"] * padded * plan["pixel_bytes"]
-
-    def run(self, x, bytes fill not None, out):
-        cdef Buffers held = Buffers()
-        cdef pad_job job = self.job
-        require(len(fill) >= 1, "fill")
-        job.input = held.bytes(x, self.input_bytes)
-        job.fill, job.fill_bytes = fill, len(fill)
-        job.output = held.bytes(out, self.output_bytes, PyBUF_WRITABLE)
-        run(active.pad(&job))
-
-
-@cython.final
-cdef class ScaleAddPlan:
-    """Runs of values that share a scale and a bias. With no `x`, `run` writes the bias alone."""
-
-    cdef scale_add_job job
-    cdef Py_ssize_t count, parameters
-
-    def __cinit__(self, dict plan not None):
-        self.job.plan = plan
-        require_threads(self.job.plan.threads)
-        require_sizes(plan, ("samples", "sample_size", "period", "plane"), 1, PY_SSIZE_T_MAX)
-        self.count, self.parameters = plan["samples"] * plan["sample_size"], plan["samples"] * plan["period"]
-
-    def run(self, x, scale, bias, activation, residual, out):
-        cdef Buffers held = Buffers()
-        cdef scale_add_job job = self.job
-        job.input = NULL if x is None else held.floats(x, self.count)
-        job.scale = NULL if x is None else held.floats(scale, self.parameters)
-        job.output = held.results(out, residual, self.count, bias, self.parameters, activation, self.parameters)
-        run(active.scale_add(&job))
-
-
-def from_frame(frame, scale, bias, dict output not None, int threads, out):
-    """`frame` is (N, H, W, C) bytes with any strides, which its own buffer supplies."""
-    cdef Buffers held = Buffers()
-    cdef frame_job job
-    cdef Py_buffer *view = held.take(frame, PyBUF_STRIDES)
-    cdef layout *f = &job.plan.frame
-    cdef layout *o = &job.plan.output
-    require_threads(threads)
-    require(view.ndim == 4 and view.itemsize == 1 and view.len > 0 and view.shape[3] in (1, 3), "frame")
-    f.samples, f.height, f.width, f.channels = view.shape[0], view.shape[1], view.shape[2], view.shape[3]
-    f.sample_stride, f.row_stride = view.strides[0], view.strides[1]
-    f.pixel_stride, f.channel_stride = view.strides[2], view.strides[3]
-    job.plan.output, job.plan.threads = output, threads
-    require((f.samples, f.channels, f.height, f.width) == (o.samples, o.channels, o.height, o.width), "output")
-    require(o.pixel_stride == 1 or (o.pixel_stride == o.channels and o.channel_stride == 1), "output")
-    for c in range(f.channels):
-        job.plan.scale[c], job.plan.bias[c] = scale[c], bias[c]
-    job.input = <uint8_t *>view.buf
-    job.output = held.floats(out, extent(output), PyBUF_WRITABLE)
-    run(active.frame(&job))
-
-
-def resample(dict plan not None, bint average, x, out):
-    """Resizes, or with `average` takes the global average."""
-    cdef Buffers held = Buffers()
-    cdef resample_job job
-    job.plan = plan
-    require_threads(job.plan.threads)
-    require_sizes(plan, ("planes", "channels", "height", "width", "new_height", "new_width"), 1, PY_SSIZE_T_MAX)
-    maps = plan["planes"] * plan["channels"]
-    job.input = held.floats(x, maps * plan["height"] * plan["width"])
-    job.output = held.floats(out, maps * plan["new_height"] * plan["new_width"], PyBUF_WRITABLE)
-    run(active.global_average(&job) if average else active.resize(&job))
+    cdef int execute(self, tuple arrays, double *seconds) except -1:
+        cdef extent e
+        cdef ptrdiff_t i, following = 0
+        require(self.bound and len(arrays) == self.arrays, "arrays")
+        cdef void **starts = <void **>allocate(self.arrays, sizeof(void *))
+        try:
+            for i in range(self.arrays):
+                if self.demands[i].bytes:
+                    e = measure(arrays[i], PyBUF_STRIDES | (PyBUF_WRITABLE if self.demands[i].written else 0))
+                    require(e.size >= self.demands[i].bytes, "a buffer is too short")
+                    starts[i] = e.start
+            while following < self.program.count:
+                if following:
+                    PyErr_CheckSignals()
+                with nogil:
+                    following = program_run(&self.program, following, starts, self.team_size, seconds)
+                if following < 0:
+                    raise MemoryError(f"could not allocate {self.scratch_bytes} bytes of scratch")
+        finally:
+            PyMem_Free(starts)

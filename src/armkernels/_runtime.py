@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import SupportsIndex
 
 from . import _core
-from ._arguments import integer
+from ._checks.arguments import integer
 from ._system import Cache, cpu_quota, processor
 
 # Waking a thread takes about as long as moving this much memory does.

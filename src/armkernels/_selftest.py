@@ -9,8 +9,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 import armkernels as ak
 
-from ._arrays import Array
-from ._variants import VARIANTS
+from ._checks.arrays import Array
+from ._planner.variants import VARIANTS
 
 
 class Case(NamedTuple):

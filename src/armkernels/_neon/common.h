@@ -2,6 +2,7 @@
 // unless their names or comments say otherwise.
 #pragma once
 
+#include <assert.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -22,20 +23,27 @@
 #endif
 #define NOINLINE static __attribute__((noinline))
 
-// Kernels and drivers are compiled once per back end, so their names carry the back end's.
+// Kernels and drivers are compiled once for each back end and element type, and their names carry both.
 #define PASTE(a, b) a##_##b
 #define JOIN(a, b) PASTE(a, b)
 #define PER_BACKEND(name) JOIN(name, BACKEND)
 
-enum { LINE_BYTES = 64, LINE = LINE_BYTES / sizeof(float) }; // a cache line
+// These have their one home here: the planner reads them through the bridge.
+enum {
+    LINE_BYTES = 64,  // a cache line
+    L1_BYTES = 32768, // the smallest L1 that we serve
+    WIDE_IMAGE = 20,  // pixels: a stencil copies narrower images whole, faster than their pieces start
+    MAX_THREADS = 1024,
+    MAX_REACH = 1 << 20, // of a padding, a stride or a dilated kernel
+    MAX_LINKS = 8,       // layers in a chain
+};
 
 INLINE ptrdiff_t min(ptrdiff_t a, ptrdiff_t b) { return a < b ? a : b; }
 INLINE ptrdiff_t max(ptrdiff_t a, ptrdiff_t b) { return a > b ? a : b; }
 INLINE ptrdiff_t ceil_div(ptrdiff_t n, ptrdiff_t step) { return n > 0 ? (n - 1) / step + 1 : 0; }
 INLINE ptrdiff_t round_up(ptrdiff_t n, ptrdiff_t step) { return ceil_div(n, step) * step; }
 
-// Rows that lie an odd number of cache lines apart never crowd into the same cache sets.
-INLINE ptrdiff_t odd_lines(ptrdiff_t floats) { return (ceil_div(floats, LINE) | 1) * LINE; }
+INLINE int64_t whole_lines(int64_t bytes) { return (bytes + LINE_BYTES - 1) / LINE_BYTES * LINE_BYTES; }
 
 // Takes the fastest-moving coordinate off a flat index.
 INLINE ptrdiff_t peel(ptrdiff_t *index, ptrdiff_t count) {
@@ -55,4 +63,4 @@ INLINE void *step_bytes(const void *p, ptrdiff_t stride) {
     return next;
 }
 
-INLINE float *step(const float *p, ptrdiff_t stride) { return step_bytes(p, stride * (ptrdiff_t)sizeof *p); }
+#define step(p, stride) ((__typeof__(p))step_bytes(p, (stride) * (ptrdiff_t)sizeof *(p)))

@@ -1,13 +1,13 @@
 """Block sizes for direct convolution, the stencils and matrix products."""
 
 import math
+from typing import NamedTuple
 
-from .. import _core
-from .._geometry import LINE, Images, Slide, ceil_div, round_up
+from .._core import WIDE_IMAGE
+from .geometry import Images, Slide, ceil_div, round_up
 from .machine import Machine
-from .problem import FLOAT, Blocks, Problem, even_block
+from .problem import Blocks, Problem, even_block
 
-L1_FLOATS = 8192  # the smallest L1 that we serve
 PASS_DEPTH = 288  # 3x3 taps of 32 channels: NEON's panel of that depth takes about half of L1
 MAX_PASS_DEPTH = 1024  # for large kernels, whose passes can't be cut by channel alone
 MAX_PASS_SPAN = 32  # pixels along one axis: a line of channels for one output then takes two L1s
@@ -16,7 +16,6 @@ MAX_PASS_DILATION = 4  # beyond it, a window for several taps would be mostly ga
 MAX_BLOCK = 256  # channels or pixels: what a block reads once is then about 1% of its work
 ITEMS_PER_THREAD = 4  # so that big and little cores finish together
 PLANAR_WIDTH = 20  # rows this long fill their lanes well enough to beat transposing
-WIDE_IMAGE = 20  # as in drivers/stencil.c: narrower NHWC images are copied whole
 PASS_START = 400  # operations to set up a pass, counted in its assembly
 GEMM_START = 6  # operations to start and store one vector of sums, beside its depth
 TRANSPOSE = 3  # operations to transpose four floats
@@ -27,7 +26,7 @@ PACK = 2  # operations to copy a vector
 def gemm_cost(rows: float, columns: int, depth: float, machine: Machine) -> float:
     """Of one product. A tile with few sums waits on its multiply-adds' latency, or on its loads."""
     whole, rest = divmod(machine.vectors(columns), machine.panel // machine.lanes)
-    height = rows / math.ceil(rows / machine.tile_rows)
+    height = rows / math.ceil(rows / machine.sum_rows)
 
     def panel(vectors: int) -> float:
         return max(height * vectors, 6) + 0.25 * (height + vectors)
@@ -39,7 +38,7 @@ def gemm_cost(rows: float, columns: int, depth: float, machine: Machine) -> floa
 def transpose_cost(problem: Problem) -> tuple[float, float]:
     """Of reading the input once, and of writing the output, where they are NCHW."""
     source, result = (
-        0 if images.interleaved else images.samples * images.sample_stride / 4 * TRANSPOSE
+        0 if images.interleaved else math.prod(images[:4]) / 4 * TRANSPOSE
         for images in (problem.input, problem.output)
     )
     return source, result
@@ -90,7 +89,7 @@ def plan_direct(problem: Problem, machine: Machine) -> Blocks:
     # The passes fix the weights' order, so they don't depend on the image or the threads.
     x_taps = _pass_taps(x)
     y_taps = _pass_taps(y) if x_taps == x.kernel else 1
-    pass_channels = even_block(inputs, PASS_DEPTH // (y_taps * x_taps), LINE)
+    pass_channels = even_block(inputs, PASS_DEPTH // (y_taps * x_taps), machine.line)
     y_taps = even_block(y_taps, MAX_PASS_DEPTH // (x_taps * pass_channels))
 
     if groups > 1 and max(inputs, filters) <= MAX_BLOCK // 2:
@@ -102,11 +101,11 @@ def plan_direct(problem: Problem, machine: Machine) -> Blocks:
     window_channels = (ceil_div(channels, filters) - 1) * inputs + pass_channels
 
     # Weights that stay in the cache cost little to read again, so their blocks can fit L1.
-    room = machine.cache_per_thread // 2 // FLOAT
+    room = machine.cache_per_thread // 2 // machine.size
     weights = out.channels * depth
     pixels = min(MAX_BLOCK, room // 2 // channels)
     if weights <= room // 2:
-        pixels = min(pixels, max(L1_FLOATS // channels, MAX_BLOCK // 2))
+        pixels = min(pixels, max(machine.l1 // channels, MAX_BLOCK // 2))
     while True:
         rows, columns = _pixel_block(problem, (y_taps, x_taps), pixels, room // window_channels)
         items = _items(out, rows, columns, channels)
@@ -114,7 +113,7 @@ def plan_direct(problem: Problem, machine: Machine) -> Blocks:
             break
         if channels > max(unit, rows * columns):
             channels = even_block(max(channels, filters), channels - 1, unit)
-        elif rows * columns > 2 * machine.tile_rows:
+        elif rows * columns > 2 * machine.sum_rows:
             pixels = rows * columns - 1
         else:
             break
@@ -127,7 +126,7 @@ def plan_direct(problem: Problem, machine: Machine) -> Blocks:
     work += problem.pixels * y.kernel * groups * machine.vectors(filters) * passes
     again = 0 if weights <= room else pixel_blocks - 1
     cost = work * ceil_div(items, machine.threads) / items + machine.memory_cost(
-        weights * FLOAT, again * weights * FLOAT
+        weights * machine.size, again * weights * machine.size
     )
     return Blocks("direct", machine.threads, cost, rows, columns, (y_taps, x_taps), channels, pass_channels)
 
@@ -137,23 +136,27 @@ def plan_stencil(problem: Problem, method: str, machine: Machine) -> Blocks:
     # A stencil waits on memory about as long as it computes.
     machine = machine.for_work(4 * problem.pixels * machine.vectors(out.channels) * y.kernel * x.kernel)
     wide = out.width >= PLANAR_WIDTH or out.channels < min(machine.lanes, out.width)
-    planar = source.pixel_stride == 1 and wide
+    planar = source.pixel_stride == 1 and wide and not problem.interleaved_only
     taps = _pass_taps(y), 1 if planar and x.stride > 2 else _pass_taps(x)
     if planar:
-        rows, columns = _pixel_block(problem, taps, 2 * L1_FLOATS, 2 * L1_FLOATS, machine.lanes)
-        channels = even_block(out.channels, L1_FLOATS // (rows * columns))
+        rows, columns = _pixel_block(problem, taps, 2 * machine.l1, 2 * machine.l1, machine.lanes)
+        channels = even_block(out.channels, machine.l1 // (rows * columns))
     elif (
         source.interleaved and source.width >= WIDE_IMAGE
     ):  # whole pixels, so that memory is read in order; only borders are copied
         area = min(y.span, MAX_PASS_SPAN) * min(x.span, MAX_PASS_SPAN)
-        most = min(4 * MAX_BLOCK, machine.cache_per_thread // FLOAT // (2 * area))
-        channels = round_up(even_block(out.channels, most, LINE), LINE)
-        window = machine.cache_per_thread // FLOAT // channels
-        rows, columns = _pixel_block(problem, taps, 2 * L1_FLOATS // min(channels, MAX_BLOCK), window // 2, 4)
+        most = min(4 * MAX_BLOCK, machine.cache_per_thread // machine.size // (2 * area))
+        channels = round_up(even_block(out.channels, most, machine.line), machine.line)
+        window = machine.cache_per_thread // machine.size // channels
+        rows, columns = _pixel_block(
+            problem, taps, 2 * machine.l1 // min(channels, MAX_BLOCK), window // 2, 4
+        )
     else:
         plane = (source.height + y.span - 1) * (source.width + x.span - 1)
-        channels = round_up(even_block(out.channels, L1_FLOATS // max(plane, 1), LINE), LINE)
-        rows, columns = _pixel_block(problem, taps, 2 * L1_FLOATS // LINE, 2 * L1_FLOATS // LINE, 4)
+        channels = round_up(even_block(out.channels, machine.l1 // max(plane, 1), machine.line), machine.line)
+        rows, columns = _pixel_block(
+            problem, taps, 2 * machine.l1 // machine.line, 2 * machine.l1 // machine.line, 4
+        )
     # Outputs further apart than the image is long would make passes over the padding between them.
     rows, columns = 1 if y.stride > source.height else rows, 1 if x.stride > source.width else columns
     while rows > 1 and _too_few(_items(out, rows, columns, channels), machine):
@@ -171,33 +174,36 @@ def pixels_suit_lanes(problem: Problem, machine: Machine) -> bool:
     return as_product < transposed
 
 
-def plan_matmul(
-    rows: int, a_stride: int, b: Images, batch: list[tuple[int, int, int]], machine: Machine
-) -> _core.MatmulPlan:
-    """`b`'s channels are the depth and its pixels the columns; `batch` has (size, a's stride, b's)."""
-    count, columns = math.prod(size for size, _, _ in batch), b.height * b.width
+class ProductBlocks(NamedTuple):
+    """That part of `struct matmul_plan`."""
+
+    block_rows: int
+    block_columns: int
+    pass_depth: int
+    pack: bool
+
+
+def plan_matmul(count: int, rows: int, b: Images, machine: Machine) -> tuple[ProductBlocks, int]:
+    """The blocks and threads for `count` products.
+
+    `b`'s channels are the depth, and its pixels the columns.
+    """
+    columns = b.height * b.width
     machine = machine.for_work(count * max(rows, READ_WEIGHT) * machine.vectors(columns) * b.channels)
     # One tile of rows uses each value of B once, so packing would only add a pass. B is then read a
     # few long rows at a time, which prefetchers follow.
-    pack = rows > machine.tile_rows or b.height > 1 or b.pixel_stride > 1
-    side = min(MAX_BLOCK, math.isqrt(machine.cache_per_thread // 6 // FLOAT))  # three blocks in half
-    block_rows = even_block(rows, side * max(1, side // b.channels), machine.tile_rows)
+    pack = rows > machine.sum_rows or b.height > 1 or b.pixel_stride != 1
+    side = min(MAX_BLOCK, math.isqrt(machine.cache_per_thread // 6 // machine.size))  # three blocks in half
+    block_rows = even_block(rows, side * max(1, side // b.channels), machine.sum_rows)
     # A small A costs little to read again, and a narrower block of B evicts less of the last layer's output.
     width = min(side, MAX_BLOCK // 2) if rows * b.channels <= 2 * side**2 else side
-    block_columns = even_block(columns, width if pack else L1_FLOATS // 2 // rows, machine.panel)
-    pass_depth = even_block(b.channels, side if pack else max(8, L1_FLOATS // 2 // columns), 4)
+    block_columns = even_block(columns, width if pack else machine.l1 // 2 // rows, machine.panel)
+    pass_depth = even_block(b.channels, side if pack else max(8, machine.l1 // 2 // columns), 4)
     while _too_few(count * ceil_div(rows, block_rows) * ceil_div(columns, block_columns), machine):
         if block_columns > max(machine.panel, block_rows // 4):
             block_columns = even_block(columns, block_columns - 1, machine.panel)
-        elif block_rows > machine.tile_rows:
-            block_rows = even_block(rows, block_rows - 1, machine.tile_rows)
+        elif block_rows > machine.sum_rows:
+            block_rows = even_block(rows, block_rows - 1, machine.sum_rows)
         else:
             break
-    blocks = {
-        "block_rows": block_rows,
-        "block_columns": block_columns,
-        "pass_depth": pass_depth,
-        "pack": pack,
-    }
-    plan = {"rows": rows, "a_stride": a_stride, "b": b._asdict(), "threads": machine.threads}
-    return _core.MatmulPlan(plan | blocks, batch)
+    return ProductBlocks(block_rows, block_columns, pass_depth, pack), machine.threads

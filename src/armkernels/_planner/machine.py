@@ -1,23 +1,32 @@
 """What the planner knows of the CPU."""
 
 import functools
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from .. import _core
+from .._checks.arrays import FLOAT32
+from .._system import Cache, processor
 
 KIB = 1024
-_CACHES = Path("/sys/devices/system/cpu/cpu0/cache")
-_BOARD_CACHE = 512 * KIB  # where the system doesn't say: a Pi 3's, the smallest that we serve
+_BOARD_CACHE = Cache(2, 512 * KIB, 4)  # where the system doesn't say: a Pi 3's, the smallest that we serve
 _LARGE_CACHE = 8192 * KIB  # no board has a last cache this large, and few laptops a smaller one
 _DRAM_BYTE_COST = 0.5  # a Pi 4 does 1.8 G operations a second against 4 GB/s, and a Pi 5 4.8 G against 8.4
 _OPERATIONS_PER_THREAD = 150_000  # ten times what it takes to wake one
 
 
 class Machine(NamedTuple):
+    """A CPU's vectors for one element type, as simd/vector.h has them, and its caches."""
+
+    element: str
+    size: int  # an element's bytes
     lanes: int
+    elements: int
     panel: int
-    tile_rows: int
+    sum_rows: int
+    depth_unit: int
     threads: int
     cache: int  # the bytes that blocks are sized for
     cache_is_shared: bool  # by all threads, as on every Pi; otherwise each has its own
@@ -32,8 +41,18 @@ class Machine(NamedTuple):
     def cache_per_thread(self) -> int:
         return self.cache // self.sharers
 
-    def vectors(self, floats: int) -> int:
-        return -(-floats // self.lanes)
+    @property
+    def line(self) -> int:
+        """The elements in a cache line."""
+        return _core.LINE_BYTES // self.size
+
+    @property
+    def l1(self) -> int:
+        """The elements in L1."""
+        return _core.L1_BYTES // self.size
+
+    def vectors(self, count: int) -> int:
+        return -(-count // self.lanes)
 
     def for_work(self, operations: float) -> "Machine":
         """This machine with only the threads that are worth waking."""
@@ -46,23 +65,19 @@ class Machine(NamedTuple):
 
 
 @functools.cache
-def _cache_sizes() -> dict[int, int]:
-    """Bytes by level, as Linux reports them."""
-    try:
-        return {
-            int((folder / "level").read_text()): int((folder / "size").read_text().strip().rstrip("K")) * KIB
-            for folder in _CACHES.glob("index*")
-        }
-    except (OSError, ValueError):
-        return {}
+def this_machine(threads: int, dtype: np.dtype[Any] = FLOAT32) -> Machine:
+    shape = dtype.name, dtype.itemsize, *_core.VECTORS[dtype.name], threads
+    return Machine(*shape, *cache_model(processor().caches, threads))
 
 
-@functools.cache
-def this_machine(threads: int) -> Machine:
-    sizes = _cache_sizes()
-    last = max(sizes.get(2, 0), sizes.get(3, 0)) or _BOARD_CACHE
-    shape = _core.LANES, _core.PANEL, _core.TILE_ROWS, threads
-    if last < _LARGE_CACHE:
-        return Machine(*shape, last, cache_is_shared=True, line_cost=1.5, byte_cost=_DRAM_BYTE_COST)
-    # A large L3 stands in for a board's DRAM. These costs were fitted on a Zen 5.
-    return Machine(*shape, sizes.get(2, _BOARD_CACHE), cache_is_shared=False, line_cost=1.0, byte_cost=0.1)
+def cache_model(caches: Sequence[Cache], threads: int) -> tuple[int, bool, float, float]:
+    """The last four fields of a Machine."""
+    outer = [cache for cache in caches if cache.level > 1] or [_BOARD_CACHE]
+    if outer[-1].size >= _LARGE_CACHE:  # it stands in for a board's DRAM; these costs were fitted on a Zen 5
+        return outer[0].size // min(threads, outer[0].sharers), False, 1.0, 0.1
+    # Each cluster that the threads spread over brings its own last cache, and each further core's
+    # private L2 adds to an L3, which holds its victims.
+    size = outer[-1].size * -(-threads // outer[-1].sharers)
+    if len(outer) > 1:
+        size += (-(-threads // outer[0].sharers) - 1) * outer[0].size
+    return size, True, 1.5, _DRAM_BYTE_COST

@@ -1,11 +1,11 @@
 """The planner's question and its answer."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from .. import _core
-from .._geometry import Images, Slide, ceil_div, round_up
+from .geometry import Images, Slide, ceil_div, round_up
 
-FLOAT = 4  # bytes
+BORDERS = {"constant": 0, "edge": 1, "reflect": 2}  # `enum border` in C
+_METHODS = {"direct": 0, "winograd": 1, "depthwise": 2, "max": 3, "average": 4}  # `enum method`
 
 
 class Problem(NamedTuple):
@@ -16,7 +16,9 @@ class Problem(NamedTuple):
     y: Slide
     x: Slide
     groups: int = 1
-    padding_mode: str = "constant"
+    border: str = "constant"
+    interleaved_only: bool = False  # the lanes must hold channels
+    counts_padding: bool = True  # in an average
 
     @property
     def pixels(self) -> int:
@@ -40,22 +42,23 @@ class Blocks(NamedTuple):
     share_blocks: bool = False
     expand_weights: bool = False
 
-    def compile(self, problem: Problem, count_padding: bool = True) -> _core.ConvPlan:
-        def axis(slide: Slide, size: int, block: int, taps: int) -> dict[str, int]:
-            start, end = (-slide.before, size + slide.after) if count_padding else (0, size)
-            return slide._asdict() | {"block": block, "taps": taps, "counted_from": start, "counted_to": end}
+    def numbers(
+        self, problem: Problem, readable: int, residual: Images, zero: int, filter_size: int, panel_width: int
+    ) -> tuple[Any, ...]:
+        """`struct conv_plan` in C."""
 
-        return _core.ConvPlan(
-            self._asdict()
-            | {
-                "method": _core.METHODS[self.method],
-                "input": problem.input._asdict(),
-                "output": problem.output._asdict(),
-                "y": axis(problem.y, problem.input.height, self.rows, self.taps[0]),
-                "x": axis(problem.x, problem.input.width, self.columns, self.taps[1]),
-                "padding": _core.PADDINGS[problem.padding_mode],
-                "groups": problem.groups,
-            }
+        def axis(slide: Slide, size: int, block: int, taps: int) -> tuple[int, ...]:
+            counted = (-slide.before, size + slide.after) if problem.counts_padding else (0, size)
+            return *slide[:4], block, taps, *counted
+
+        return (
+            _METHODS[self.method],
+            (problem.input, readable, problem.output, 0, residual, 0),
+            axis(problem.y, problem.input.height, self.rows, self.taps[0]),
+            axis(problem.x, problem.input.width, self.columns, self.taps[1]),
+            (BORDERS[problem.border], zero, problem.groups, filter_size, panel_width),
+            (self.block_channels, self.pass_channels, self.planar, self.tile, self.block_tiles),
+            (self.threads if self.share_blocks else 0, self.expand_weights),
         )
 
 

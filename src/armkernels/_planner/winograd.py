@@ -3,11 +3,12 @@
 import itertools
 from typing import NamedTuple
 
-from .._geometry import LINE, Slide, ceil_div, round_up
-from .._variants import VARIANTS
-from .blocked import L1_FLOATS, READ_WEIGHT, gemm_cost, transpose_cost
+from .._core import L1_BYTES, LINE_BYTES
+from .blocked import READ_WEIGHT, gemm_cost, transpose_cost
+from .geometry import Slide, ceil_div, round_up
 from .machine import Machine
-from .problem import FLOAT, Blocks, Problem, even_block
+from .problem import Blocks, Problem, even_block
+from .variants import VARIANTS
 
 BLOCK_ROWS = (1, 2, 3, 4, 6, 8, 12, 16, 24)  # the sizes of block to try, in micro-kernel tiles
 MAX_BLOCK_BYTES = 3 << 19  # of points and products, which bounds the scratch
@@ -63,15 +64,17 @@ class _Model:
         side = tile + kernel - 1
         self.machine, self.tile, self.taps, self.points = machine, tile, kernel * kernel, side * side
         self.channels, self.columns = problem.input.channels, round_up(out.channels, machine.lanes)
-        self.stored_columns = round_up(out.channels, min(LINE, machine.panel))  # whole lines are moved
+        self.stored_columns = round_up(
+            out.channels, min(machine.line, machine.panel)
+        )  # whole lines are moved
         self.panels = ceil_div(out.channels, machine.panel)
         self.tiles = out.samples * ceil_div(out.height, tile) * ceil_div(out.width, tile)
         products = out.samples * _points_along(out.height, tile, side) * _points_along(out.width, tile, side)
         self.used = products / (self.tiles * self.points)
 
-        self.point_bytes = self.points * round_up(self.channels, machine.lanes) * FLOAT
-        self.product_bytes = self.points * min(self.stored_columns, machine.panel) * FLOAT
-        self.pixel_bytes = tile * (side * self.channels + tile * out.channels) * FLOAT
+        self.point_bytes = self.points * round_up(self.channels, machine.lanes) * machine.size
+        self.product_bytes = self.points * min(self.stored_columns, machine.panel) * machine.size
+        self.pixel_bytes = tile * (side * self.channels + tile * out.channels) * machine.size
 
         input_cost, self.filter_cost, output_cost = _transform_costs(tile, kernel)
         read_cost, write_cost = transpose_cost(problem)
@@ -79,12 +82,12 @@ class _Model:
         self.drain_cost = machine.vectors(self.columns) * output_cost + write_cost / self.tiles
 
     def weight_bytes(self, plain: bool) -> int:
-        return (self.taps if plain else self.points) * self.channels * self.stored_columns * FLOAT
+        return (self.taps if plain else self.points) * self.channels * self.stored_columns * self.machine.size
 
     def cuts(self) -> list[_Cut]:
         machine = self.machine
         most = max(1, min(self.tiles, MAX_BLOCK_BYTES // (self.point_bytes + self.product_bytes)))
-        counts = {ceil_div(self.tiles, min(rows * machine.tile_rows, most)) for rows in BLOCK_ROWS}
+        counts = {ceil_div(self.tiles, min(rows * machine.sum_rows, most)) for rows in BLOCK_ROWS}
         counts |= {round_up(count, machine.threads) for count in counts}
         sizes = sorted({ceil_div(self.tiles, count) for count in counts})
         short, *longer = (vectors // machine.vectors(machine.panel) for vectors in EXPANDED_VECTORS)
@@ -112,17 +115,17 @@ class _Model:
         if cut.expanded:
             panels += self.channels * machine.vectors(self.columns) * self.filter_cost
             moved += self.weight_bytes(plain=False) + self.weight_bytes(plain=True)
-        panels += moved / (LINE * FLOAT) * machine.line_cost
+        panels += moved / LINE_BYTES * machine.line_cost
         fill = tiles * self.fill_cost
         if not cut.shared:
             return ceil_div(blocks, machine.threads) * (fill + panels)
-        fill /= min(machine.threads, ceil_div(self.channels, LINE))
+        fill /= min(machine.threads, ceil_div(self.channels, machine.line))
         panels *= ceil_div(self.panels, machine.threads) / self.panels
         return blocks * (fill + panels + 2 * BARRIER)
 
     def own_scratch(self, cut: _Cut) -> int:
         """One thread's products, transformed weights and window."""
-        return (cut.tiles + cut.expanded) * self.product_bytes + L1_FLOATS * FLOAT
+        return (cut.tiles + cut.expanded) * self.product_bytes + L1_BYTES
 
     def scratch(self, cut: _Cut) -> int:
         """That of all the threads that share a cache."""

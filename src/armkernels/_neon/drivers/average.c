@@ -1,66 +1,85 @@
-// Global averages. Short stretches are summed in vectors and their totals in double precision, so
-// the error does not grow with the image.
+// Global averages. Short stretches are summed in float32 vectors and their totals in double precision,
+// so the error does not grow with the image.
 #include "drivers.h"
 #include "simd/vector.h"
 
-enum {
-    STRETCH = 16,         // values summed in float32: at most 5e-7 of relative error
-    BLOCK_CHANNELS = 256, // of an item in NHWC: a stretch of their pixels takes half of L1
+// The input is [plane][pixel][channel], with `stride` between pixels, and the output [plane][channel].
+struct average_plan {
+    ptrdiff_t planes, pixels, channels, stride, block_channels;
 };
 
-INLINE vec sum_stretch(const float *p, ptrdiff_t stride, ptrdiff_t count, ptrdiff_t lanes) {
-    vec sums[2] = {vec_splat(0), count % 2 ? vec_load_upto(p + (count - 1) * stride, lanes) : vec_splat(0)};
-    for (ptrdiff_t i = 0; i + 1 < count; i += 2) { // two sums, to halve the wait for each addition
-        sums[0] = vec_add(sums[0], vec_load_upto(p + i * stride, lanes));
-        sums[1] = vec_add(sums[1], vec_load_upto(p + (i + 1) * stride, lanes));
+enum {
+    STRETCH = 32,       // values summed in float32, as four sums of eight: at most 6e-7 of relative error
+    MAX_CHANNELS = 256, // of an item: a stretch of their pixels fills L1
+};
+
+INLINE wide sum_stretch(const element *p, ptrdiff_t stride, ptrdiff_t count, ptrdiff_t lanes) {
+    wide sums[4] = {wide_zero(), wide_zero(), wide_zero(),
+                    wide_zero()}; // several, to hide an addition's latency
+    for (; count >= 4; count -= 4) {
+        UNROLL
+        for (int i = 0; i < 4; i++, p = step(p, stride))
+            sums[i] = wide_add(sums[i], wide_load(p, lanes));
     }
-    return vec_add(sums[0], sums[1]);
+    UNROLL
+    for (int i = 0; i < 3; i++)
+        if (i < count)
+            sums[i] = wide_add(sums[i], wide_load(p + i * stride, lanes));
+    return wide_add(wide_add(sums[0], sums[1]), wide_add(sums[2], sums[3]));
 }
 
-static ptrdiff_t planes_per_item(const struct resample_plan *p) {
-    return ceil_div(ITEM_FLOATS, p->height * p->width);
-}
+static ptrdiff_t planes_per_item(const struct average_plan *p) { return ceil_div(ITEM_ELEMENTS, p->pixels); }
 
-static void average_planes(const void *job, const struct item *item) {
-    const struct resample *r = job;
-    ptrdiff_t size = r->plan.height * r->plan.width, vectors = size / LANES;
-    ptrdiff_t count = planes_per_item(&r->plan), first = item->index * count;
-    double scale = 1.0 / size;
-    for (ptrdiff_t plane = first; plane < min(first + count, r->plan.planes); plane++) {
-        const float *values = r->input + plane * size;
-        double total = vec_sum(vec_load_part(values + vectors * LANES, size % LANES));
+static void average_planes(const struct job *job, const struct item *item) {
+    const struct average_plan *p = job->plan;
+    ptrdiff_t vectors = p->pixels / WIDE_LANES, count = planes_per_item(p), first = item->index * count;
+    double scale = 1.0 / p->pixels;
+    for (ptrdiff_t plane = first; plane < min(first + count, p->planes); plane++) {
+        const element *values = (const element *)job->input + plane * p->pixels;
+        double sum = wide_sum(wide_load(values + vectors * WIDE_LANES, p->pixels % WIDE_LANES));
         for (ptrdiff_t i = 0; i < vectors; i += STRETCH)
-            total += vec_sum(sum_stretch(values + i * LANES, LANES, min(STRETCH, vectors - i), LANES));
-        r->output[plane] = (float)(total * scale);
+            sum += wide_sum(
+                sum_stretch(values + i * WIDE_LANES, WIDE_LANES, min(STRETCH, vectors - i), WIDE_LANES));
+        ((element *)job->output)[plane] = (element)(sum * scale);
     }
 }
 
-static void average_channels(const void *job, const struct item *item) {
-    const struct resample *r = job;
-    ptrdiff_t size = r->plan.height * r->plan.width, stride = r->plan.channels, sample = item->index;
-    ptrdiff_t first = peel(&sample, ceil_div(stride, BLOCK_CHANNELS)) * BLOCK_CHANNELS;
-    ptrdiff_t channels = min(BLOCK_CHANNELS, stride - first);
-    double totals[BLOCK_CHANNELS] = {0}, scale = 1.0 / size;
-    float sums[BLOCK_CHANNELS];
-    for (ptrdiff_t pixel = 0; pixel < size; pixel += STRETCH) {
-        const float *values = r->input + (sample * size + pixel) * stride + first;
-        ptrdiff_t count = min(STRETCH, size - pixel), c = 0;
-        for (; c + LANES <= channels; c += LANES)
-            vec_store(sums + c, sum_stretch(values + c, stride, count, LANES));
+static void average_channels(const struct job *job, const struct item *item) {
+    const struct average_plan *p = job->plan;
+    ptrdiff_t plane = item->index;
+    ptrdiff_t first = peel(&plane, ceil_div(p->channels, p->block_channels)) * p->block_channels;
+    ptrdiff_t channels = min(p->block_channels, p->channels - first);
+    double totals[MAX_CHANNELS], scale = 1.0 / p->pixels;
+    float sums[MAX_CHANNELS];
+    memset(totals, 0, channels * sizeof *totals);
+    for (ptrdiff_t pixel = 0; pixel < p->pixels; pixel += STRETCH) {
+        const element *values = (const element *)job->input + (plane * p->pixels + pixel) * p->stride + first;
+        ptrdiff_t count = min(STRETCH, p->pixels - pixel), c = 0;
+        for (; c + WIDE_LANES <= channels; c += WIDE_LANES)
+            wide_store(sums + c, sum_stretch(values + c, p->stride, count, WIDE_LANES));
         if (c < channels)
-            vec_store(sums + c, sum_stretch(values + c, stride, count, channels - c));
+            wide_store(sums + c, sum_stretch(values + c, p->stride, count, channels - c));
         for (c = 0; c < channels; c++)
             totals[c] += sums[c];
     }
     for (ptrdiff_t c = 0; c < channels; c++)
-        r->output[sample * stride + first + c] = (float)(totals[c] * scale);
+        ((element *)job->output)[plane * p->channels + first + c] = (element)(totals[c] * scale);
 }
 
-struct work global_average_work(const struct resample *r) {
-    const struct resample_plan *p = &r->plan;
-    struct phase phase =
-        p->channels == 1
-            ? (struct phase){average_planes, ceil_div(p->planes, planes_per_item(p))}
-            : (struct phase){average_channels, p->planes * ceil_div(p->channels, BLOCK_CHANNELS)};
-    return (struct work){r, p->threads, .main = phase};
+static const char *check(const struct job *job, int64_t needs[]) {
+    const struct average_plan *p = job->plan;
+    REQUIRE(p->planes >= 1 && p->pixels >= 1 && p->channels >= 1 && p->stride >= p->channels);
+    REQUIRE(1 <= p->block_channels && p->block_channels <= MAX_CHANNELS);
+    needs[INPUT] = (((int64_t)p->planes * p->pixels - 1) * p->stride + p->channels) * SIZE;
+    needs[OUTPUT] = (int64_t)p->planes * p->channels * SIZE;
+    return NULL;
 }
+
+static struct work describe(const struct job *job) {
+    const struct average_plan *p = job->plan;
+    if (p->stride == 1)
+        return (struct work){.main = {average_planes, ceil_div(p->planes, planes_per_item(p))}};
+    return (struct work){.main = {average_channels, p->planes * ceil_div(p->channels, p->block_channels)}};
+}
+
+DRIVER(average);

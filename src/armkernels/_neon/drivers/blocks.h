@@ -2,8 +2,7 @@
 // in passes, each over a few taps and channels, so that its window stays small whatever the kernel.
 #pragma once
 
-#include "drivers.h"
-#include "kernels/window.h"
+#include "conv.h"
 
 // A block of channels is either some whole groups or part of one. This is the larger of the two.
 INLINE ptrdiff_t channel_span(const struct conv_plan *p) {
@@ -11,7 +10,7 @@ INLINE ptrdiff_t channel_span(const struct conv_plan *p) {
 }
 
 INLINE ptrdiff_t block_count(const struct conv_plan *p) {
-    const struct layout *out = &p->output;
+    const struct images *out = &p->output;
     ptrdiff_t span = channel_span(p);
     return out->samples * ceil_div(out->channels, span) * ceil_div(span, p->block_channels) *
            ceil_div(out->height, p->y.block) * ceil_div(out->width, p->x.block);
@@ -49,4 +48,9 @@ INLINE struct reach reach_of(const struct axis *axis, struct span outputs, ptrdi
 // The longest reach of any pass.
 INLINE ptrdiff_t window_extent(const struct axis *axis) {
     return reach_of(axis, (struct span){0, axis->block, 1}, 0).span.count;
+}
+
+INLINE bool takes_passes(const struct conv_plan *p) {
+    return p->y.taps < p->y.kernel || p->x.taps < p->x.kernel ||
+           p->pass_channels < p->input.channels / p->groups;
 }

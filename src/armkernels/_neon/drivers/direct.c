@@ -6,120 +6,116 @@
 #include "blocks.h"
 #include "kernels/gemm.h"
 
-static ptrdiff_t panel_width(const struct conv_plan *p) {
-    return min(PANEL, round_up(p->output.channels / p->groups, LANES));
+static ptrdiff_t group_size(const struct conv_plan *p) {
+    return round_up(p->output.channels / p->groups, p->panel_width) * p->filter_size;
 }
-
-static int64_t panel_floats(const struct conv_plan *p) {
-    return (int64_t)(p->input.channels / p->groups) * p->y.kernel * p->x.kernel * panel_width(p);
-}
-
-static int64_t group_floats(const struct conv_plan *p) {
-    return ceil_div(p->output.channels / p->groups, PANEL) * panel_floats(p);
-}
-
-int64_t direct_weight_floats(const struct conv_plan *p) { return p->groups * group_floats(p); }
 
 // Offsets into an item's scratch, whose first part is the target.
 struct scratch {
-    int64_t window, a_rows, c_rows, runs, end;
+    int64_t window, carry, tables, end;
 };
+
+enum { ROW_TABLES = 4 };
 
 static struct scratch scratch_of(const struct conv_plan *p) {
     ptrdiff_t groups = ceil_div(p->block_channels, p->output.channels / p->groups);
     ptrdiff_t channels = (groups - 1) * (p->input.channels / p->groups) + p->pass_channels;
-    int64_t rows = table_floats((int64_t)p->y.block * p->x.block);
-    struct scratch s = {.window = window_floats(p->y.block, p->x.block, p->block_channels)};
-    s.a_rows = s.window + window_floats(window_extent(&p->y), window_extent(&p->x), channels);
-    s.c_rows = s.a_rows + rows;
-    s.runs = s.c_rows + rows;
-    s.end = s.runs + table_floats(p->y.taps * p->x.taps);
+    int64_t rows = (int64_t)p->y.block * p->x.block;
+    struct scratch s = {.window = window_size(p->y.block, p->x.block, p->block_channels)};
+    s.carry = s.window + window_size(window_extent(&p->y), window_extent(&p->x), channels + DEPTH_UNIT - 1);
+    s.tables = s.carry + (takes_passes(p) ? ROOM_FOR(rows * (p->block_channels + LINE) + LANES, total) : 0);
+    s.end = s.tables + ROOM_FOR(ROW_TABLES * rows + p->y.taps * p->x.taps, ptrdiff_t);
     return s;
 }
 
 struct block {
-    const struct conv *conv;
+    const struct job *job;
     struct box box;
-    struct target target;
+    struct gemm gemm;                         // what all passes have in common, for the first group
     ptrdiff_t group, groups, inputs, filters; // the last two count one group's channels
-    const float *weights;                     // of the next pass
-    float *window;
-    ptrdiff_t *a_rows, *c_rows, *runs;
+    element *window;
+    ptrdiff_t *a_rows, *runs;
 };
 
 static void run_pass(struct block *b, ptrdiff_t channel, ptrdiff_t ky, ptrdiff_t kx) {
-    const struct conv_plan *p = &b->conv->plan;
-    const struct output *output = &b->conv->output;
-    ptrdiff_t channels = min(p->pass_channels, b->inputs - channel);
+    const struct conv_plan *p = b->job->plan;
+    ptrdiff_t channels = min(p->pass_channels, b->inputs - channel), depth = round_up(channels, DEPTH_UNIT);
     struct reach y = reach_of(&p->y, b->box.y, ky), x = reach_of(&p->x, b->box.x, kx);
     struct box box = {b->box.sample, b->group * b->inputs + channel, (b->groups - 1) * b->inputs + channels,
                       y.span, x.span};
-    struct window window =
-        window_read(&(struct source){b->conv->input, &p->input, p->padding, 0}, &box, b->window);
+    struct source source = source_of(b->job);
+    struct window window = window_read(&source, &box, b->window);
 
     // Where a row of taps is contiguous, it is one run. That fills the lanes of a first layer.
-    ptrdiff_t tap_stride = x.tap_step * window.pixel_stride,
-              runs_across = tap_stride == channels ? 1 : x.taps;
+    ptrdiff_t tap_stride = x.tap_step * window.pixel_stride, runs_across = tap_stride == depth ? 1 : x.taps;
     fill_table(b->runs, y.taps, y.tap_step * window.row_stride, runs_across, tap_stride);
     fill_table(b->a_rows, b->box.y.count, y.output_step * window.row_stride, b->box.x.count,
                x.output_step * window.pixel_stride);
 
-    bool first = channel + ky + kx == 0;
-    bool last = channel + channels == b->inputs && ky + y.taps == p->y.kernel && kx + x.taps == p->x.kernel;
-    struct gemm g = {
-        .rows = b->box.y.count * b->box.x.count,
-        .columns = min(b->box.channels, b->filters),
-        .a_rows = b->a_rows,
-        .runs = b->runs,
-        .run_count = y.taps * runs_across,
-        .run_length = runs_across == 1 ? x.taps * channels : channels,
-        .b_stride = panel_width(p),
-        .panel_stride = panel_floats(p),
-        .c_rows = b->c_rows,
-        .clamp = last ? output->activation.clamp : (struct clamp){0},
-    };
-    for (ptrdiff_t i = 0, group_stride = group_floats(p); i < b->groups; i++) {
-        g.a = window.data + i * b->inputs;
-        g.b = b->weights + i * group_stride;
-        g.c = b->target.data + i * b->filters;
-        g.bias = first ? output->bias + b->box.channel + i * b->filters : NULL;
-        g.addend = !first ? g.c : b->target.addend ? b->target.addend + i * b->filters : NULL;
+    struct gemm g = b->gemm;
+    g.a = window.data;
+    g.run_count = y.taps * runs_across;
+    g.run_length = runs_across == 1 ? x.taps * depth : depth;
+    g.resumes = channel + ky + kx > 0;
+    g.pauses = channel + channels < b->inputs || ky + y.taps < p->y.kernel || kx + x.taps < p->x.kernel;
+    gemm(&g);
+    for (ptrdiff_t i = 1, stride = b->groups > 1 ? group_size(p) : 0; i < b->groups; i++) {
+        g.a += b->inputs, g.b += stride;
+        gemm_skip_columns(&g, b->filters);
         gemm(&g);
     }
-    b->weights += g.run_count * g.run_length * g.b_stride;
+    b->gemm.b += g.run_count * g.run_length * g.b_stride;
 }
 
-static void run_block(const void *job, const struct item *item) {
-    const struct conv *conv = job;
-    const struct conv_plan *p = &conv->plan;
-    struct scratch scratch = scratch_of(p);
-    struct block b = {
-        .conv = conv,
-        .box = block_box(p, item->index),
-        .inputs = p->input.channels / p->groups,
-        .filters = p->output.channels / p->groups,
-        .window = item->scratch + scratch.window,
-        .a_rows = (ptrdiff_t *)(item->scratch + scratch.a_rows),
-        .c_rows = (ptrdiff_t *)(item->scratch + scratch.c_rows),
-        .runs = (ptrdiff_t *)(item->scratch + scratch.runs),
-    };
+static void run_block(const struct job *job, const struct item *item) {
+    const struct conv_plan *p = job->plan;
+    struct scratch at = scratch_of(p);
+    element *scratch = item->scratch;
+    struct block b = {.job = job,
+                      .box = block_box(p, item->index),
+                      .inputs = p->input.channels / p->groups,
+                      .filters = p->output.channels / p->groups,
+                      .window = scratch + at.window,
+                      .a_rows = (ptrdiff_t *)(scratch + at.tables)};
     b.group = b.box.channel / b.filters;
     b.groups = ceil_div(b.box.channels, b.filters);
-    b.weights =
-        conv->weights + b.group * group_floats(p) + b.box.channel % b.filters / PANEL * panel_floats(p);
-    b.target = target_open(&conv->output, &p->output, &b.box, false, item->scratch);
-    fill_table(b.c_rows, b.box.y.count, b.target.row_stride, b.box.x.count, b.target.pixel_stride);
+    struct sink sink = sink_of(job);
+    struct target target = target_open(&sink, &b.box, false, scratch);
 
+    ptrdiff_t height = b.box.y.count, width = b.box.x.count, rows = height * width;
+    ptrdiff_t *c_rows = b.a_rows + rows, *addend_rows = c_rows + rows, *carry_rows = addend_rows + rows;
+    b.runs = b.a_rows + ROW_TABLES * rows;
+    fill_table(c_rows, height, target.row_stride, width, target.pixel_stride);
+    if (target.addend.data)
+        fill_table(addend_rows, height, target.addend.row_stride, width, target.addend.pixel_stride);
+    if (takes_passes(p))
+        fill_table(carry_rows, 1, 0, rows, copied_stride(b.box.channels));
+    b.gemm = (struct gemm){
+        .rows = rows,
+        .columns = min(b.box.channels, b.filters),
+        .a_rows = b.a_rows,
+        .runs = b.runs,
+        .b = (const element *)job->weights + b.group * group_size(p) +
+             b.box.channel % b.filters * p->filter_size,
+        .b_stride = p->panel_width,
+        .panel_stride = p->panel_width * p->filter_size,
+        .c = target.data,
+        .c_rows = c_rows,
+        .addend = target.addend.data,
+        .addend_rows = addend_rows,
+        .bias = (const lane *)job->bias + b.box.channel,
+        .clamp = job->epilogue.clamp,
+        .carry = takes_passes(p) ? (total *)(scratch + at.carry) : NULL,
+        .carry_rows = carry_rows,
+    };
     for (ptrdiff_t channel = 0; channel < b.inputs; channel += p->pass_channels)
         for (ptrdiff_t ky = 0; ky < p->y.kernel; ky += p->y.taps)
             for (ptrdiff_t kx = 0; kx < p->x.kernel; kx += p->x.taps)
                 run_pass(&b, channel, ky, kx);
-    target_close(&conv->output, &p->output, &b.box, &b.target);
+    target_close(&sink, &b.box, &target);
 }
 
-struct work direct_work(const struct conv *conv) {
-    return (struct work){.job = conv,
-                         .threads = conv->plan.threads,
-                         .main = {run_block, block_count(&conv->plan)},
-                         .scratch_floats = scratch_of(&conv->plan).end};
+struct work direct_work(const struct job *job) {
+    return (struct work){.main = {run_block, block_count(job->plan)},
+                         .scratch_bytes = scratch_of(job->plan).end * SIZE};
 }

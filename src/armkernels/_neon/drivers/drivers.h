@@ -1,52 +1,26 @@
-// A driver cuts a job into items, says how much scratch they need, and calls the kernels. The job
-// must outlive the work that describes it.
+// A driver checks a plan, cuts its job into items, says how much scratch they need, and calls the
+// kernels. Each defines its plan's struct, and is listed in table.c.
 #pragma once
 
-#include "jobs.h"
-#include "runtime/work.h"
+#include "runtime/job.h"
+#include "simd/element.h"
 
-#define direct_work PER_BACKEND(direct_work)
-#define direct_weight_floats PER_BACKEND(direct_weight_floats)
-#define winograd_work PER_BACKEND(winograd_work)
-#define winograd_weights_work PER_BACKEND(winograd_weights_work)
-#define winograd_weight_floats PER_BACKEND(winograd_weight_floats)
-#define stencil_work PER_BACKEND(stencil_work)
-#define stencil_weight_floats PER_BACKEND(stencil_weight_floats)
-#define stage_work PER_BACKEND(stage_work)
-#define matmul_work PER_BACKEND(matmul_work)
-#define transpose_work PER_BACKEND(transpose_work)
-#define pad_work PER_BACKEND(pad_work)
-#define scale_add_work PER_BACKEND(scale_add_work)
-#define frame_work PER_BACKEND(frame_work)
-#define resize_work PER_BACKEND(resize_work)
-#define global_average_work PER_BACKEND(global_average_work)
+// A driver NAME has a `struct NAME_plan`, and the functions `check` and `describe`.
+#define DRIVER(name)                                                                                         \
+    const struct driver PER_BACKEND(name##_driver) = {#name, sizeof(struct name##_plan), check, describe}
 
-struct work direct_work(const struct conv *conv);
-struct work winograd_work(const struct conv *conv);
-struct work winograd_weights_work(const struct conv *conv);
-struct work stencil_work(const struct conv *conv);
-struct work stage_work(const struct stage *stage);
-struct work matmul_work(const struct matmul *matmul);
-struct work transpose_work(const struct transpose *transpose);
-struct work pad_work(const struct pad *pad);
-struct work scale_add_work(const struct scale_add *scale_add);
-struct work frame_work(const struct frame *frame);
-struct work resize_work(const struct resample *resample);
-struct work global_average_work(const struct resample *resample);
+enum {
+    // An item of a memory-bound kernel writes about this much: enough to hide the cost of starting
+    // it, and little enough that a second pass finds it in L1.
+    ITEM_BYTES = L1_BYTES / 2,
+    ITEM_ELEMENTS = ITEM_BYTES / SIZE,
+    MAX_BLOCK = 65536, // of anything that sizes scratch
+};
 
-// How many floats of packed weights each method reads.
-int64_t direct_weight_floats(const struct conv_plan *plan);
-int64_t winograd_weight_floats(const struct conv_plan *plan);
-int64_t stencil_weight_floats(const struct conv_plan *plan);
+INLINE bool is_block(ptrdiff_t size) { return 1 <= size && size <= MAX_BLOCK; }
 
-// An item of a memory-bound kernel writes about this much: enough to hide the cost of starting
-// it, and little enough that a second pass finds it in L1.
-enum { ITEM_BYTES = 16384, ITEM_FLOATS = ITEM_BYTES / sizeof(float) };
-
-// The scratch that a table of offsets takes.
-INLINE int64_t table_floats(int64_t entries) {
-    return entries * (int64_t)(sizeof(ptrdiff_t) / sizeof(float));
-}
+// The scratch, in elements, that `count` things of another type take.
+#define ROOM_FOR(count, type) (whole_lines((int64_t)(count) * sizeof(type)) / SIZE)
 
 INLINE void fill_table(ptrdiff_t *table, ptrdiff_t rows, ptrdiff_t row_stride, ptrdiff_t columns,
                        ptrdiff_t column_stride) {
@@ -55,20 +29,15 @@ INLINE void fill_table(ptrdiff_t *table, ptrdiff_t rows, ptrdiff_t row_stride, p
             *table++ = row * row_stride + column * column_stride;
 }
 
-// Counts the steps of a batch's outer `rank` loops.
-INLINE ptrdiff_t batch_count(const struct batch *batch, int rank) {
-    ptrdiff_t count = 1;
-    for (int axis = 0; axis < rank; axis++)
-        count *= batch->sizes[axis];
-    return count;
+// The needs of the operands that have a value for each channel.
+INLINE void need_parameters(int64_t needs[], ptrdiff_t channels) {
+    needs[SLOPES] = needs[SCALES] = needs[SHIFTS] = (int64_t)channels * sizeof(lane);
 }
 
-// Finds where step `index` of those loops lies in both arrays.
-INLINE void batch_offsets(ptrdiff_t offsets[2], const struct batch *batch, int rank, ptrdiff_t index) {
-    offsets[0] = offsets[1] = 0;
-    for (int axis = rank - 1; axis >= 0; axis--) {
-        ptrdiff_t position = peel(&index, batch->sizes[axis]);
-        offsets[0] += position * batch->strides[axis][0];
-        offsets[1] += position * batch->strides[axis][1];
-    }
+// Moves those operands, and the bias, to a later channel.
+INLINE void skip_parameters(struct job *job, ptrdiff_t channels) {
+    static const enum operand per_channel[] = {BIAS, SLOPES, SCALES, SHIFTS};
+    for (int i = 0; i < 4; i++)
+        if (job->operands[per_channel[i]])
+            job->operands[per_channel[i]] = (lane *)job->operands[per_channel[i]] + channels;
 }

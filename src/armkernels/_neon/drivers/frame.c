@@ -2,7 +2,14 @@
 // is then converted straight into the output.
 #include "drivers.h"
 #include "kernels/bytes.h"
+#include "kernels/images.h"
 #include "kernels/transpose.h"
+
+// The job's weights and bias are each channel's factor and offset.
+struct frame_plan {
+    struct images frame, output; // of 1 or 3 channels; the frame's strides may be negative
+    ptrdiff_t origin;            // bytes from the frame's lowest address to its first pixel
+};
 
 enum {
     COLOURS = 3,
@@ -17,10 +24,11 @@ struct factors {
 };
 
 // For `count` interleaved channels from `first` on.
-static struct factors factors_of(const struct frame_plan *p, int first, int count) {
+static struct factors factors_of(const struct job *job, int first, int count) {
+    const float *scales = job->weights, *biases = job->bias;
     float scale[COLOURS * LANES], bias[COLOURS * LANES];
     for (int i = 0, c = 0; i < COLOURS * LANES; i++, c = c + 1 < count ? c + 1 : 0)
-        scale[i] = p->scale[first + c], bias[i] = p->bias[first + c];
+        scale[i] = scales[first + c], bias[i] = biases[first + c];
     struct factors f;
     for (int i = 0; i < COLOURS; i++)
         f.scale[i] = vec_load(scale + i * LANES), f.bias[i] = vec_load(bias + i * LANES);
@@ -49,12 +57,12 @@ static void convert(float *to, const uint8_t *from, ptrdiff_t count, const struc
         float floats[STEP];
         copy_bytes(bytes, from, min(count, STEP)); // at -O1, GCC can't see that count is less
         convert_step(floats, bytes, &f);
-        copy_floats(to, floats, count);
+        copy_elements(to, floats, count);
     }
 }
 
 // Gives each channel of `count` pixels as contiguous bytes, in the output's order.
-static void split_channels(const uint8_t *planes[], const struct layout *l, const uint8_t *pixels,
+static void split_channels(const uint8_t *planes[], const struct images *l, const uint8_t *pixels,
                            ptrdiff_t count, uint8_t *scratch) {
     ptrdiff_t ways = l->pixel_stride, lowest = min(0, (l->channels - 1) * l->channel_stride), done = 0;
     bool packed =
@@ -72,7 +80,7 @@ static void split_channels(const uint8_t *planes[], const struct layout *l, cons
     }
 }
 
-static const uint8_t *interleaved(const struct layout *l, const uint8_t *pixels, ptrdiff_t count,
+static const uint8_t *interleaved(const struct images *l, const uint8_t *pixels, ptrdiff_t count,
                                   uint8_t *scratch) {
     if (l->pixel_stride == COLOURS && l->channel_stride == 1)
         return pixels;
@@ -86,40 +94,58 @@ static const uint8_t *interleaved(const struct layout *l, const uint8_t *pixels,
 
 // The factors take longer to set up than a short row does, so an item has many.
 static ptrdiff_t rows_per_item(const struct frame_plan *p) {
-    return ceil_div(4 * ITEM_FLOATS, p->frame.width);
+    return ceil_div(4 * ITEM_ELEMENTS, p->frame.width);
 }
 
-static void run_rows(const void *job, const struct item *item) {
-    const struct frame *frame = job;
-    const struct layout *in = &frame->plan.frame, *out = &frame->plan.output;
+static void run_rows(const struct job *job, const struct item *item) {
+    const struct frame_plan *p = job->plan;
+    const struct images *in = &p->frame, *out = &p->output;
     bool planar = out->pixel_stride == 1;
     struct factors factors[COLOURS];
     for (int c = 0; c < (planar ? in->channels : 1); c++)
-        factors[c] = factors_of(&frame->plan, c, planar ? 1 : COLOURS);
+        factors[c] = factors_of(job, c, planar ? 1 : COLOURS);
 
-    ptrdiff_t rows = rows_per_item(&frame->plan), first = item->index * rows;
+    ptrdiff_t rows = rows_per_item(p), first = item->index * rows;
     for (ptrdiff_t row = first; row < min(first + rows, in->samples * in->height); row++)
         for (ptrdiff_t x = 0, sample = row, y = peel(&sample, in->height); x < in->width; x += PIECE) {
             const uint8_t *planes[COLOURS];
             const uint8_t *from =
-                frame->input + (sample * in->sample_stride + y * in->row_stride + x * in->pixel_stride);
-            float *to =
-                frame->output + sample * out->sample_stride + y * out->row_stride + x * out->pixel_stride;
+                (const uint8_t *)job->input + (p->origin + images_offset(in, sample, 0, y, x));
+            float *to = (float *)job->output + images_offset(out, sample, 0, y, x);
             ptrdiff_t count = min(PIECE, in->width - x);
             if (!planar) {
-                convert(to, interleaved(in, from, count, (uint8_t *)item->scratch), count * COLOURS, factors);
+                convert(to, interleaved(in, from, count, item->scratch), count * COLOURS, factors);
                 continue;
             }
-            split_channels(planes, in, from, count, (uint8_t *)item->scratch);
+            split_channels(planes, in, from, count, item->scratch);
             for (ptrdiff_t c = 0; c < in->channels; c++)
                 convert(to + c * out->channel_stride, planes[c], count, &factors[c]);
         }
 }
 
-struct work frame_work(const struct frame *frame) {
-    const struct frame_plan *p = &frame->plan;
-    return (struct work){.job = frame,
-                         .threads = p->threads,
-                         .main = {run_rows, ceil_div(p->frame.samples * p->frame.height, rows_per_item(p))},
-                         .scratch_floats = (MAX_PIXEL_BYTES + COLOURS) * PIECE / sizeof(float)};
+static const char *check(const struct job *job, int64_t needs[]) {
+    const struct frame_plan *p = job->plan;
+    const struct images *in = &p->frame, *out = &p->output;
+    REQUIRE(images_are_valid(out) && memcmp(in, out, offsetof(struct images, sample_stride)) == 0);
+    REQUIRE(out->height > 0 && out->width > 0 && (out->channels == 1 || out->channels == COLOURS));
+    REQUIRE(out->pixel_stride == 1 || (out->pixel_stride == out->channels && out->channel_stride == 1));
+    const int64_t reaches[] = {
+        (int64_t)(in->samples - 1) * in->sample_stride, (int64_t)(in->height - 1) * in->row_stride,
+        (int64_t)(in->width - 1) * in->pixel_stride, (in->channels - 1) * in->channel_stride};
+    int64_t lowest = p->origin, highest = p->origin;
+    for (int i = 0; i < 4; i++)
+        *(reaches[i] < 0 ? &lowest : &highest) += reaches[i];
+    REQUIRE(lowest >= 0);
+    needs[INPUT] = highest + 1;
+    needs[WEIGHTS] = needs[BIAS] = in->channels * SIZE;
+    needs[OUTPUT] = images_bytes(out);
+    return NULL;
 }
+
+static struct work describe(const struct job *job) {
+    const struct frame_plan *p = job->plan;
+    return (struct work){.main = {run_rows, ceil_div(p->frame.samples * p->frame.height, rows_per_item(p))},
+                         .scratch_bytes = (MAX_PIXEL_BYTES + COLOURS) * PIECE};
+}
+
+DRIVER(frame);

@@ -3,6 +3,18 @@
 #include "kernels/border.h"
 #include "kernels/bytes.h"
 
+// The job's weights are the constant, repeated.
+struct pad_plan {
+    ptrdiff_t planes, height, width, pixel_bytes, top, bottom, left, right, border, fill_bytes;
+};
+
+// A copy of the job, which the stores can't alias.
+struct pad {
+    struct pad_plan plan;
+    const uint8_t *input, *fill;
+    uint8_t *output;
+};
+
 static ptrdiff_t padded_height(const struct pad_plan *p) { return p->top + p->height + p->bottom; }
 static ptrdiff_t padded_row_bytes(const struct pad_plan *p) {
     return (p->left + p->width + p->right) * p->pixel_bytes;
@@ -10,19 +22,19 @@ static ptrdiff_t padded_row_bytes(const struct pad_plan *p) {
 static ptrdiff_t rows_per_item(const struct pad_plan *p) { return ceil_div(ITEM_BYTES, padded_row_bytes(p)); }
 
 INLINE void fill(const struct pad *pad, uint8_t *to, ptrdiff_t bytes) {
-    for (; bytes > pad->fill_bytes; to += pad->fill_bytes, bytes -= pad->fill_bytes)
-        memcpy(to, pad->fill, pad->fill_bytes);
+    for (; bytes > pad->plan.fill_bytes; to += pad->plan.fill_bytes, bytes -= pad->plan.fill_bytes)
+        memcpy(to, pad->fill, pad->plan.fill_bytes);
     copy_bytes(to, pad->fill, bytes);
 }
 
 INLINE void write_border(const struct pad *pad, uint8_t *to, const uint8_t *row, ptrdiff_t first,
                          ptrdiff_t count, ptrdiff_t pixel) {
-    if (pad->plan.padding == PAD_CONSTANT)
+    if (pad->plan.border == BORDER_CONSTANT)
         fill(pad, to, count * pixel);
     else
         for (ptrdiff_t i = 0; i < count; i++)
             copy_bytes(to + i * pixel,
-                       row + border_source(first + i, pad->plan.width, pad->plan.padding) * pixel, pixel);
+                       row + border_source(first + i, pad->plan.width, pad->plan.border) * pixel, pixel);
 }
 
 INLINE void write_rows(const struct pad pad, ptrdiff_t first, ptrdiff_t pixel) {
@@ -31,7 +43,7 @@ INLINE void write_rows(const struct pad pad, ptrdiff_t first, ptrdiff_t pixel) {
     ptrdiff_t count = min(rows_per_item(p), p->planes * height - first), plane = first,
               y = peel(&plane, height);
     for (uint8_t *to = pad.output + first * row_bytes; count > 0; count--, to += row_bytes) {
-        ptrdiff_t source = border_source(y - p->top, p->height, p->padding);
+        ptrdiff_t source = border_source(y - p->top, p->height, p->border);
         if (source < 0) {
             fill(&pad, to, row_bytes);
         } else {
@@ -45,17 +57,29 @@ INLINE void write_rows(const struct pad pad, ptrdiff_t first, ptrdiff_t pixel) {
     }
 }
 
-static void run_rows(const void *job, const struct item *item) {
-    const struct pad *pad = job;
-    ptrdiff_t first = item->index * rows_per_item(&pad->plan);
-    if (pad->plan.pixel_bytes == sizeof(float))
-        write_rows(*pad, first, sizeof(float));
+static void run_rows(const struct job *job, const struct item *item) {
+    struct pad pad = {*(const struct pad_plan *)job->plan, job->input, job->weights, job->output};
+    ptrdiff_t first = item->index * rows_per_item(&pad.plan);
+    if (pad.plan.pixel_bytes == sizeof(float))
+        write_rows(pad, first, sizeof(float));
     else
-        write_rows(*pad, first, pad->plan.pixel_bytes);
+        write_rows(pad, first, pad.plan.pixel_bytes);
 }
 
-struct work pad_work(const struct pad *pad) {
-    const struct pad_plan *p = &pad->plan;
-    return (struct work){pad, p->threads,
-                         .main = {run_rows, ceil_div(p->planes * padded_height(p), rows_per_item(p))}};
+static const char *check(const struct job *job, int64_t needs[]) {
+    const struct pad_plan *p = job->plan;
+    REQUIRE((p->height | p->width | p->top | p->bottom | p->left | p->right) >= 0 && p->fill_bytes >= 1);
+    REQUIRE(p->planes >= 1 && p->pixel_bytes >= 1 && padded_height(p) >= 1 && padded_row_bytes(p) >= 1);
+    REQUIRE(p->border == BORDER_CONSTANT || (p->height > 0 && p->width > 0));
+    needs[INPUT] = (int64_t)p->planes * p->height * p->width * p->pixel_bytes;
+    needs[WEIGHTS] = p->fill_bytes;
+    needs[OUTPUT] = (int64_t)p->planes * padded_height(p) * padded_row_bytes(p);
+    return NULL;
 }
+
+static struct work describe(const struct job *job) {
+    const struct pad_plan *p = job->plan;
+    return (struct work){.main = {run_rows, ceil_div(p->planes * padded_height(p), rows_per_item(p))}};
+}
+
+DRIVER(pad);

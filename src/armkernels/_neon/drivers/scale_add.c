@@ -3,6 +3,12 @@
 #include "drivers.h"
 #include "kernels/epilogue.h"
 
+// Element i of sample s takes the scale, bias and slope at s * period + i / plane % period.
+// The scales are the job's weights.
+struct scale_add_plan {
+    ptrdiff_t samples, sample_size, period, plane, has_input;
+};
+
 // The constants that a loop is specialised for.
 struct terms {
     bool planar, input, residual;
@@ -41,49 +47,63 @@ INLINE void write_run(const struct run *r, struct terms has, ptrdiff_t count) {
         vec_store_part(r->output + i, evaluate(r, has, i, count - i), count - i);
 }
 
-INLINE void write_item(const struct scale_add job, ptrdiff_t sample, struct terms has) {
-    const struct scale_add_plan *p = &job.plan;
-    ptrdiff_t first = peel(&sample, ceil_div(p->sample_size, ITEM_FLOATS)) * ITEM_FLOATS;
-    ptrdiff_t at = sample * p->sample_size + first, end = at + min(ITEM_FLOATS, p->sample_size - first);
-    ptrdiff_t channel = first / p->plane % p->period, done = first % p->plane;
+INLINE void write_item(const struct job *shared, ptrdiff_t sample, struct terms has) {
+    const struct job job = *shared; // copies, which the stores can't alias
+    const struct scale_add_plan p = *(const struct scale_add_plan *)job.plan;
+    ptrdiff_t first = peel(&sample, ceil_div(p.sample_size, ITEM_ELEMENTS)) * ITEM_ELEMENTS;
+    ptrdiff_t at = sample * p.sample_size + first, end = at + min(ITEM_ELEMENTS, p.sample_size - first);
+    ptrdiff_t channel = first / p.plane % p.period, done = first % p.plane;
     for (ptrdiff_t count; at < end; at += count, done = 0) {
-        ptrdiff_t parameter = sample * p->period + channel;
-        count = min(end - at, has.planar ? p->plane - done : p->period - channel);
-        struct run r = {.biases = job.output.bias + parameter,
-                        .bias = vec_splat(job.output.bias[parameter]),
-                        .output = job.output.data + at,
-                        .clamp = job.output.activation.clamp};
-        if (has.input)
-            r.input = job.input + at, r.scales = job.scale + parameter, r.scale = vec_splat(*r.scales);
-        if (has.residual)
-            r.residual = job.output.residual + at;
-        write_run(&r, has, count);
-        if (job.output.activation.curve != NO_CURVE) {
-            struct activation activation = job.output.activation;
-            curve_apply(&activation, &(struct results){r.output, 1, 0, count, parameter, has.planar});
+        ptrdiff_t parameter = sample * p.period + channel;
+        count = min(end - at, has.planar ? p.plane - done : p.period - channel);
+        struct run r = {.biases = (const float *)job.bias + parameter,
+                        .output = (float *)job.output + at,
+                        .clamp = job.epilogue.clamp};
+        r.bias = vec_splat(*r.biases);
+        if (has.input) {
+            r.input = (const float *)job.input + at;
+            r.scales = (const float *)job.weights + parameter, r.scale = vec_splat(*r.scales);
         }
-        channel = has.planar && channel + 1 < p->period ? channel + 1 : 0;
+        if (has.residual)
+            r.residual = (const float *)job.residual + at;
+        write_run(&r, has, count);
+        if (job.epilogue.curve != NO_CURVE)
+            finish_results(shared, &(struct results){r.output, 1, 0, count, parameter, has.planar, NULL, 0});
+        channel = has.planar && channel + 1 < p.period ? channel + 1 : 0;
     }
 }
 
-INLINE void specialise(const struct scale_add *job, ptrdiff_t index, bool planar) {
-    if (!job->input)
-        write_item(*job, index, (struct terms){planar, false, false});
-    else if (!job->output.residual)
-        write_item(*job, index, (struct terms){planar, true, false});
+INLINE void specialise(const struct job *job, ptrdiff_t index, bool planar) {
+    if (!((const struct scale_add_plan *)job->plan)->has_input)
+        write_item(job, index, (struct terms){planar, false, false});
+    else if (!job->residual)
+        write_item(job, index, (struct terms){planar, true, false});
     else
-        write_item(*job, index, (struct terms){planar, true, true});
+        write_item(job, index, (struct terms){planar, true, true});
 }
 
-static void run_item(const void *job, const struct item *item) {
-    if (((const struct scale_add *)job)->plan.plane > 1)
+static void run_item(const struct job *job, const struct item *item) {
+    if (((const struct scale_add_plan *)job->plan)->plane > 1)
         specialise(job, item->index, true);
     else
         specialise(job, item->index, false);
 }
 
-struct work scale_add_work(const struct scale_add *job) {
-    const struct scale_add_plan *p = &job->plan;
-    return (struct work){job, p->threads,
-                         .main = {run_item, p->samples * ceil_div(p->sample_size, ITEM_FLOATS)}};
+static const char *check(const struct job *job, int64_t needs[]) {
+    const struct scale_add_plan *p = job->plan;
+    REQUIRE(p->samples >= 1 && p->sample_size >= 1 && p->period >= 1 && p->plane >= 1 &&
+            !has_late_terms(job));
+    need_parameters(needs, p->samples * p->period);
+    needs[BIAS] = needs[SLOPES];
+    needs[OUTPUT] = needs[RESIDUAL] = (int64_t)p->samples * p->sample_size * SIZE;
+    if (p->has_input)
+        needs[INPUT] = needs[OUTPUT], needs[WEIGHTS] = needs[BIAS];
+    return NULL;
 }
+
+static struct work describe(const struct job *job) {
+    const struct scale_add_plan *p = job->plan;
+    return (struct work){.main = {run_item, p->samples * ceil_div(p->sample_size, ITEM_ELEMENTS)}};
+}
+
+DRIVER(scale_add);

@@ -1,18 +1,25 @@
-// A batch of matrices, cut into tiles. Where matrices are small, an item takes several.
+// A batch of matrices, cut into blocks. Where matrices are small, an item takes several.
 #include "kernels/transpose.h"
 
-#include "drivers.h"
 #include "kernels/bytes.h"
+#include "loops.h"
+
+// output[column, row] = input[row, column]. Sizes and strides are in bytes.
+struct transpose_plan {
+    ptrdiff_t rows, columns, element_size, input_stride, output_stride;
+    struct loops batch; // of input and output
+};
 
 enum {
-    TILE_SIDE = 32, // input rows whose lines wait in L1 for their next quad; 64 was slower on a Zen 5
-    MIN_TILE_SIDE = 4,
+    BLOCK_SIDE = 32, // input rows whose lines wait in L1 for their next quad; 64 was slower on a Zen 5
+    MIN_BLOCK_SIDE = 4,
     CROWDED_STRIDE = 4096,         // rows a multiple of this apart fall into the same few sets of L1
     STREAM_BYTES = 8 * ITEM_BYTES, // an item that uses each line at once needn't fit L1
 };
 
 // How one axis is cut. The first piece is `early` elements short, so that the others start cache
-// lines, and no line is fetched or written for two tiles.
+// lines, and no line is fetched or written for two blocks. Pieces are counted for any alignment, so the
+// last may be empty.
 struct cuts {
     ptrdiff_t piece, early, count;
 };
@@ -20,34 +27,36 @@ struct cuts {
 static struct cuts cuts_of(ptrdiff_t length, ptrdiff_t piece, const uint8_t *start, ptrdiff_t size) {
     if (piece >= length)
         return (struct cuts){length, 0, 1};
-    ptrdiff_t early = piece * size >= LINE_BYTES ? (ptrdiff_t)((uintptr_t)start % LINE_BYTES) / size : 0;
-    return (struct cuts){piece, early, ceil_div(length + early, piece)};
+    if (piece * size < LINE_BYTES)
+        return (struct cuts){piece, 0, ceil_div(length, piece)};
+    return (struct cuts){piece, (ptrdiff_t)((uintptr_t)start % LINE_BYTES) / size,
+                         ceil_div(length + (LINE_BYTES - 1) / size, piece)};
 }
 
-struct tiling {
+struct cutting {
     struct cuts down, across;
     ptrdiff_t matrices, runs;
 };
 
 // Rounds down to whole cache lines, whatever the elements' size, where that leaves any.
-static ptrdiff_t tile_side(ptrdiff_t most) {
-    return most >= LINE_BYTES ? most - most % LINE_BYTES : max(most, MIN_TILE_SIDE);
+static ptrdiff_t block_side(ptrdiff_t most) {
+    return most >= LINE_BYTES ? most - most % LINE_BYTES : max(most, MIN_BLOCK_SIDE);
 }
 
 // A narrow matrix makes up for it in length.
-static struct tiling tiling_of(const struct transpose *t) {
-    const struct transpose_plan *p = &t->plan;
+static struct cutting cutting_of(const struct job *job) {
+    const struct transpose_plan *p = job->plan;
     ptrdiff_t size = p->element_size;
     bool streams = min(p->rows, p->columns) <= 4 || size >= LINE_BYTES;
     ptrdiff_t elements = max(1, (streams ? STREAM_BYTES : ITEM_BYTES) / size);
     // A crowded target's lines evict each other, so fewer and longer rows of it are written at once.
-    ptrdiff_t side = p->output_stride % CROWDED_STRIDE ? TILE_SIDE : 2 * TILE_SIDE;
-    ptrdiff_t rows = max(min(max(side, LINE_BYTES / size), elements / MIN_TILE_SIDE), elements / p->columns);
-    struct tiling tiling = {.down = cuts_of(p->rows, tile_side(rows), t->output, size)};
-    tiling.across = cuts_of(p->columns, tile_side(elements / tiling.down.piece), t->input, size);
-    tiling.matrices = max(1, elements / (tiling.down.piece * tiling.across.piece));
-    tiling.runs = ceil_div(t->batch.sizes[t->batch.rank - 1], tiling.matrices);
-    return tiling;
+    ptrdiff_t side = p->output_stride % CROWDED_STRIDE ? BLOCK_SIDE : 2 * BLOCK_SIDE;
+    ptrdiff_t rows = max(min(max(side, LINE_BYTES / size), elements / MIN_BLOCK_SIDE), elements / p->columns);
+    struct cutting cutting = {.down = cuts_of(p->rows, block_side(rows), job->output, size)};
+    cutting.across = cuts_of(p->columns, block_side(elements / cutting.down.piece), job->input, size);
+    cutting.matrices = max(1, elements / (cutting.down.piece * cutting.across.piece));
+    cutting.runs = ceil_div(p->batch.at[p->batch.rank - 1].size, cutting.matrices);
+    return cutting;
 }
 
 static ptrdiff_t peel_piece(ptrdiff_t *count, ptrdiff_t *index, const struct cuts *cuts, ptrdiff_t length) {
@@ -56,42 +65,56 @@ static ptrdiff_t peel_piece(ptrdiff_t *count, ptrdiff_t *index, const struct cut
     return max(start, 0);
 }
 
-// A crowded tile would lose each line before its last use, so its rows are first copied together.
-static void transpose_tile(struct transposition tile, ptrdiff_t size, uint8_t *scratch) {
-    ptrdiff_t bytes = tile.columns * size;
-    if (tile.from_stride % CROWDED_STRIDE == 0 && tile.rows > 4 && size < QUAD_BYTES &&
-        tile.rows * bytes <= ITEM_BYTES) {
-        for (ptrdiff_t row = 0; row < tile.rows; row++)
-            copy_bytes(scratch + row * bytes, tile.from + row * tile.from_stride, bytes);
-        tile.from = scratch;
-        tile.from_stride = bytes;
+// A crowded block would lose each line before its last use, so its rows are first copied together.
+static void move_block(struct transposition block, ptrdiff_t size, uint8_t *scratch) {
+    ptrdiff_t bytes = block.columns * size;
+    if (block.from_stride % CROWDED_STRIDE == 0 && block.rows > 4 && size < QUAD_BYTES &&
+        block.rows * bytes <= ITEM_BYTES) {
+        for (ptrdiff_t row = 0; row < block.rows; row++)
+            copy_bytes(scratch + row * bytes, block.from + row * block.from_stride, bytes);
+        block.from = scratch;
+        block.from_stride = bytes;
     }
-    transpose_block(&tile, size);
+    transpose_block(&block, size);
 }
 
-static void run_tiles(const void *job, const struct item *item) {
-    const struct transpose *t = job;
-    const struct transpose_plan *p = &t->plan;
-    struct tiling tiling = tiling_of(t);
-    struct transposition tile = {.to_stride = p->output_stride, .from_stride = p->input_stride};
-    int last = t->batch.rank - 1;
-    ptrdiff_t index = item->index, size = p->element_size, starts[2];
-    ptrdiff_t row = peel_piece(&tile.rows, &index, &tiling.down, p->rows);
-    ptrdiff_t column = peel_piece(&tile.columns, &index, &tiling.across, p->columns);
-    ptrdiff_t first = peel(&index, tiling.runs) * tiling.matrices;
-    batch_offsets(starts, &t->batch, last, index);
-    for (ptrdiff_t i = first; i < min(first + tiling.matrices, t->batch.sizes[last]); i++) {
-        tile.to =
-            t->output + starts[1] + i * t->batch.strides[last][1] + column * p->output_stride + row * size;
-        tile.from =
-            t->input + starts[0] + i * t->batch.strides[last][0] + row * p->input_stride + column * size;
-        transpose_tile(tile, size, (uint8_t *)item->scratch);
+static void run_blocks(const struct job *job, const struct item *item) {
+    const struct transpose_plan *p = job->plan;
+    const struct loop *inner = &p->batch.at[p->batch.rank - 1];
+    struct cutting cutting = cutting_of(job);
+    struct transposition block = {.to_stride = p->output_stride, .from_stride = p->input_stride};
+    ptrdiff_t index = item->index, size = p->element_size, starts[LOOPED];
+    ptrdiff_t row = peel_piece(&block.rows, &index, &cutting.down, p->rows);
+    ptrdiff_t column = peel_piece(&block.columns, &index, &cutting.across, p->columns);
+    if (block.rows <= 0 || block.columns <= 0)
+        return;
+    ptrdiff_t first = peel(&index, cutting.runs) * cutting.matrices;
+    loops_offsets(starts, &p->batch, p->batch.rank - 1, index);
+    const uint8_t *from = (const uint8_t *)job->input + starts[0] + row * p->input_stride + column * size;
+    uint8_t *to = (uint8_t *)job->output + starts[1] + column * p->output_stride + row * size;
+    for (ptrdiff_t i = first; i < min(first + cutting.matrices, inner->size); i++) {
+        block.from = from + i * inner->strides[0];
+        block.to = to + i * inner->strides[1];
+        move_block(block, size, item->scratch);
     }
 }
 
-struct work transpose_work(const struct transpose *t) {
-    struct tiling tiling = tiling_of(t);
-    ptrdiff_t items =
-        batch_count(&t->batch, t->batch.rank - 1) * tiling.runs * tiling.across.count * tiling.down.count;
-    return (struct work){t, t->plan.threads, .main = {run_tiles, items}, .scratch_floats = ITEM_FLOATS};
+static const char *check(const struct job *job, int64_t needs[]) {
+    const struct transpose_plan *p = job->plan;
+    REQUIRE(loops_are_valid(&p->batch, 1) && p->rows >= 1 && p->columns >= 1 && p->element_size >= 1);
+    REQUIRE(p->input_stride >= 0 && p->output_stride >= 0);
+    needs[INPUT] = loops_end(&p->batch, 0) + (int64_t)(p->rows - 1) * p->input_stride +
+                   (int64_t)p->columns * p->element_size;
+    needs[OUTPUT] = loops_end(&p->batch, 1) + (int64_t)(p->columns - 1) * p->output_stride +
+                    (int64_t)p->rows * p->element_size;
+    return NULL;
 }
+
+static struct work describe(const struct job *job) {
+    const struct transpose_plan *p = job->plan;
+    struct cutting c = cutting_of(job);
+    ptrdiff_t items = loops_count(&p->batch, p->batch.rank - 1) * c.runs * c.across.count * c.down.count;
+    return (struct work){.main = {run_blocks, items}, .scratch_bytes = ITEM_BYTES};
+}
+
+DRIVER(transpose);

@@ -9,13 +9,13 @@
 // them in the cache costs less than reading them transformed. The sums are the same, bit for bit.
 #include "kernels/winograd.h"
 
-#include "drivers.h"
+#include "conv.h"
 #include "kernels/gemm.h"
 
 enum {
-    RUN_PIXELS = 64,      // the width of a run of tiles: NCHW is then read four cache lines at a time
-    WINDOW_FLOATS = 8192, // what a run's window aims at: the smallest L1 that we serve
-    SHARED_ITEMS = 2,     // a thread's share of the items that fill a shared block
+    RUN_PIXELS = 64, // the width of a run of tiles: NCHW is then read four cache lines at a time
+    WINDOW_ELEMENTS = L1_BYTES / SIZE, // what a run's window aims at
+    SHARED_ITEMS = 2,                  // a thread's share of the items that fill a shared block
 };
 
 // The tiles along one axis. Point 0 reaches only a tile's first output, and infinity only its last,
@@ -58,25 +58,16 @@ static struct shape shape_of(const struct conv_plan *p) {
     s.tiles = p->output.samples * s.down.count * s.across.count;
     s.run_tiles = min(RUN_PIXELS / p->tile, s.across.count);
     ptrdiff_t run_pixels = s.run_tiles * p->tile + p->y.kernel - 1;
-    s.window_channels = max(1, WINDOW_FLOATS / LINE / (s.side * run_pixels)) * LINE;
+    s.window_channels = max(1, WINDOW_ELEMENTS / LINE / (s.side * run_pixels)) * LINE;
     s.point_tile_stride = round_up(p->input.channels, LANES);
     s.point_stride = odd_lines(p->block_tiles * s.point_tile_stride);
     s.product_tile_stride = odd_lines(s.points * PANEL);
     s.expanded_stride = odd_lines(p->pass_channels * PANEL);
     s.expanded = (int64_t)p->block_tiles * s.product_tile_stride;
     s.window = s.expanded + (p->expand_weights ? (int64_t)s.points * s.expanded_stride : 0);
-    s.tables = s.window + window_floats(s.side, run_pixels, max(s.window_channels, PANEL));
-    s.own_points = s.tables + round_up(table_floats(2 * PLACES * PLACES * p->block_tiles), LINE);
+    s.tables = s.window + window_size(s.side, run_pixels, max(s.window_channels, PANEL));
+    s.own_points = s.tables + ROOM_FOR(2 * PLACES * PLACES * p->block_tiles, ptrdiff_t);
     return s;
-}
-
-static int64_t panel_floats(const struct conv_plan *p, bool plain) {
-    ptrdiff_t side = plain ? p->y.kernel : p->tile + p->y.kernel - 1;
-    return (int64_t)side * side * p->input.channels * PANEL;
-}
-
-int64_t winograd_weight_floats(const struct conv_plan *p) {
-    return ceil_div(p->output.channels, PANEL) * panel_floats(p, p->expand_weights);
 }
 
 // The tiles that need the points at one pair of places: the rows of those points' GEMMs.
@@ -85,21 +76,22 @@ struct rows {
 };
 
 struct block {
-    const struct conv *conv;
+    const struct job *job;
+    const struct conv_plan *plan;
     struct shape shape;
     ptrdiff_t first, count; // of tiles, which are numbered through the whole batch
-    float *points, *scratch;
+    element *points, *scratch;
     struct rows rows[PLACES][PLACES];
 };
 
-static void open_block(struct block *b, const struct conv *conv, const struct item *item) {
-    const struct conv_plan *p = &conv->plan;
-    b->conv = conv;
+static void open_block(struct block *b, const struct job *job, const struct item *item) {
+    const struct conv_plan *p = b->plan = job->plan;
+    b->job = job;
     b->shape = shape_of(p);
-    b->first = (p->share_blocks ? item->round : item->index) * p->block_tiles;
+    b->first = (p->sharers ? item->round : item->index) * p->block_tiles;
     b->count = min(p->block_tiles, b->shape.tiles - b->first);
-    b->points = p->share_blocks ? item->shared : item->scratch + b->shape.own_points;
     b->scratch = item->scratch;
+    b->points = p->sharers ? item->shared : b->scratch + b->shape.own_points;
 }
 
 static void list_rows(struct block *b) {
@@ -123,9 +115,9 @@ static void list_rows(struct block *b) {
 // The next run of tiles in one row, from the block's `tile` on: its box of outputs, or with a `halo`
 // its box of inputs. NHWC's runs end at the image's border, so that the rest need no copy.
 static ptrdiff_t next_run(struct box *box, const struct block *b, ptrdiff_t tile, bool halo) {
-    const struct conv_plan *p = &b->conv->plan;
+    const struct conv_plan *p = b->plan;
     const struct shape *s = &b->shape;
-    const struct layout *image = halo ? &p->input : &p->output;
+    const struct images *image = halo ? &p->input : &p->output;
     ptrdiff_t index = b->first + tile, column = peel(&index, s->across.count),
               row = peel(&index, s->down.count);
     ptrdiff_t side = halo ? s->side : p->tile;
@@ -141,9 +133,8 @@ static ptrdiff_t next_run(struct box *box, const struct block *b, ptrdiff_t tile
 }
 
 static void transform_inputs(const struct block *b, ptrdiff_t first_channel, ptrdiff_t end_channel) {
-    const struct conv_plan *p = &b->conv->plan;
     const struct shape *s = &b->shape;
-    struct source source = {b->conv->input, &p->input, p->padding, 0};
+    struct source source = source_of(b->job);
     struct box box;
     for (ptrdiff_t tile = 0, tiles; tile < b->count; tile += tiles) {
         tiles = next_run(&box, b, tile, true);
@@ -167,9 +158,9 @@ static int place_of(ptrdiff_t i, ptrdiff_t side) {
 // Adds the products of some input channels, whose transformed weights are given.
 struct pass {
     ptrdiff_t channel, channels, columns;
-    const float *weights;
+    const element *weights;
     ptrdiff_t weight_stride;
-    const float *upcoming; // plain weights to fetch meanwhile, `upcoming_step` floats for each point
+    const element *upcoming; // plain weights to fetch meanwhile, `upcoming_step` floats for each point
     ptrdiff_t upcoming_step;
 };
 
@@ -190,34 +181,34 @@ static void multiply_points(const struct block *b, struct pass pass) {
             g.a_rows = rows->in_points;
             g.b = pass.weights + point * pass.weight_stride;
             g.c = b->scratch + point * PANEL;
-            g.c_rows = rows->in_products;
+            g.c_rows = g.addend_rows = rows->in_products;
             g.addend = pass.channel > 0 ? g.c : NULL;
             gemm(&g);
         }
 }
 
 static void multiply_panel(const struct block *b, ptrdiff_t panel, ptrdiff_t columns) {
-    const struct conv_plan *p = &b->conv->plan;
+    const struct conv_plan *p = b->plan;
     const struct shape *s = &b->shape;
-    const float *weights = b->conv->weights + panel * panel_floats(p, p->expand_weights);
-    ptrdiff_t depth = p->input.channels, filter_floats = p->y.kernel * p->y.kernel * PANEL;
+    const element *weights = (const element *)b->job->weights + panel * PANEL * p->filter_size;
+    ptrdiff_t depth = p->input.channels, channel_size = p->y.kernel * p->y.kernel * PANEL;
     if (!p->expand_weights) {
         multiply_points(b, (struct pass){0, depth, columns, weights, depth * PANEL, NULL, 0});
         return;
     }
-    float *expanded = b->scratch + s->expanded;
+    element *expanded = b->scratch + s->expanded;
     for (ptrdiff_t channel = 0; channel < depth; channel += p->pass_channels) {
         ptrdiff_t channels = min(p->pass_channels, depth - channel);
         s->variant->filter(&(struct filter_panel){weights, channels, columns, expanded, s->expanded_stride});
-        weights += channels * filter_floats;
+        weights += channels * channel_size;
         multiply_points(b, (struct pass){channel, channels, columns, expanded, s->expanded_stride, weights,
-                                         channels * filter_floats / s->points});
+                                         channels * channel_size / s->points});
     }
 }
 
 static void compute_panel(const struct block *b, ptrdiff_t panel) {
-    const struct conv_plan *p = &b->conv->plan;
-    const struct output *output = &b->conv->output;
+    const struct conv_plan *p = b->plan;
+    struct sink sink = sink_of(b->job);
     const struct shape *s = &b->shape;
     struct box box = {.channel = panel * PANEL, .channels = min(PANEL, p->output.channels - panel * PANEL)};
     multiply_panel(b, panel, round_up(box.channels, LANES));
@@ -227,71 +218,52 @@ static void compute_panel(const struct block *b, ptrdiff_t panel) {
                                  .tile_stride = s->product_tile_stride,
                                  .tiles = tiles,
                                  .channels = box.channels,
-                                 .bias = output->bias + box.channel,
-                                 .clamp = output->activation.clamp,
-                                 .target =
-                                     target_open(output, &p->output, &box, true, b->scratch + s->window)};
+                                 .bias = (const lane *)b->job->bias + box.channel,
+                                 .clamp = b->job->epilogue.clamp,
+                                 .target = target_open(&sink, &box, true, b->scratch + s->window)};
         s->variant->output(&t);
-        target_close(output, &p->output, &box, &t.target);
+        target_close(&sink, &box, &t.target);
     }
 }
 
-static void run_own_block(const void *job, const struct item *item) {
+static void run_own_block(const struct job *job, const struct item *item) {
     struct block b;
     open_block(&b, job, item);
     list_rows(&b);
-    transform_inputs(&b, 0, b.conv->plan.input.channels);
+    transform_inputs(&b, 0, b.plan->input.channels);
     for (ptrdiff_t panel = 0; panel < b.shape.panels; panel++)
         compute_panel(&b, panel);
 }
 
 static ptrdiff_t channels_per_filler(const struct conv_plan *p) {
-    return round_up(ceil_div(p->input.channels, SHARED_ITEMS * p->threads), LINE);
+    return round_up(ceil_div(p->input.channels, SHARED_ITEMS * p->sharers), LINE);
 }
 
-static void fill_shared_block(const void *job, const struct item *item) {
+static void fill_shared_block(const struct job *job, const struct item *item) {
     struct block b;
     open_block(&b, job, item);
-    ptrdiff_t channels = channels_per_filler(&b.conv->plan), first = item->index * channels;
-    transform_inputs(&b, first, min(first + channels, b.conv->plan.input.channels));
+    ptrdiff_t channels = channels_per_filler(b.plan), first = item->index * channels;
+    transform_inputs(&b, first, min(first + channels, b.plan->input.channels));
 }
 
-static void run_shared_panel(const void *job, const struct item *item) {
+static void run_shared_panel(const struct job *job, const struct item *item) {
     struct block b;
     open_block(&b, job, item);
     list_rows(&b);
     compute_panel(&b, item->index);
 }
 
-struct work winograd_work(const struct conv *conv) {
-    const struct conv_plan *p = &conv->plan;
+struct work winograd_work(const struct job *job) {
+    const struct conv_plan *p = job->plan;
     struct shape s = shape_of(p);
     ptrdiff_t blocks = ceil_div(s.tiles, p->block_tiles);
     int64_t points = (int64_t)s.points * s.point_stride;
-    if (!p->share_blocks)
-        return (struct work){conv, p->threads, .main = {run_own_block, blocks},
-                             .scratch_floats = s.own_points + points};
-    return (struct work){.job = conv,
-                         .threads = p->threads,
-                         .extra_rounds = blocks - 1,
+    if (!p->sharers)
+        return (struct work){.main = {run_own_block, blocks},
+                             .scratch_bytes = (s.own_points + points) * SIZE};
+    return (struct work){.extra_rounds = blocks - 1,
                          .prepare = {fill_shared_block, ceil_div(p->input.channels, channels_per_filler(p))},
                          .main = {run_shared_panel, s.panels},
-                         .scratch_floats = s.own_points,
-                         .shared_floats = points};
-}
-
-static void transform_panel(const void *job, const struct item *item) {
-    const struct conv *conv = job;
-    const struct conv_plan *p = &conv->plan;
-    winograd_variant(p->tile, p->y.kernel)
-        ->filter(&(struct filter_panel){.taps = conv->weights + item->index * panel_floats(p, true),
-                                        .filters = p->input.channels,
-                                        .channels = PANEL,
-                                        .points = conv->output.data + item->index * panel_floats(p, false),
-                                        .point_stride = p->input.channels * PANEL});
-}
-
-struct work winograd_weights_work(const struct conv *conv) {
-    return (struct work){conv, conv->plan.threads,
-                         .main = {transform_panel, ceil_div(conv->plan.output.channels, PANEL)}};
+                         .scratch_bytes = s.own_points * SIZE,
+                         .shared_bytes = points * SIZE};
 }

@@ -44,26 +44,29 @@ INLINE void copy_bytes(uint8_t *to, const uint8_t *from, ptrdiff_t bytes) {
         *to = *from;
 }
 
-INLINE void copy_floats(float *to, const float *from, ptrdiff_t count) {
+// As whole registers, whatever a lane holds.
+INLINE void copy_elements(element *to, const element *from, ptrdiff_t count) {
     ptrdiff_t i = 0;
     for (; i + LINE <= count; i += LINE) {
-        vec line[LINE / LANES];
+        vec line[LINE / ELEMENTS];
         UNROLL
-        for (int v = 0; v < LINE / LANES; v++)
-            line[v] = vec_load(from + i + v * LANES);
+        for (int v = 0; v < LINE / ELEMENTS; v++)
+            line[v] = vec_load((const lane *)(from + i) + v * LANES);
         UNROLL
-        for (int v = 0; v < LINE / LANES; v++)
-            vec_store(to + i + v * LANES, line[v]);
+        for (int v = 0; v < LINE / ELEMENTS; v++)
+            vec_store((lane *)(to + i) + v * LANES, line[v]);
     }
     UNROLL
-    for (int v = 1; v < LINE / LANES; v++)
-        if (i + LANES <= count)
-            vec_store(to + i, vec_load(from + i)), i += LANES;
-    if (i < count)
-        vec_store_part(to + i, vec_load_part(from + i, count - i), count - i);
+    for (int v = 1; v < LINE / ELEMENTS; v++)
+        if (i + ELEMENTS <= count)
+            vec_store((lane *)(to + i), vec_load((const lane *)(from + i))), i += ELEMENTS;
+    if (i < count && ELEMENTS == (int)LANES)
+        vec_store_part((lane *)(to + i), vec_load_part((const lane *)(from + i), count - i), count - i);
+    else if (i < count)
+        copy_bytes((uint8_t *)(to + i), (const uint8_t *)(from + i), (count - i) * SIZE);
 }
 
-INLINE void fill_floats(float *to, float value, ptrdiff_t count) {
+INLINE void fill_elements(element *to, element value, ptrdiff_t count) {
     ptrdiff_t i = 0;
     for (; i + LANES <= count; i += LANES)
         vec_store(to + i, vec_splat(value));

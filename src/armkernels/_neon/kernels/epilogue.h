@@ -1,10 +1,10 @@
-// What happens to a sum on its way to memory: the clamp, then the curve.
+// What happens to a sum on its way to memory. `struct epilogue` has the formula.
 #pragma once
 
-#include "jobs.h"
+#include "runtime/job.h"
 #include "simd/vector.h"
 
-#define curve_apply PER_BACKEND(curve_apply)
+#define finish_results PER_BACKEND(finish_results)
 
 INLINE vec clamped(vec x, const struct clamp *clamp) {
     return vec_clamp(x, vec_splat(clamp->low), vec_splat(clamp->high));
@@ -12,10 +12,23 @@ INLINE vec clamped(vec x, const struct clamp *clamp) {
 
 // Rows of results. Either each row or each column is a channel, counted from `channel`.
 struct results {
-    float *data;
+    element *data;
     ptrdiff_t rows, stride, columns, channel;
     bool channel_per_row;
+    const element *residual; // a late one, or NULL
+    ptrdiff_t residual_stride;
 };
 
-// Applies the activation's curve, if it has one, in place.
-void curve_apply(const struct activation *activation, const struct results *results);
+INLINE bool has_late_terms(const struct job *job) {
+    return job->shifts || job->epilogue.residual_is_late || job->epilogue.last_clamp.applies;
+}
+
+INLINE bool needs_finishing(const struct job *job) {
+    return job->epilogue.curve != NO_CURVE || has_late_terms(job);
+}
+
+// Whether finishing treats channels differently.
+INLINE bool finishes_by_channel(const struct job *job) { return job->epilogue.curve == PRELU || job->shifts; }
+
+// The part of the epilogue that follows the clamp, in place.
+void finish_results(const struct job *job, const struct results *results);

@@ -6,22 +6,35 @@
 #define gemm PER_BACKEND(gemm)
 
 // A is never packed. Tables of offsets say where its rows start, and where each row's runs of
-// consecutive floats lie, so a row can be a matrix's, a tile's channels, or a patch of an image.
+// consecutive elements lie, so a row can be a matrix's, a tile's channels, or a patch of an image.
 // B is cut into panels of PANEL columns, and is read in whole vectors.
 // Each sum is taken in order of depth, so its bits don't depend on how rows and columns are cut.
 struct gemm {
     ptrdiff_t rows, columns;
-    const float *a;
+    const element *a;
     const ptrdiff_t *a_rows, *runs;
     ptrdiff_t run_count, run_length; // at least 1 each; their product is the depth
-    const float *b;
+    const element *b;
     ptrdiff_t b_stride, panel_stride;
-    float *c;
+    element *c;
     const ptrdiff_t *c_rows;
-    const float *addend; // NULL, or laid out as C, which it may be
-    const float *bias;   // NULL, one a row, or one a column and read in whole vectors
+    const element *addend; // NULL, or rows like C's, which it may be
+    const ptrdiff_t *addend_rows;
+    const lane *bias; // NULL, one a row, or one a column and read in whole vectors
     bool bias_per_row;
     struct clamp clamp;
+    // A deep product takes several passes, and its sums wait in `carry` between them.
+    bool resumes, pauses;
+    total *carry;
+    const ptrdiff_t *carry_rows;
 };
 
 void gemm(const struct gemm *g);
+
+// Moves C, and all that goes with its columns, to the right.
+INLINE void gemm_skip_columns(struct gemm *g, ptrdiff_t count) {
+    g->c += count;
+    g->addend = g->addend ? g->addend + count : NULL;
+    g->carry = g->carry ? g->carry + count : NULL;
+    g->bias = g->bias && !g->bias_per_row ? g->bias + count : g->bias;
+}

@@ -8,8 +8,8 @@ struct shape {
 
 enum { MAX_OUTPUTS = 2 * STENCIL_OUTPUTS, MAX_TAPS = 7 }; // with one input, all of armv7's registers
 
-// With `evens`, x[1] gets the floats that this line skips: without dilation, they are the next line's.
-INLINE void load_input(vec x[2], const float *p, struct shape shape) {
+// With `evens`, x[1] gets the elements that this line skips: without dilation, they are the next line's.
+INLINE void load_input(vec x[2], const element *p, struct shape shape) {
     if (shape.evens)
         vecs_split(x, p);
     else
@@ -25,11 +25,11 @@ INLINE vec combine(vec sum, vec x, vec weight, bool maximum) {
     return maximum ? vec_max(sum, x) : vec_madd(sum, x, weight);
 }
 
-INLINE void add_any_line(vec sum[], const struct stencil *s, const float *input, const float *weights,
+INLINE void add_any_line(vec sum[], const struct stencil *s, const element *input, const element *weights,
                          struct shape shape, int outputs) {
     for (ptrdiff_t t = 0; t < s->taps; t++, input += s->tap_stride, weights += s->weight_tap_stride) {
         vec weight = vec_load(weights);
-        const float *p = input;
+        const element *p = input;
         UNROLL
         for (int i = 0; i < outputs; i++, p = step(p, s->input_stride)) {
             vec x[2];
@@ -40,7 +40,7 @@ INLINE void add_any_line(vec sum[], const struct stencil *s, const float *input,
 }
 
 // Adds one line or two. Loads each input once, for all the outputs that it reaches.
-INLINE void add_lines(vec sum[], const struct stencil *s, const float *input, const float *weights,
+INLINE void add_lines(vec sum[], const struct stencil *s, const element *input, const element *weights,
                       struct shape shape, int outputs, int lines) {
     vec weight[MAX_TAPS][2];
     UNROLL
@@ -65,31 +65,31 @@ INLINE void add_lines(vec sum[], const struct stencil *s, const float *input, co
     }
 }
 
-INLINE void finish(vec sum[], const struct stencil *s, ptrdiff_t at, ptrdiff_t lanes, bool maximum,
-                   int outputs) {
+INLINE void finish(vec sum[], const struct stencil *s, ptrdiff_t first, ptrdiff_t column, ptrdiff_t lanes,
+                   bool maximum, int outputs) {
     if (s->addend) {
-        const float *p = s->addend + at;
+        const element *p = s->addend + first * s->addend_stride + column;
         UNROLL
-        for (int i = 0; i < outputs; i++, p = step(p, s->output_stride)) {
+        for (int i = 0; i < outputs; i++, p = step(p, s->addend_stride)) {
             vec addend = vec_load_upto(p, lanes);
             sum[i] = maximum ? vec_max(sum[i], addend) : vec_add(sum[i], addend);
         }
     }
-    float *p = s->output + at;
+    element *p = s->output + first * s->output_stride + column;
     UNROLL
     for (int i = 0; i < outputs; i++, p = step(p, s->output_stride))
         vec_store_upto(p, maximum ? sum[i] : clamped(sum[i], &s->clamp), lanes);
 }
 
 INLINE void across_lanes(const struct stencil *s, ptrdiff_t first, struct shape shape, int outputs) {
-    const float *input = s->input + first * s->input_stride, *weights = s->weights, *bias = s->bias;
-    for (ptrdiff_t lane = 0; lane < s->width;
-         lane += LANES, weights += s->next_weights, bias += s->next_bias) {
+    const element *input = s->input + first * s->input_stride, *weights = s->weights, *bias = s->bias;
+    for (ptrdiff_t column = 0; column < s->width;
+         column += LANES, weights += s->next_weights, bias += s->next_bias) {
         vec sum[MAX_OUTPUTS];
         UNROLL
         for (int i = 0; i < outputs; i++)
             sum[i] = vec_load(bias);
-        const float *line = input + (shape.evens ? 2 * lane : lane), *line_weights = weights;
+        const element *line = input + (shape.evens ? 2 * column : column), *line_weights = weights;
         ptrdiff_t lines = s->lines;
         for (; in_pairs(shape) && s->line_stride == 1 && lines > 2; lines -= 2) {
             add_lines(sum, s, line, line_weights, shape, outputs, 2);
@@ -102,11 +102,10 @@ INLINE void across_lanes(const struct stencil *s, ptrdiff_t first, struct shape 
                 add_any_line(sum, s, line, line_weights, shape, outputs);
             line += s->line_stride, line_weights += s->weight_line_stride;
         } while (--lines);
-        ptrdiff_t at = first * s->output_stride + lane;
-        if (s->width - lane >= LANES)
-            finish(sum, s, at, LANES, shape.maximum, outputs);
+        if (s->width - column >= LANES)
+            finish(sum, s, first, column, LANES, shape.maximum, outputs);
         else
-            finish(sum, s, at, s->width - lane, shape.maximum, outputs);
+            finish(sum, s, first, column, s->width - column, shape.maximum, outputs);
     }
 }
 
@@ -150,6 +149,7 @@ static bool fits(struct shape shape, const struct stencil *s) {
 }
 
 void stencil(const struct stencil *s) {
+    assert(s->outputs >= 1 && s->width >= 1 && s->lines >= 1 && s->taps >= 1);
     const struct loop *loop = loops;
     while (!fits(loop->shape, s))
         loop++;

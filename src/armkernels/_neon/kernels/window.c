@@ -12,31 +12,32 @@ struct extent {
     ptrdiff_t rows, columns, channels;
 };
 
-static void transpose_floats(float *to, ptrdiff_t to_stride, const float *from, ptrdiff_t from_stride,
-                             ptrdiff_t rows, ptrdiff_t columns) {
-    const ptrdiff_t size = sizeof(float);
+static void transpose_elements(element *to, ptrdiff_t to_stride, const element *from, ptrdiff_t from_stride,
+                               ptrdiff_t rows, ptrdiff_t columns) {
+    const ptrdiff_t size = SIZE;
     struct transposition t = {
         (uint8_t *)to, (const uint8_t *)from, to_stride * size, from_stride * size, rows, columns};
     transpose_block(&t, size);
 }
 
-static void copy_pixels(float *to, struct strides t, const float *from, struct strides f, struct extent e) {
+static void copy_pixels(element *to, struct strides t, const element *from, struct strides f,
+                        struct extent e) {
     if (t.row == e.columns * t.pixel && f.row == e.columns * f.pixel)
         e.columns *= e.rows, e.rows = 1;
     bool interleaved = e.channels == 1 || (t.channel == 1 && f.channel == 1);
     if (interleaved && t.pixel == e.channels && f.pixel == e.channels) {
         for (ptrdiff_t y = 0; y < e.rows; y++)
-            copy_floats(to + y * t.row, from + y * f.row, e.columns * e.channels);
+            copy_elements(to + y * t.row, from + y * f.row, e.columns * e.channels);
         return;
     }
     for (ptrdiff_t y = 0; y < e.rows; y++, to += t.row, from += f.row) {
         if (interleaved && e.channels > 1)
             for (ptrdiff_t x = 0; x < e.columns; x++)
-                copy_floats(to + x * t.pixel, from + x * f.pixel, e.channels);
+                copy_elements(to + x * t.pixel, from + x * f.pixel, e.channels);
         else if (e.channels > 1 && t.channel == 1 && f.pixel == 1)
-            transpose_floats(to, t.pixel, from, f.channel, e.channels, e.columns);
+            transpose_elements(to, t.pixel, from, f.channel, e.channels, e.columns);
         else if (e.channels > 1 && t.pixel == 1 && f.channel == 1)
-            transpose_floats(to, t.channel, from, f.pixel, e.columns, e.channels);
+            transpose_elements(to, t.channel, from, f.pixel, e.columns, e.channels);
         else
             for (ptrdiff_t c = 0; c < e.channels; c++)
                 for (ptrdiff_t x = 0; x < e.columns; x++)
@@ -44,34 +45,33 @@ static void copy_pixels(float *to, struct strides t, const float *from, struct s
     }
 }
 
-static void fill_rows(float *to, ptrdiff_t stride, float value, ptrdiff_t rows, ptrdiff_t width) {
+static void fill_rows(element *to, ptrdiff_t stride, element value, ptrdiff_t rows, ptrdiff_t width) {
     if (width == 1) // a plane's usual border
         for (ptrdiff_t y = 0; y < rows; y++)
             to[y * stride] = value;
     else
         for (ptrdiff_t y = 0; y < rows; y++)
-            fill_floats(to + y * stride, value, width);
+            fill_elements(to + y * stride, value, width);
 }
 
-static ptrdiff_t offset_of(const struct layout *l, const struct box *box, ptrdiff_t y, ptrdiff_t x) {
-    return l->offset + box->sample * l->sample_stride + box->channel * l->channel_stride + y * l->row_stride +
-           x * l->pixel_stride;
+static ptrdiff_t offset_of(const struct images *l, const struct box *box, ptrdiff_t y, ptrdiff_t x) {
+    return images_offset(l, box->sample, box->channel, y, x);
 }
 
 static bool inside(struct span s, ptrdiff_t size) {
     return s.start >= 0 && s.start + (s.count - 1) * s.step < size;
 }
 
-static bool can_view(const struct layout *l, const struct box *box) {
+static bool can_view(const struct images *l, const struct box *box) {
     bool contiguous = box->channels == 1 ? l->pixel_stride == 1 && box->x.step == 1 : l->channel_stride == 1;
     return contiguous && inside(box->y, l->height) && inside(box->x, l->width);
 }
 
 // The longest run from position `index` of a span that one copy or one fill covers. Its start is
 // the position in the image, or -1 for a fill.
-INLINE struct span next_run(struct span s, ptrdiff_t index, ptrdiff_t size, enum padding padding) {
+INLINE struct span next_run(struct span s, ptrdiff_t index, ptrdiff_t size, enum border border) {
     ptrdiff_t position = s.start + index * s.step, left = s.count - index;
-    ptrdiff_t source = border_source(position, size, padding);
+    ptrdiff_t source = border_source(position, size, border);
     if (source >= 0 && source != position)
         return (struct span){source, 1, 1};
     if (position < size) {
@@ -81,15 +81,15 @@ INLINE struct span next_run(struct span s, ptrdiff_t index, ptrdiff_t size, enum
     return (struct span){position < 0 ? -1 : source, left, left > 1 ? s.step : 1};
 }
 
-static void stage(float *to, struct strides t, const struct source *source, const struct box *box) {
-    const struct layout *l = source->layout;
+static void gather(element *to, struct strides t, const struct source *source, const struct box *box) {
+    const struct images *l = source->images;
     struct span rows, columns;
     for (ptrdiff_t y = 0; y < box->y.count; y += rows.count) {
-        rows = next_run(box->y, y, l->height, source->padding);
+        rows = next_run(box->y, y, l->height, source->border);
         for (ptrdiff_t x = 0; x < box->x.count; x += columns.count) {
             columns = rows.start < 0 ? (struct span){-1, box->x.count, 1}
-                                     : next_run(box->x, x, l->width, source->padding);
-            float *corner = to + y * t.row + x * t.pixel;
+                                     : next_run(box->x, x, l->width, source->border);
+            element *corner = to + y * t.row + x * t.pixel;
             if (columns.start < 0) {
                 fill_rows(corner, t.row, source->constant, rows.count, columns.count * t.pixel);
                 continue;
@@ -101,22 +101,23 @@ static void stage(float *to, struct strides t, const struct source *source, cons
     }
 }
 
-struct window window_read(const struct source *source, const struct box *box, float *scratch) {
-    const struct layout *l = source->layout;
+struct window window_read(const struct source *source, const struct box *box, element *scratch) {
+    const struct images *l = source->images;
+    assert(box->sample < l->samples && box->channels >= 1 && box->channel + box->channels <= l->channels);
     if (can_view(l, box)) {
         struct window view = {source->data + offset_of(l, box, box->y.start, box->x.start),
                               (box->y.count > 1 ? box->y.step : 1) * l->row_stride,
                               (box->x.count > 1 ? box->x.step : 1) * l->pixel_stride};
         // Near the array's end, the junk lanes of a vector would lie outside it.
-        const float *last =
+        const element *last =
             view.data + (box->y.count - 1) * view.row_stride + (box->x.count - 1) * view.pixel_stride;
-        ptrdiff_t readable = source->data + l->offset + l->samples * l->sample_stride - last;
-        if (readable >= (box->channels == 1 ? 2 * LANES : round_up(box->channels, LANES)))
+        ptrdiff_t readable = source->data + l->readable - last;
+        if (readable >= (box->channels == 1 ? 2 * ELEMENTS : round_up(box->channels, ELEMENTS)))
             return view;
     }
-    ptrdiff_t pixel = staged_stride(box->channels);
+    ptrdiff_t pixel = copied_stride(box->channels);
     struct strides t = {box->x.count * pixel, pixel, 1};
-    stage(scratch, t, source, box);
+    gather(scratch, t, source, box);
     return (struct window){scratch, t.row, t.pixel};
 }
 
@@ -127,7 +128,7 @@ struct overlap {
     struct strides array_strides, target_strides;
 };
 
-static struct overlap overlap_of(const struct layout *l, const struct box *box, const struct target *target) {
+static struct overlap overlap_of(const struct images *l, const struct box *box, const struct target *target) {
     ptrdiff_t y = max(box->y.start, 0), x = max(box->x.start, 0);
     return (struct overlap){
         {min(box->y.start + box->y.count, l->height) - y, min(box->x.start + box->x.count, l->width) - x,
@@ -139,40 +140,56 @@ static struct overlap overlap_of(const struct layout *l, const struct box *box, 
     };
 }
 
-struct target target_open(const struct output *output, const struct layout *layout, const struct box *box,
-                          bool whole_vectors, float *scratch) {
+struct target target_open(const struct sink *sink, const struct box *box, bool whole_vectors,
+                          element *scratch) {
+    const struct images *out = sink->output, *in = sink->residual;
+    const element *residual = sink->job->epilogue.residual_is_late ? NULL : sink->job->residual;
+    assert(box->sample < out->samples && box->channel + box->channels <= out->channels);
     ptrdiff_t channels = whole_vectors ? round_up(box->channels, LANES) : box->channels;
-    if (channels == box->channels && can_view(layout, box)) {
-        ptrdiff_t offset = offset_of(layout, box, box->y.start, box->x.start);
-        return (struct target){output->data + offset, layout->row_stride, layout->pixel_stride,
-                               output->residual ? output->residual + offset : NULL, false};
+    if (channels == box->channels && can_view(out, box) && (!residual || can_view(in, box))) {
+        ptrdiff_t y = box->y.start, x = box->x.start;
+        struct window addend = {residual ? residual + offset_of(in, box, y, x) : NULL, in->row_stride,
+                                in->pixel_stride};
+        return (struct target){(element *)sink->job->output + offset_of(out, box, y, x), out->row_stride,
+                               out->pixel_stride, addend, false};
     }
-    ptrdiff_t pixel = staged_stride(channels);
-    struct target target = {scratch, box->x.count * pixel, pixel, output->residual ? scratch : NULL, true};
-    if (output->residual) {
-        struct overlap o = overlap_of(layout, box, &target);
-        copy_pixels(scratch + o.in_target, o.target_strides, output->residual + o.in_array, o.array_strides,
+    ptrdiff_t pixel = channels == 1 ? 1 : copied_stride(channels), row = box->x.count * pixel;
+    struct target target = {scratch, row, pixel, {residual ? scratch : NULL, row, pixel}, true};
+    if (residual) {
+        struct overlap o = overlap_of(in, box, &target);
+        copy_pixels(scratch + o.in_target, o.target_strides, residual + o.in_array, o.array_strides,
                     o.extent);
     }
     return target;
 }
 
-void target_close(const struct output *output, const struct layout *layout, const struct box *box,
-                  const struct target *target) {
-    const struct activation *activation = &output->activation;
-    if (!target->staged && activation->curve == NO_CURVE)
-        return;
-    struct overlap o = overlap_of(layout, box, target);
-    float *data = target->data + o.in_target;
+static void finish_target(const struct sink *sink, const struct box *box, const struct target *target) {
+    const struct job *job = sink->job;
+    bool late = job->epilogue.residual_is_late;
+    struct overlap o = overlap_of(late ? sink->residual : sink->output, box, target);
+    assert(!late || o.array_strides.channel == 1);
     // Dense pixels make one long row, which fills the vectors however few the channels are.
-    bool flat = target->pixel_stride == box->channels && (activation->curve != PRELU || box->channels == 1);
-    for (ptrdiff_t y = 0; y < o.extent.rows && activation->curve != NO_CURVE; y++)
-        curve_apply(activation, &(struct results){.data = data + y * target->row_stride,
-                                                  .rows = flat ? 1 : o.extent.columns,
-                                                  .stride = target->pixel_stride,
-                                                  .columns = box->channels * (flat ? o.extent.columns : 1),
-                                                  .channel = box->channel,
-                                                  .channel_per_row = flat});
-    if (target->staged)
-        copy_pixels(output->data + o.in_array, o.array_strides, data, o.target_strides, o.extent);
+    bool flat = target->pixel_stride == box->channels && (!late || o.array_strides.pixel == box->channels) &&
+                (!finishes_by_channel(job) || box->channels == 1);
+    struct results r = {.rows = flat ? 1 : o.extent.columns,
+                        .stride = target->pixel_stride,
+                        .columns = box->channels * (flat ? o.extent.columns : 1),
+                        .channel = box->channel,
+                        .channel_per_row = flat,
+                        .residual_stride = o.array_strides.pixel};
+    for (ptrdiff_t y = 0; y < o.extent.rows; y++) {
+        r.data = target->data + o.in_target + y * target->row_stride;
+        r.residual = late ? (const element *)job->residual + o.in_array + y * o.array_strides.row : NULL;
+        finish_results(job, &r);
+    }
+}
+
+void target_close(const struct sink *sink, const struct box *box, const struct target *target) {
+    if (needs_finishing(sink->job))
+        finish_target(sink, box, target);
+    if (target->copied) {
+        struct overlap o = overlap_of(sink->output, box, target);
+        copy_pixels((element *)sink->job->output + o.in_array, o.array_strides, target->data + o.in_target,
+                    o.target_strides, o.extent);
+    }
 }

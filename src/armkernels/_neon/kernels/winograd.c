@@ -3,13 +3,13 @@
 
 #include "winograd_1d.h"
 
-INLINE void load_strided(vec out[], const float *p, ptrdiff_t stride, int count) {
+INLINE void load_strided(vec out[], const element *p, ptrdiff_t stride, int count) {
     UNROLL
     for (int i = 0; i < count; i++, p = step(p, stride))
         out[i] = vec_load(p);
 }
 
-INLINE void store_strided(float *p, ptrdiff_t stride, const vec in[], int count) {
+INLINE void store_strided(element *p, ptrdiff_t stride, const vec in[], int count) {
     UNROLL
     for (int i = 0; i < count; i++, p = step(p, stride))
         vec_store(p, in[i]);
@@ -17,14 +17,14 @@ INLINE void store_strided(float *p, ptrdiff_t stride, const vec in[], int count)
 
 // A tile between the two passes. The passes are left for the compiler to unroll: the largest tile
 // doesn't fit the registers, and forcing it costs more in copies than the stack does.
-typedef float square[MAX_SIDE][MAX_SIDE][LANES];
+typedef element square[MAX_SIDE][MAX_SIDE][LANES];
 
 INLINE void transform_input(struct input_tiles t, int tile, int kernel) {
     const int side = tile + kernel - 1;
     for (ptrdiff_t i = 0; i < t.tiles; i++)
         for (ptrdiff_t c = 0; c < t.channels; c += LANES) {
-            const float *pixels = t.window.data + i * tile * t.window.pixel_stride + c;
-            float *points = t.points + i * t.tile_stride + c;
+            const element *pixels = t.window.data + i * tile * t.window.pixel_stride + c;
+            element *points = t.points + i * t.tile_stride + c;
             _Alignas(vec) square half;
             vec in[MAX_SIDE], out[MAX_SIDE];
             for (int x = 0; x < side; x++, pixels += t.window.pixel_stride) {
@@ -44,8 +44,8 @@ INLINE void transform_filter(struct filter_panel f, int tile, int kernel) {
     const int side = tile + kernel - 1;
     for (ptrdiff_t i = 0; i < f.filters; i++)
         for (ptrdiff_t c = 0; c < f.channels; c += LANES) {
-            const float *taps = f.taps + i * kernel * kernel * PANEL + c;
-            float *points = f.points + i * PANEL + c;
+            const element *taps = f.taps + i * kernel * kernel * PANEL + c;
+            element *points = f.points + i * PANEL + c;
             vec columns[MAX_SIDE][MAX_SIDE], in[MAX_SIDE], out[MAX_SIDE];
             UNROLL
             for (int x = 0; x < kernel; x++) {
@@ -68,8 +68,9 @@ INLINE void transform_output(struct output_tiles t, bool adds, int tile, int ker
     const int side = tile + kernel - 1;
     for (ptrdiff_t i = 0; i < t.tiles; i++)
         for (ptrdiff_t c = 0; c < t.channels; c += LANES) {
-            const float *points = t.points + i * t.tile_stride + c;
+            const element *points = t.points + i * t.tile_stride + c;
             ptrdiff_t row = i * tile * t.target.pixel_stride + c;
+            ptrdiff_t addend_row = i * tile * t.target.addend.pixel_stride + c;
             _Alignas(vec) square half;
             vec in[MAX_SIDE], out[MAX_SIDE], bias = vec_load(t.bias + c);
             for (int x = 0; x < side; x++) {
@@ -77,12 +78,13 @@ INLINE void transform_output(struct output_tiles t, bool adds, int tile, int ker
                 output_1d(out, in, tile, side);
                 store_strided(half[x][0], LANES, out, tile);
             }
-            for (int y = 0; y < tile; y++, row += t.target.row_stride) {
+            for (int y = 0; y < tile;
+                 y++, row += t.target.row_stride, addend_row += t.target.addend.row_stride) {
                 load_strided(in, half[0][y], MAX_SIDE * LANES, side);
                 in[1] = vec_add(in[1], bias);
                 output_1d(out, in, tile, side);
                 if (adds)
-                    load_strided(in, t.target.addend + row, t.target.pixel_stride, tile);
+                    load_strided(in, t.target.addend.data + addend_row, t.target.addend.pixel_stride, tile);
                 UNROLL
                 for (int x = 0; x < tile; x++)
                     out[x] = clamped(adds ? vec_add(out[x], in[x]) : out[x], &t.clamp);
@@ -97,8 +99,8 @@ INLINE void transform_output(struct output_tiles t, bool adds, int tile, int ker
     static void input_##tile##kernel(const struct input_tiles *t) { transform_input(*t, tile, kernel); }     \
     static void filter_##tile##kernel(const struct filter_panel *f) { transform_filter(*f, tile, kernel); }  \
     static void output_##tile##kernel(const struct output_tiles *t) {                                        \
-        t->target.addend ? transform_output(*t, true, tile, kernel)                                          \
-                         : transform_output(*t, false, tile, kernel);                                        \
+        t->target.addend.data ? transform_output(*t, true, tile, kernel)                                     \
+                              : transform_output(*t, false, tile, kernel);                                   \
     }
 VARIANTS(SPECIALISE)
 

@@ -12,29 +12,29 @@
 struct input_tiles {
     struct window window;
     ptrdiff_t tiles, channels;
-    float *points;
+    element *points;
     ptrdiff_t point_stride, tile_stride;
 };
 
 // taps[filter][tap][PANEL] to points[point][filter][PANEL], in the first `channels` of each PANEL.
 struct filter_panel {
-    const float *taps;
+    const element *taps;
     ptrdiff_t filters, channels;
-    float *points;
+    element *points;
     ptrdiff_t point_stride;
 };
 
 // points[tile][point][PANEL] to a row of tiles, plus the bias and addend, clamped.
 struct output_tiles {
-    const float *points;
+    const element *points;
     ptrdiff_t tile_stride, tiles, channels;
-    const float *bias;
+    const element *bias;
     struct clamp clamp;
     struct target target;
 };
 
 // Together the transforms give the convolution times a constant, which the caller takes out of
-// the weights beforehand. armkernels/_variants.py has it.
+// the weights beforehand. _weights/variants.py has it.
 struct variant {
     ptrdiff_t tile, kernel;
     void (*input)(const struct input_tiles *);

@@ -1,24 +1,12 @@
-// A back end is all the drivers, compiled against one vector header.
+// A back end is the drivers for one element type, compiled against one vector header.
 #pragma once
 
-#include "jobs.h"
-#include "runtime/work.h"
+#include "job.h"
 
 struct backend {
-    const char *name;
-    int lanes, panel, tile_rows;
-    bool (*has_variant)(ptrdiff_t tile, ptrdiff_t kernel);
-    int64_t (*weight_floats)(const struct conv_plan *);
-    struct work (*conv)(const struct conv *);
-    struct work (*winograd_weights)(const struct conv *); // from `weights` to `output.data`
-    struct work (*stage)(const struct stage *);
-    struct work (*matmul)(const struct matmul *);
-    struct work (*transpose)(const struct transpose *);
-    struct work (*pad)(const struct pad *);
-    struct work (*scale_add)(const struct scale_add *);
-    struct work (*frame)(const struct frame *);
-    struct work (*resize)(const struct resample *);
-    struct work (*global_average)(const struct resample *);
+    const char *name, *element;
+    int lanes, elements, panel, sum_rows, depth_unit; // simd/vector.h explains them
+    const struct driver *const *drivers;              // NULL after the last
 };
 
 // The back ends that were built and that this CPU runs, best first; NULL after the last.

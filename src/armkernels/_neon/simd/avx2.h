@@ -4,7 +4,7 @@
 #include "x86.h"
 
 // 12 accumulators, 2 vectors of a panel and a broadcast factor take 15 of the 16 registers.
-enum { LANES = 8, REGISTERS = 16, TILE_ROWS = 6, PANEL_VECTORS = 2 };
+enum { LANES = 8, REGISTERS = 16, SUM_ROWS = 6, PANEL_VECTORS = 2 };
 
 typedef __m256 vec;
 
@@ -40,6 +40,10 @@ INLINE vec vec_max(vec a, vec b) {
 
 INLINE vec vec_if_less(vec a, vec b, vec then, vec otherwise) {
     return _mm256_blendv_ps(otherwise, then, _mm256_cmp_ps(a, b, _CMP_LT_OQ));
+}
+
+INLINE vec vec_if_equal(vec a, vec b, vec then, vec otherwise) {
+    return _mm256_blendv_ps(otherwise, then, _mm256_cmp_ps(a, b, _CMP_EQ_OQ));
 }
 
 INLINE float vec_sum(vec v) {

@@ -4,7 +4,7 @@
 #include "x86.h"
 
 // 24 accumulators, 4 vectors of a panel and a broadcast factor take 29 of the 32 registers.
-enum { LANES = 16, REGISTERS = 32, TILE_ROWS = 6, PANEL_VECTORS = 4 };
+enum { LANES = 16, REGISTERS = 32, SUM_ROWS = 6, PANEL_VECTORS = 4 };
 
 typedef __m512 vec;
 
@@ -35,6 +35,10 @@ INLINE vec vec_max(vec a, vec b) { return _mm512_mask_max_ps(b, _mm512_cmp_ps_ma
 
 INLINE vec vec_if_less(vec a, vec b, vec then, vec otherwise) {
     return _mm512_mask_blend_ps(_mm512_cmp_ps_mask(a, b, _CMP_LT_OQ), otherwise, then);
+}
+
+INLINE vec vec_if_equal(vec a, vec b, vec then, vec otherwise) {
+    return _mm512_mask_blend_ps(_mm512_cmp_ps_mask(a, b, _CMP_EQ_OQ), otherwise, then);
 }
 
 INLINE void vecs_from_bytes(vec out[], const uint8_t *p) {

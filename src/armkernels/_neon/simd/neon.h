@@ -21,6 +21,10 @@ INLINE vec vec_if_less(vec a, vec b, vec then, vec otherwise) {
     return vbslq_f32(vcltq_f32(a, b), then, otherwise);
 }
 
+INLINE vec vec_if_equal(vec a, vec b, vec then, vec otherwise) {
+    return vbslq_f32(vceqq_f32(a, b), then, otherwise);
+}
+
 INLINE vec vec_load_part(const float *p, ptrdiff_t n) {
     float32x2_t zero = vdup_n_f32(0), last = n & 1 ? vld1_lane_f32(p + n - 1, zero, 0) : zero;
     return n & 2 ? vcombine_f32(vld1_f32(p), last) : vcombine_f32(last, zero);
@@ -56,7 +60,7 @@ INLINE void vecs_from_bytes(vec out[], const uint8_t *p) {
 
 // 20 accumulators, 5 rows of factors and 4 vectors of a panel take 29 of the 32 registers, and a
 // panel's row is one cache line.
-enum { LANES = 4, REGISTERS = 32, TILE_ROWS = 5, PANEL_VECTORS = 4 };
+enum { LANES = 4, REGISTERS = 32, SUM_ROWS = 5, PANEL_VECTORS = 4 };
 
 INLINE vec vec_msub(vec sum, vec a, vec b) { return vfmsq_f32(sum, a, b); }
 INLINE vec vec_div(vec a, vec b) { return vdivq_f32(a, b); }
@@ -83,7 +87,7 @@ INLINE vec vec_madd_factor(vec sum, vec a, factors b, int i) {
 #else
 
 // 8 accumulators, 4 rows of factors and 2 vectors of a panel take 14 of the 16 registers.
-enum { LANES = 4, REGISTERS = 16, TILE_ROWS = 4, PANEL_VECTORS = 2 };
+enum { LANES = 4, REGISTERS = 16, SUM_ROWS = 4, PANEL_VECTORS = 2 };
 
 // Cortex-A8 and A9 have no fused multiply-add.
 INLINE vec vec_madd(vec sum, vec a, vec b) { return vmlaq_f32(sum, a, b); }

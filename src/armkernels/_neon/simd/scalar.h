@@ -7,7 +7,7 @@
 #endif
 
 // With four lanes, the 16 accumulators take half of VFP's registers.
-enum { LANES = SCALAR_LANES, REGISTERS = 8, TILE_ROWS = 4, PANEL_VECTORS = 1 };
+enum { LANES = SCALAR_LANES, REGISTERS = 8, SUM_ROWS = 4, PANEL_VECTORS = 1 };
 
 typedef float vec __attribute__((vector_size(LANES * sizeof(float))));
 typedef int32_t vec_mask __attribute__((vector_size(sizeof(vec))));
@@ -47,6 +47,7 @@ INLINE vec vec_select(vec_mask mask, vec then, vec otherwise) {
 }
 
 INLINE vec vec_if_less(vec a, vec b, vec then, vec otherwise) { return vec_select(a < b, then, otherwise); }
+INLINE vec vec_if_equal(vec a, vec b, vec then, vec otherwise) { return vec_select(a == b, then, otherwise); }
 INLINE vec vec_max(vec a, vec b) { return vec_select((a < b) | (b != b), b, a); }
 INLINE vec vec_clamp(vec x, vec low, vec high) {
     return vec_select(x < low, low, vec_select(x > high, high, x));

@@ -1,0 +1,7 @@
+"""The compiler: traces a function into a graph, rewrites that, and lowers it to one program."""
+
+from .network import Network, compile
+from .recording import named
+from .traced import is_traced, numpy_step
+
+__all__ = ["Network", "compile", "is_traced", "named", "numpy_step"]

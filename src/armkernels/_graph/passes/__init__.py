@@ -1,0 +1,20 @@
+"""Rewrites of a graph. Each keeps every output, within the accuracy bounds, for all values."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ..graph import Graph
+from .fusion import fuse
+from .spelling import recognise
+
+
+class Settings(NamedTuple):
+    precision: str
+    threads: int
+
+
+# In order. None is needed for a right answer, so the tests leave out each in turn.
+PASSES: dict[str, Callable[[Graph, Settings], Graph]] = {
+    "recognise": lambda graph, _: graph.rewritten(recognise),
+    "fuse": lambda graph, _: graph.rewritten(fuse),
+}

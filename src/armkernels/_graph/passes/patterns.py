@@ -1,0 +1,71 @@
+"""Questions that rules ask about nodes."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._checks.arrays import FLOAT32, Floats
+from ..._ops.arithmetic import Arithmetic
+from ..graph import Node
+
+# A factor outside this range could overflow or vanish in a place where it didn't before.
+_SMALLEST, _LARGEST = 2.0**-30, 2.0**30
+
+
+def formula_of(node: Node) -> str | None:
+    """That of arithmetic with no activation after it."""
+    operation = node.operation
+    return operation.formula if isinstance(operation, Arithmetic) and operation.is_bare else None
+
+
+def close(a: float, b: float) -> bool:
+    """As two spellings of one constant are, after a few roundings to float32."""
+    return math.isclose(a, b, rel_tol=4e-7, abs_tol=0)
+
+
+def is_tame(factors: Floats) -> bool:
+    sizes = np.abs(factors)
+    return bool(sizes.max() <= _LARGEST and sizes.min(initial=1, where=sizes != 0) >= _SMALLEST)
+
+
+class Affine(NamedTuple):
+    """`x * scales + shifts`, with constants that broadcast to the shape of `x`."""
+
+    x: Node
+    scales: Floats
+    shifts: Floats
+
+
+_ONE, _ZERO = np.ones((), FLOAT32), np.zeros((), FLOAT32)
+
+
+def as_affine(node: Node, formula: str | None) -> Affine | None:
+    """Of arithmetic by `formula`, whatever activation follows it."""
+    if len(node.inputs) < 2:
+        return None
+    a, b, *c = node.inputs
+    x, k = (a, b.values) if b.values is not None else (b, a.values)
+    if k is None or x.values is not None or x.shape != node.shape:
+        return None
+    if formula == "multiply":
+        affine = Affine(x, k, _ZERO)
+    elif formula == "add":
+        affine = Affine(x, _ONE, k)
+    elif formula == "subtract":
+        affine = Affine(x, _ONE, -k) if x is a else Affine(x, -_ONE, k)
+    elif formula == "divide" and x is a and k.all() and is_tame(k):
+        affine = Affine(x, np.reciprocal(k), _ZERO)
+    elif formula == "multiply_add" and c[0].values is not None:
+        affine = Affine(x, k, c[0].values)
+    else:
+        return None
+    return affine if formula == "divide" or is_tame(k) else None
+
+
+def per_channel(values: Floats, shape: tuple[int, ...], axis: int) -> Floats | None:
+    """A constant's value for each position along one axis of `shape`, if it varies along no other."""
+    along = axis - (len(shape) - values.ndim)
+    if values.size == 1:
+        return np.full(shape[axis], values.item(), FLOAT32)
+    return values.reshape(-1) if along >= 0 and values.shape[along] == values.size else None

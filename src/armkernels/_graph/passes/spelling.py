@@ -1,0 +1,176 @@
+"""Finds the activations, softmax and normalisation that are spelled as arithmetic.
+
+Exporters and people put the constants in many places, so the rules compare polynomials, not trees.
+"""
+
+import math
+from itertools import zip_longest
+
+import numpy as np
+
+from ..._ops.arithmetic import Arithmetic
+from ..._ops.fallback import Numpy
+from ..._ops.reductions import Mean, Normalise
+from ..._weights.epilogue import OPEN
+from ..graph import Node
+from .patterns import close, formula_of
+
+Polynomial = list[float]  # lowest power first
+
+_DEPTH = 6  # of the arithmetic that is looked through; the tanh form of GELU takes five
+_SQRT_2_OVER_PI = math.sqrt(2 / math.pi)
+
+
+def _linear(node: Node) -> tuple[Node, float, float]:
+    """As `base * a + b`, looking through arithmetic with single numbers."""
+    a, b = 1.0, 0.0
+    for _ in range(_DEPTH):
+        formula = formula_of(node)
+        if formula not in ("add", "subtract", "multiply", "divide"):
+            break
+        left, right = node.inputs
+        base, k = (left, right.number) if right.values is not None else (right, left.number)
+        if k is None or base.shape != node.shape or (formula == "divide" and (base is right or k == 0)):
+            break
+        if formula in ("multiply", "divide"):
+            a *= k if formula == "multiply" else 1 / k
+        elif formula == "add" or base is left:
+            b += a * k if formula == "add" else -a * k
+        else:
+            a, b = -a, b + a * k
+        node = base
+    return node, a, b
+
+
+def _polynomial(node: Node, x: Node, depth: int = _DEPTH) -> Polynomial | None:
+    if node is x:
+        return [0, 1]
+    base, a, b = _linear(node)
+    if base is x:
+        return [b, a]
+    formula = formula_of(base)
+    if (
+        depth == 0
+        or formula not in ("add", "multiply")
+        or not (p := _polynomial(base.inputs[0], x, depth - 1))
+    ):
+        return None
+    if not (q := _polynomial(base.inputs[1], x, depth - 1)):
+        return None
+    terms = (
+        np.convolve(p, q).tolist()
+        if formula == "multiply"
+        else [s + t for s, t in zip_longest(p, q, fillvalue=0)]
+    )
+    return [a * terms[0] + b, *(a * term for term in terms[1:])]
+
+
+def _scaled(node: Node, like: Node, factor: float) -> Node:
+    return (
+        node
+        if close(factor, 1)
+        else like.but(Arithmetic("multiply"), node, Node.constant(np.array(factor, np.float32)))
+    )
+
+
+def _gate_curve(gate: Arithmetic, a: float, b: float, u: Polynomial) -> tuple[str, float, float] | None:
+    """With x * (a * gate(u(x)) + b) = height * curve(width * x): the curve, the width and the height."""
+    if gate.curve == "sigmoid" and b == 0 and u[:1] == [0] and len(u) == 2 and u[1]:
+        return "silu", u[1], a / u[1]
+    if gate.curve == "hardsigmoid" and b == 0 and u[:1] == [0] and len(u) == 2 and u[1]:
+        return "hardswish", u[1], a / u[1]
+    if gate.curve == "erf" and close(a, b) and u[:1] == [0] and len(u) == 2 and u[1]:
+        return "gelu", u[1] * math.sqrt(2), a * math.sqrt(2) / u[1]
+    if gate.curve == "tanh" and close(a, b) and len(u) == 4 and u[0] == u[2] == 0:
+        matches = close(u[1], _SQRT_2_OVER_PI) and close(u[3], 0.044715 * _SQRT_2_OVER_PI)
+        return ("gelu_tanh", 1, 2 * a) if matches else None
+    if gate.curve == "none" and len(u) == 2 and u[1] > 0 and math.isfinite(sum(gate.clamp)):
+        low, high = ((end - u[0]) / u[1] for end in gate.clamp)  # the corners, in x
+        if high > 0 and close(-low, high) and close(a * gate.clamp[0], -b):
+            return "hardswish", 3 / high, (a * gate.clamp[1] + b) * high / 3
+    return None
+
+
+def _gated(node: Node, value: Node, gate: Node) -> Node | None:
+    """SiLU, hard-swish and GELU."""
+    gate, a, b = _linear(gate)
+    operation = gate.operation
+    if not isinstance(operation, Arithmetic) or operation.formula != "copy" or value.shape != node.shape:
+        return None
+    if operation.curve != "none" and operation.clamp != OPEN:
+        return None
+    base, scale, shift = _linear(value)
+    for x, factor in [(value, 1.0), *[(base, scale)] * (shift == 0)]:
+        u = _polynomial(gate.inputs[0], x)
+        if u and (found := _gate_curve(operation, a, b, u)):
+            curve, width, height = found
+            return _scaled(
+                node.but(Arithmetic("copy", curve=curve), _scaled(x, node, width)), node, height * factor
+            )
+    return None
+
+
+def _called(node: Node, *functions: object) -> bool:
+    return (
+        isinstance(node.operation, Numpy)
+        and node.operation.origin in functions
+        and node.dtype == node.inputs[0].dtype
+    )
+
+
+def _logistic(node: Node) -> Node | None:
+    """n / (a + a * exp(u)) is n / a * sigmoid(-u)."""
+    numerator, (power, a, b) = node.inputs[0], _linear(node.inputs[1])
+    if not _called(power, np.exp) or a == 0 or not close(a, b):
+        return None
+    base, scale, shift = _linear(power.inputs[0])
+    argument = _scaled(base, power, -scale) if shift == 0 else _scaled(power.inputs[0], power, -1)
+    sigmoid = _scaled(power.but(Arithmetic("copy", curve="sigmoid"), argument), power, 1 / a)
+    if numerator.number == 1 and sigmoid.shape == node.shape:
+        return sigmoid
+    return _gated(node, numerator, sigmoid) or node.but(Arithmetic("multiply"), numerator, sigmoid)
+
+
+def _centred(node: Node) -> tuple[Node, tuple[int, ...]] | None:
+    """Of x - mean(x): x and the axes."""
+    if formula_of(node) != "subtract":
+        return None
+    x, mean = node.inputs
+    return (x, mean.operation.axes) if isinstance(mean.operation, Mean) and mean.inputs[0] is x else None
+
+
+def _normalised(node: Node) -> Node | None:
+    """(x - mean(x)) / sqrt(mean((x - mean(x)) ** 2) + epsilon)"""
+    centred, root = _centred(node.inputs[0]), node.inputs[1]
+    if not centred or not _called(root, np.sqrt):
+        return None
+    variance, a, epsilon = _linear(root.inputs[0])
+    if a != 1 or variance.operation != Mean(centred[1]) or formula_of(variance.inputs[0]) != "multiply":
+        return None
+    if any(_centred(factor) != centred for factor in variance.inputs[0].inputs):
+        return None
+    return node.but(Normalise(centred[1], epsilon), centred[0])
+
+
+def _softmax(node: Node) -> Node | None:
+    """exp(x - max(x)) / sum(exp(x - max(x)))"""
+    powers, total = node.inputs
+    if not (_called(powers, np.exp) and _called(total, np.sum) and total.inputs[0] is powers):
+        return None
+    if formula_of(powers.inputs[0]) != "subtract":
+        return None
+    x, highest = powers.inputs[0].inputs
+    if not _called(highest, np.max, np.amax) or highest.inputs[0] is not x:
+        return None
+    axes = {getattr(reduction.operation, "axes", None) for reduction in (total, highest)}
+    return node.but(Normalise(only), x) if len(axes) == 1 and (only := axes.pop()) else None
+
+
+def recognise(node: Node) -> Node | None:
+    formula = formula_of(node)
+    if formula not in ("multiply", "divide") or node.inputs[1].values is not None:
+        return None
+    if formula == "divide":
+        return _logistic(node) or _normalised(node) or _softmax(node)
+    a, b = node.inputs
+    return None if a.values is not None else _gated(node, a, b) or _gated(node, b, a)

@@ -1,0 +1,35 @@
+"""What a trace keeps track of: its nodes' names, and whether it is still going on."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterator
+from contextvars import ContextVar
+from types import FrameType
+
+_name: ContextVar[str | None] = ContextVar("name", default=None)
+_LIBRARIES = "armkernels.", "numpy."
+
+
+class Trace:
+    is_open = True
+
+
+@contextlib.contextmanager
+def named(text: str) -> Iterator[None]:
+    """Names the steps that are recorded inside."""
+    token = _name.set(text)
+    try:
+        yield
+    finally:
+        _name.reset(token)
+
+
+def current_name() -> str:
+    """The name that was given, or else the line of the function that is being traced."""
+    if (name := _name.get()) is not None:
+        return name
+    frame: FrameType | None = sys._getframe()
+    while frame and frame.f_globals.get("__name__", "").startswith(_LIBRARIES):
+        frame = frame.f_back
+    return f"{os.path.basename(frame.f_code.co_filename)}:{frame.f_lineno}" if frame else ""

@@ -1,0 +1,75 @@
+// Checks a convolution's or a pool's plan, and hands it to its method's driver.
+#include "conv.h"
+
+#include "kernels/winograd.h"
+
+static const char *check_axis(const struct axis *a, int64_t size, int64_t outputs) {
+    REQUIRE(a->kernel >= 1 && a->dilation >= 1 && (int64_t)(a->kernel - 1) * a->dilation <= MAX_REACH);
+    REQUIRE(1 <= a->stride && a->stride <= MAX_REACH && 1 <= a->taps && a->taps <= a->kernel);
+    REQUIRE(is_block(a->block) && a->block <= outputs);
+    REQUIRE(fabs((double)a->before) + (double)size + (double)outputs * a->stride <=
+            PTRDIFF_MAX - 9.0 * MAX_REACH);
+    REQUIRE(a->taps == 1 || (int64_t)(a->block - 1) * a->stride + (a->taps - 1) * a->dilation < MAX_BLOCK);
+    return NULL;
+}
+
+// Sets how many filters the packed weights hold, counting those that fill up panels and vectors.
+static const char *check_method(const struct conv_plan *p, int64_t *filters) {
+    ptrdiff_t inputs = p->input.channels / p->groups, outputs = p->output.channels / p->groups;
+    int64_t taps = (int64_t)p->y.kernel * p->x.kernel;
+    if (p->method == DIRECT) {
+        REQUIRE(p->block_channels % (p->block_channels >= outputs ? outputs : PANEL) == 0);
+        REQUIRE(p->y.taps == 1 || p->x.taps == p->x.kernel);
+        REQUIRE(p->pass_channels >= inputs || p->pass_channels % DEPTH_UNIT == 0);
+        REQUIRE(p->panel_width == min(PANEL, round_up(outputs, LANES)));
+        REQUIRE(p->filter_size == taps * round_up(inputs, DEPTH_UNIT));
+        *filters = (int64_t)p->groups * round_up(outputs, p->panel_width);
+    } else if (p->method == WINOGRAD) {
+        REQUIRE(winograd_variant(p->tile, p->y.kernel) && p->y.kernel == p->x.kernel && p->groups == 1);
+        REQUIRE(is_block(p->block_tiles) && p->block_tiles <= (1 << 24) / inputs && p->sharers >= 0);
+        int64_t side = p->expand_weights ? p->y.kernel : p->tile + p->y.kernel - 1;
+        REQUIRE(p->filter_size == side * side * inputs);
+        *filters = round_up(outputs, PANEL);
+    } else {
+        REQUIRE(p->method == DEPTHWISE || p->method == MAX_POOL || p->method == AVERAGE_POOL);
+        REQUIRE(inputs == 1 && outputs == 1);
+        REQUIRE(p->planar ? p->x.taps == 1 || p->x.stride <= 2 : p->block_channels % ELEMENTS == 0);
+        REQUIRE(p->filter_size == (p->method == DEPTHWISE ? taps * (p->planar ? ELEMENTS : 1) : 0));
+        *filters = round_up(p->groups, p->planar ? 1 : ELEMENTS);
+    }
+    return NULL;
+}
+
+const char *conv_check(const struct job *job, int64_t needs[]) {
+    const struct conv_plan *p = job->plan;
+    const struct images *in = &p->input, *out = &p->output, *residual = &p->residual;
+    REQUIRE(images_are_valid(in) && images_are_valid(out) && images_are_valid(residual));
+    REQUIRE(in->samples == out->samples &&
+            memcmp(out, residual, offsetof(struct images, sample_stride)) == 0);
+    REQUIRE(!job->epilogue.residual_is_late || residual->channel_stride == 1);
+    REQUIRE(is_block(p->block_channels) && is_block(p->pass_channels));
+    REQUIRE(p->border == BORDER_CONSTANT || (in->height > 0 && in->width > 0));
+    REQUIRE(p->groups > 0 && in->channels % p->groups == 0 && out->channels % p->groups == 0);
+    int64_t filters = 0;
+    const char *fault;
+    if ((fault = check_axis(&p->y, in->height, out->height)) ||
+        (fault = check_axis(&p->x, in->width, out->width)) || (fault = check_method(p, &filters)))
+        return fault;
+    needs[INPUT] = images_bytes(in);
+    needs[OUTPUT] = images_bytes(out);
+    needs[RESIDUAL] = images_bytes(residual);
+    needs[WEIGHTS] = filters * p->filter_size * SIZE;
+    needs[BIAS] = p->filter_size ? ((int64_t)out->channels + ELEMENTS) * sizeof(lane) : 0;
+    need_parameters(needs, out->channels);
+    return NULL;
+}
+
+struct work conv_work(const struct job *job) {
+    switch (((const struct conv_plan *)job->plan)->method) {
+    case DIRECT: return direct_work(job);
+    case WINOGRAD: return winograd_work(job);
+    default: return stencil_work(job);
+    }
+}
+
+const struct driver PER_BACKEND(conv_driver) = {"conv", sizeof(struct conv_plan), conv_check, conv_work};

@@ -1,0 +1,51 @@
+// Nested loops, outermost first, over several strided arrays. They come last in a plan, and Python
+// sends only those that are in use.
+#pragma once
+
+#include "drivers.h"
+
+enum { MAX_RANK = 64, LOOPED = 4 }; // NumPy's most axes, and the most arrays
+
+struct loop {
+    ptrdiff_t size, strides[LOOPED];
+};
+
+struct loops {
+    ptrdiff_t rank;
+    struct loop at[MAX_RANK];
+};
+
+INLINE bool loops_are_valid(const struct loops *loops, ptrdiff_t least_rank) {
+    bool valid = least_rank <= loops->rank && loops->rank <= MAX_RANK;
+    for (ptrdiff_t axis = 0; valid && axis < loops->rank; axis++)
+        for (int i = 0; i < LOOPED; i++)
+            valid &= loops->at[axis].size >= 1 && loops->at[axis].strides[i] >= 0;
+    return valid;
+}
+
+// Where the last step lies in one array.
+INLINE int64_t loops_end(const struct loops *loops, int array) {
+    int64_t end = 0;
+    for (ptrdiff_t axis = 0; axis < loops->rank; axis++)
+        end += (int64_t)(loops->at[axis].size - 1) * loops->at[axis].strides[array];
+    return end;
+}
+
+// Counts the steps of the outer `rank` loops.
+INLINE ptrdiff_t loops_count(const struct loops *loops, ptrdiff_t rank) {
+    ptrdiff_t count = 1;
+    for (ptrdiff_t axis = 0; axis < rank; axis++)
+        count *= loops->at[axis].size;
+    return count;
+}
+
+// Finds where step `index` of those loops lies in each array.
+INLINE void loops_offsets(ptrdiff_t offsets[LOOPED], const struct loops *loops, ptrdiff_t rank,
+                          ptrdiff_t index) {
+    memset(offsets, 0, LOOPED * sizeof *offsets);
+    for (ptrdiff_t axis = rank - 1; axis >= 0; axis--) {
+        ptrdiff_t position = peel(&index, loops->at[axis].size);
+        for (int i = 0; i < LOOPED; i++)
+            offsets[i] += position * loops->at[axis].strides[i];
+    }
+}

@@ -1,0 +1,157 @@
+// Softmax, and normalisation to mean 0 and variance 1, along one axis. Each takes three passes.
+//
+// The passes go a cache line at a time. If the axis is contiguous, a line is part of it, and the lanes
+// are combined after each pass. Otherwise a line is a position on it, and each lane stands alone.
+#include "kernels/bytes.h"
+#include "kernels/curves.h"
+#include "loops.h"
+
+// The loops are over the input and the output. If the axis is not contiguous, the last loop is.
+// The job's bias is epsilon.
+struct normalise_plan {
+    ptrdiff_t softmax, length, input_stride, output_stride;
+    struct loops loops;
+};
+
+enum {
+    VECTORS = LINE / LANES,
+    STRETCH = 64, // lines that are summed apart, so that a long sum does not drift
+};
+
+typedef vec line[VECTORS];
+
+struct lines {
+    ptrdiff_t count, values, width, last_width; // `values` are those of one result
+    bool contiguous;
+};
+
+enum pass { HIGHEST, EXPONENTIATE, SUM, SUM_SQUARES, SCALE };
+
+static const float lane_numbers[LINE] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+
+// One vector of a pass. Each works on x - centre.
+INLINE vec visit(enum pass pass, vec found, const float *from, float *to, vec centre, vec scale,
+                 ptrdiff_t n) {
+    vec x = vec_sub(vec_load_upto(from, n), centre);
+    x = pass == EXPONENTIATE ? exp_of_negative(x) : pass == SUM_SQUARES ? vec_mul(x, x) : x;
+    if (pass == EXPONENTIATE || pass == SCALE)
+        vec_store_upto(to, pass == SCALE ? vec_mul(x, scale) : x, n);
+    if (n < LANES)
+        x = vec_if_less(vec_load(lane_numbers), vec_splat(n), x, vec_splat(pass == HIGHEST ? -INFINITY : 0));
+    return pass == HIGHEST ? vec_max(found, x) : vec_add(found, x);
+}
+
+INLINE void combine_lanes(enum pass pass, line found) {
+    vec all = found[0];
+    UNROLL
+    for (int v = 1; v < VECTORS; v++)
+        all = pass == HIGHEST ? vec_max(all, found[v]) : vec_add(all, found[v]);
+    float lanes[LANES], highest = -INFINITY; // may miss a NaN, which reaches the sum anyway
+    vec_store(lanes, all);
+    for (int i = 0; pass == HIGHEST && i < LANES; i++)
+        highest = lanes[i] > highest ? lanes[i] : highest;
+    UNROLL
+    for (int v = 0; v < VECTORS; v++)
+        found[v] = vec_splat(pass == HIGHEST ? highest : vec_sum(all));
+}
+
+INLINE void run_pass(enum pass pass, line found, const struct lines *l, const float *from,
+                     ptrdiff_t from_step, float *to, ptrdiff_t to_step, const line centre, const line scale) {
+    line recent;
+    UNROLL
+    for (int v = 0; v < VECTORS; v++)
+        found[v] = recent[v] = vec_splat(pass == HIGHEST ? -INFINITY : 0);
+    for (ptrdiff_t i = 1; i <= l->count; i++, from += from_step, to += to_step) {
+        ptrdiff_t width = i == l->count ? l->last_width : l->width;
+        UNROLL
+        for (int v = 0; v < VECTORS; v++)
+            if (v * LANES < width)
+                recent[v] = visit(pass, recent[v], from + v * LANES, to + v * LANES, centre[v], scale[v],
+                                  width - v * LANES);
+        if (pass == SCALE || (i % STRETCH && i < l->count))
+            continue;
+        UNROLL
+        for (int v = 0; v < VECTORS; v++) {
+            found[v] = pass == HIGHEST ? recent[v] : vec_add(found[v], recent[v]);
+            recent[v] = pass == HIGHEST ? recent[v] : vec_splat(0);
+        }
+    }
+    if (l->contiguous && pass != SCALE)
+        combine_lanes(pass, found);
+}
+
+static void softmax(const struct lines *l, const float *from, ptrdiff_t from_step, float *to,
+                    ptrdiff_t to_step) {
+    line zero = {0}, highest, sum, unused;
+    run_pass(HIGHEST, highest, l, from, from_step, to, to_step, zero, zero);
+    run_pass(EXPONENTIATE, sum, l, from, from_step, to, to_step, highest, zero);
+    for (int v = 0; v < VECTORS; v++)
+        sum[v] = vec_div(vec_splat(1), sum[v]);
+    run_pass(SCALE, unused, l, to, to_step, to, to_step, zero, sum);
+}
+
+static void standardise(const struct lines *l, const float *from, ptrdiff_t from_step, float *to,
+                        ptrdiff_t to_step, float epsilon) {
+    line zero = {0}, mean, scale, unused;
+    run_pass(SUM, mean, l, from, from_step, to, to_step, zero, zero);
+    for (int v = 0; v < VECTORS; v++)
+        mean[v] = vec_div(mean[v], vec_splat(l->values));
+    run_pass(SUM_SQUARES, scale, l, from, from_step, to, to_step, mean, zero);
+    float factors[LINE];
+    memcpy(factors, scale, sizeof factors);
+    for (int i = 0; i < (l->contiguous ? 1 : l->width); i++)
+        factors[i] = 1 / sqrtf(factors[i] / l->values + epsilon);
+    for (int v = 0; v < VECTORS; v++)
+        scale[v] = l->contiguous ? vec_splat(factors[0]) : vec_load(factors + v * LANES);
+    run_pass(SCALE, unused, l, from, from_step, to, to_step, mean, scale);
+}
+
+static bool is_contiguous(const struct normalise_plan *p) {
+    return p->input_stride == 1 && p->output_stride == 1;
+}
+
+// Steps of the last loop.
+static ptrdiff_t steps_per_item(const struct normalise_plan *p) {
+    return round_up(ceil_div(ITEM_ELEMENTS, p->length), is_contiguous(p) ? 1 : LINE);
+}
+
+static void run_item(const struct job *job, const struct item *item) {
+    const struct normalise_plan *p = job->plan;
+    const struct loop *last = &p->loops.at[p->loops.rank - 1];
+    bool contiguous = is_contiguous(p);
+    ptrdiff_t index = item->index, count = steps_per_item(p), at[LOOPED];
+    ptrdiff_t first = peel(&index, ceil_div(last->size, count)) * count, end = min(first + count, last->size);
+    ptrdiff_t from_step = contiguous ? LINE : p->input_stride, to_step = contiguous ? LINE : p->output_stride;
+    loops_offsets(at, &p->loops, p->loops.rank - 1, index);
+    for (ptrdiff_t i = first; i < end; i += contiguous ? 1 : LINE) {
+        struct lines l =
+            contiguous
+                ? (struct lines){ceil_div(p->length, LINE), p->length, LINE, (p->length - 1) % LINE + 1, true}
+                : (struct lines){p->length, p->length, min(LINE, end - i), min(LINE, end - i), false};
+        const float *from = (const float *)job->input + at[0] + i * last->strides[0];
+        float *to = (float *)job->output + at[1] + i * last->strides[1];
+        if (p->softmax)
+            softmax(&l, from, from_step, to, to_step);
+        else
+            standardise(&l, from, from_step, to, to_step, *(const float *)job->bias);
+    }
+}
+
+static const char *check(const struct job *job, int64_t needs[]) {
+    const struct normalise_plan *p = job->plan;
+    REQUIRE(loops_are_valid(&p->loops, 1) && p->length >= 1 && p->input_stride >= 0 && p->output_stride >= 0);
+    const ptrdiff_t *strides = p->loops.at[p->loops.rank - 1].strides;
+    REQUIRE(is_contiguous(p) || (strides[0] == 1 && strides[1] == 1));
+    needs[INPUT] = (loops_end(&p->loops, 0) + (int64_t)(p->length - 1) * p->input_stride + 1) * SIZE;
+    needs[OUTPUT] = (loops_end(&p->loops, 1) + (int64_t)(p->length - 1) * p->output_stride + 1) * SIZE;
+    needs[BIAS] = p->softmax ? 0 : SIZE;
+    return NULL;
+}
+
+static struct work describe(const struct job *job) {
+    const struct normalise_plan *p = job->plan;
+    ptrdiff_t pieces = ceil_div(p->loops.at[p->loops.rank - 1].size, steps_per_item(p));
+    return (struct work){.main = {run_item, loops_count(&p->loops, p->loops.rank - 1) * pieces}};
+}
+
+DRIVER(normalise);

@@ -1,0 +1,75 @@
+// What a driver is given, and how it describes its work as independent items.
+#pragma once
+
+#include "common.h"
+
+enum border { BORDER_CONSTANT, BORDER_EDGE, BORDER_REFLECT };
+
+// Each has its name here, in the order of the enum, for Python.
+#define CURVE_NAMES "none sigmoid tanh log silu hardswish hardsigmoid prelu gelu gelu_tanh erf table"
+enum curve { NO_CURVE, SIGMOID, TANH, LOG, SILU, HARDSWISH, HARDSIGMOID, PRELU, GELU, GELU_TANH, ERF, TABLE };
+
+struct clamp {
+    bool applies;
+    float low, high;
+};
+
+// What happens to a sum on its way to memory. Kernels do the first line in registers, and the
+// rest is a pass over results that are still in the cache.
+//     y = clamp(sum + bias + residual)
+//     y = last_clamp(curve(y) * scales + shifts + late residual)
+struct epilogue {
+    struct clamp clamp, last_clamp;
+    enum curve curve;
+    bool residual_is_late;
+};
+
+enum operand { INPUT, WEIGHTS, BIAS, RESIDUAL, SLOPES, SCALES, SHIFTS, OUTPUT, OPERANDS };
+
+// A plan holds only ptrdiff_t numbers. Python sends them in the order of the driver's struct.
+struct job {
+    const void *plan;
+    union {
+        struct {
+            const void *input, *weights, *bias, *residual; // the residual may be the output
+            const void *slopes, *scales, *shifts;          // one a channel; slopes are the curve's
+            void *output;
+        };
+        void *operands[OPERANDS];
+    };
+    struct epilogue epilogue;
+};
+
+struct item {
+    ptrdiff_t round, index;
+    void *scratch; // this thread's; like `shared`, it starts a cache line and holds stale data
+    void *shared;
+};
+
+struct phase {
+    void (*run)(const struct job *job, const struct item *item);
+    ptrdiff_t items;
+};
+
+// Each round runs all items of `prepare`, which may have none, and then all those of `main`.
+struct work {
+    struct phase main;
+    int64_t scratch_bytes;
+    struct phase prepare;
+    int64_t shared_bytes;
+    ptrdiff_t extra_rounds; // after the first
+};
+
+// Both functions are called once, before the operands are known. A chain's links follow its job.
+struct driver {
+    const char *name;
+    size_t plan_bytes;
+    // Returns what is wrong with the plan, or NULL. Sets the bytes that each operand must hold.
+    const char *(*check)(const struct job *job, int64_t needs[OPERANDS]);
+    struct work (*describe)(const struct job *job);
+};
+
+// For `check`, which stands between a slip in Python and a stray write, and so is never compiled out.
+#define REQUIRE(condition)                                                                                   \
+    if (!(condition))                                                                                        \
+    return #condition

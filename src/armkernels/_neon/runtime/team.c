@@ -1,0 +1,175 @@
+// Each seat gets a range of a phase's items, so a thread keeps its rows from layer to layer. When its
+// range is done it takes from the others'.
+//
+// Ordering: the caller writes the phase, then each seat's `unclaimed`. A thread reads the phase only
+// after it has claimed from that counter, and the phase can't end before it reports to `unfinished`.
+// So a thread that was descheduled for many phases sees either nothing to claim, or the current one.
+#include "team.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+
+#include "simd/spin.h"
+
+enum { CLAIMS_PER_SEAT = 32 }; // at most: a phase's last claims then leave others idle for 3% of it
+
+struct seat {
+    _Alignas(2 * LINE_BYTES) atomic_int unclaimed; // neighbouring lines are prefetched together
+    int start, end;                                // of this seat's claims
+    atomic_bool asleep;
+    pthread_mutex_t lock;
+    pthread_cond_t bell;
+};
+
+static struct seat seats[MAX_THREADS];
+static _Alignas(2 * LINE_BYTES) atomic_int unfinished;
+static _Alignas(2 * LINE_BYTES) struct {
+    const struct task *task;
+    ptrdiff_t items_per_claim;
+    int seats;
+} phase;
+static atomic_bool borrowed;
+static int team_size = 1; // only the borrower touches it
+
+static void furnish(struct seat *seat) {
+    *seat = (struct seat){.lock = PTHREAD_MUTEX_INITIALIZER, .bell = PTHREAD_COND_INITIALIZER};
+}
+
+// Spins, then sleeps. `asleep` and the counter are sequentially consistent, so either the sleeper sees
+// the counter change, or `wake` sees it asleep.
+static void wait_until(struct seat *seat, atomic_int *counter, bool zero) {
+    for (int i = 0; i < SPINS; i++, relax())
+        if ((atomic_load_explicit(counter, memory_order_relaxed) == 0) == zero)
+            break;
+    if ((atomic_load(counter) == 0) == zero)
+        return;
+    pthread_mutex_lock(&seat->lock);
+    atomic_store(&seat->asleep, true);
+    while ((atomic_load(counter) == 0) != zero)
+        pthread_cond_wait(&seat->bell, &seat->lock);
+    atomic_store(&seat->asleep, false);
+    pthread_mutex_unlock(&seat->lock);
+}
+
+static void wake(struct seat *seat) {
+    if (!atomic_load(&seat->asleep))
+        return;
+    pthread_mutex_lock(&seat->lock); // by now the sleeper is inside its wait
+    pthread_mutex_unlock(&seat->lock);
+    pthread_cond_signal(&seat->bell);
+}
+
+// Runs what is left of one seat's range, and counts the claims.
+static int drain(struct seat *range, int seat) {
+    int done = 0, left = atomic_load_explicit(&range->unclaimed, memory_order_relaxed);
+    while (left > 0)
+        if (atomic_compare_exchange_weak_explicit(&range->unclaimed, &left, left - 1, memory_order_acquire,
+                                                  memory_order_relaxed)) {
+            int claim = phase.task->backwards ? range->start + left - 1 : range->end - left;
+            ptrdiff_t first = claim * phase.items_per_claim;
+            phase.task->run(phase.task, seat, first, min(first + phase.items_per_claim, phase.task->items));
+            done++, left--;
+        }
+    return done;
+}
+
+static void take_part(int seat) {
+    int done = drain(&seats[seat], seat);
+    if (seat > 0 && done == 0) // too late: the phase may be over, and the next one may not be for this seat
+        return;
+    for (int i = 1; i < phase.seats; i++)
+        done += drain(&seats[(seat + i) % phase.seats], seat);
+    if (atomic_fetch_sub(&unfinished, done) == done && seat > 0)
+        wake(&seats[0]);
+}
+
+void team_share(const struct task *task, int count) {
+    assert(atomic_load(&borrowed) && 1 <= count && count <= team_size);
+    phase.task = task;
+    phase.seats = count = (int)min(count, task->items);
+    phase.items_per_claim = ceil_div(task->items, count * CLAIMS_PER_SEAT);
+    int claims = (int)ceil_div(task->items, phase.items_per_claim);
+    atomic_store_explicit(&unfinished, claims, memory_order_relaxed);
+    for (int i = 0, start = 0; i < count; i++) {
+        int end = (claims * (i + 1) + count - 1) / count;
+        seats[i].start = start, seats[i].end = end;
+        atomic_store(&seats[i].unclaimed, end - start);
+        start = end;
+    }
+    for (int i = 1; i < count; i++)
+        wake(&seats[i]);
+    take_part(0);
+    wait_until(&seats[0], &unfinished, true);
+}
+
+#ifdef _OPENMP
+#include <omp.h>
+
+// A new thread opens a parallel region that never closes, so no caller meets OpenMP's barriers.
+// If OpenMP grants fewer threads, the empty seats' ranges are taken by the others.
+static void *open_region(void *range) {
+    int first = (int)((intptr_t)range >> 16), count = (int)((intptr_t)range & 0xffff);
+#pragma omp parallel num_threads(count) firstprivate(first)
+    for (int seat = first + omp_get_thread_num();;) {
+        wait_until(&seats[seat], &seats[seat].unclaimed, false);
+        take_part(seat);
+    }
+    return NULL;
+}
+
+static void grow(int size) {
+    size = (int)min(min(size, MAX_THREADS), omp_get_thread_limit());
+    if (size <= team_size)
+        return;
+    for (int i = team_size; i < size; i++)
+        furnish(&seats[i]);
+    sigset_t all, old; // the workers leave signals to Python's threads
+    sigfillset(&all);
+    sigdelset(&all, SIGSEGV), sigdelset(&all, SIGBUS), sigdelset(&all, SIGILL);
+    pthread_sigmask(SIG_SETMASK, &all, &old);
+    pthread_t opener;
+    if (pthread_create(&opener, NULL, open_region,
+                       (void *)(intptr_t)(team_size << 16 | (size - team_size))) == 0) {
+        pthread_detach(opener);
+        team_size = size;
+    }
+    pthread_sigmask(SIG_SETMASK, &old, NULL);
+}
+
+bool team_has_openmp(void) { return true; }
+int team_openmp_threads(void) { return omp_get_max_threads(); }
+void team_set_openmp_threads(int count) { omp_set_num_threads(count); }
+int team_usable_cpus(void) { return omp_get_num_procs(); }
+
+#else
+
+static void grow(int size) { (void)size; }
+bool team_has_openmp(void) { return false; }
+int team_openmp_threads(void) { return 1; }
+void team_set_openmp_threads(int count) { (void)count; }
+int team_usable_cpus(void) { return 1; }
+
+#endif
+
+int team_borrow(int size) {
+    if (atomic_exchange_explicit(&borrowed, true, memory_order_acquire))
+        return 0;
+    if (size > team_size)
+        grow(size);
+    return team_size;
+}
+
+void team_return(void) { atomic_store_explicit(&borrowed, false, memory_order_release); }
+
+// Also in a forked child, which inherits no threads, and starts a team of its own when it needs one.
+static void start_alone(void) {
+    furnish(&seats[0]);
+    team_size = 1;
+    atomic_store(&borrowed, false);
+}
+
+bool team_init(void) {
+    start_alone();
+    return pthread_atfork(NULL, NULL, start_alone) == 0;
+}

@@ -1,0 +1,194 @@
+"""What convolutions and linear layers share: filters with an epilogue, and the steps that apply them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._checks.arrays import Array, Shape
+from .._planner import Blocks, Machine, Problem, pixels_suit_lanes, plan_convolution, plan_matmul
+from .._planner.geometry import Images, Slide, round_up
+from .._program import Operands, Packed, Step, View, loop_numbers
+from .._weights import packing
+from .._weights.epilogue import Epilogue
+from .._weights.filters import Filters
+from .operation import Lowering
+from .windows import OnImages, Sites, conv_numbers, images_of
+
+_SMALL_MULTIPLIER = 4  # with fewer filters than this for each channel, a GEMM's lanes stand empty
+
+
+@dataclass(frozen=True, eq=False)
+class Filtering(OnImages):
+    """Its inputs are `x` and, optionally, a residual. The compiler fuses its neighbours into it."""
+
+    filters: Filters
+    epilogue: Epilogue
+
+    def check_residual(self, shape: Shape, residual: Shape | None = None) -> Shape:
+        if residual not in (None, shape):
+            raise ValueError(f"residual must have the result's shape, {shape}, got {residual}")
+        return shape
+
+    def sites(self, into: Lowering, inputs: Sequence[View], output: View) -> Sites:
+        residual = inputs[1] if len(inputs) > 1 else None
+        if residual and self.epilogue.residual_is_late:
+            channel = self.channel_axis(len(output.shape))
+            if residual.strides[channel] != 1 and residual.shape[channel] > 1:
+                residual = into.dense_input(residual, self.order(inputs, output.shape))
+        return Sites(self.canonical(inputs[0]), residual and self.canonical(residual), self.canonical(output))
+
+
+def splits_by_multiplier(filters: Filters) -> bool:
+    return (
+        filters.groups > 1
+        and filters.weight.shape[1] == 1
+        and 1 < filters.count // filters.groups < _SMALL_MULTIPLIER
+    )
+
+
+def lower_filters(
+    into: Lowering, filters: Filters, epilogue: Epilogue, problem: Problem, sites: Sites, algorithm: str
+) -> None:
+    source, residual, output = sites
+    assert source and output
+    if splits_by_multiplier(filters) and not epilogue.residual_is_late:
+        multiplier = filters.count // filters.groups
+        for i in range(multiplier):
+            every, part = slice(i, None, multiplier), output.slice(1, i, filters.groups, multiplier)
+            its_sites = Sites(source, residual and residual.slice(1, i, filters.groups, multiplier), part)
+            its_problem = problem._replace(output=images_of(part))
+            lower_filters(
+                into,
+                filters.of_channels(every),
+                epilogue.of_channels(every),
+                its_problem,
+                its_sites,
+                algorithm,
+            )
+        return
+    machine = into.machine(output)
+    problem = problem._replace(interleaved_only=epilogue.residual_is_late)
+    if _is_pointwise(problem):
+        if problem.input.interleaved and problem.output.interleaved:
+            problem, sites = _as_one_row(problem, sites)
+        elif _suits_product(problem, sites, machine):
+            into.add(_product_step(filters, epilogue, problem, sites, machine))
+            return
+    into.add(
+        filter_step(
+            filters,
+            epilogue,
+            problem,
+            into.ask(plan_convolution, problem, algorithm, machine),
+            sites,
+            machine,
+        )
+    )
+
+
+def filter_step(
+    filters: Filters, epilogue: Epilogue, problem: Problem, blocks: Blocks, sites: Sites, machine: Machine
+) -> Step:
+    weights, filter_size, width = _packed(filters, blocks, machine)
+    dtype = np.dtype(machine.element)
+    bias = filters.padded_bias(machine.elements, dtype)
+    operands = Operands(sites.input, weights, bias, sites.residual, *epilogue.parameters(dtype), sites.output)
+    algorithm = f"winograd{blocks.tile}" if blocks.tile else blocks.method
+    plan = conv_numbers(problem, blocks, sites, 0, filter_size, width)
+    return Step("conv", plan, operands, blocks.threads, machine.element, epilogue.numbers, algorithm)
+
+
+def _packed(filters: Filters, blocks: Blocks, machine: Machine) -> tuple[Packed, int, int]:
+    """The weights in their driver's order, the elements of each filter there, and the filters in a panel."""
+    count, inputs, height, width = filters.weight.shape
+    groups = 1
+    pack: Callable[..., Array]
+    form: tuple[int, ...]
+    if blocks.method == "winograd":
+        side = height if blocks.expand_weights else height + blocks.tile - 1
+        size, panel = side * side * inputs, machine.panel
+        pack, form = packing.pack_winograd, (panel, blocks.tile, blocks.expand_weights)
+    elif blocks.method == "depthwise":
+        size, panel = (
+            height * width * (machine.elements if blocks.planar else 1),
+            1 if blocks.planar else machine.elements,
+        )
+        pack, form = packing.pack_depthwise, (machine.elements, blocks.planar)
+    else:
+        groups = filters.groups
+        size, panel = height * width * inputs, packing.panel_width(count // groups, machine)
+        pack, form = packing.pack_direct, (groups, panel, blocks.pass_channels)
+    nbytes = groups * round_up(count // groups, panel) * size * machine.size
+    return filters.packed(nbytes, pack, machine.element, *form), size, panel
+
+
+def _is_pointwise(problem: Problem) -> bool:
+    """Whether it is a 1x1 convolution that mixes all channels, and starts and stays in the image."""
+    return problem.groups == 1 and all(
+        slide.kernel == 1 and slide.before == 0 and (outputs - 1) * slide.stride < size
+        for slide, size, outputs in zip(
+            (problem.y, problem.x), problem.input.size, problem.output.size, strict=True
+        )
+    )
+
+
+def _as_one_row(problem: Problem, sites: Sites) -> tuple[Problem, Sites]:
+    """Lets blocks run across rows and samples, if all pixels are evenly spaced and none is skipped."""
+    source, result = problem.input.as_one_row(), problem.output.as_one_row()
+    residual = sites.residual and images_of(sites.residual).as_one_row()
+    if (
+        problem.input.size != problem.output.size
+        or not (source and result)
+        or (sites.residual and not residual)
+    ):
+        return problem, sites
+    if sites.residual and residual:
+        sites = sites._replace(residual=sites.residual._replace(shape=residual[:4], strides=residual[4:]))
+    return problem._replace(input=source, output=result, y=Slide(1), x=Slide(1), border="constant"), sites
+
+
+def _suits_product(problem: Problem, sites: Sites, machine: Machine) -> bool:
+    dense = all(view.is_dense() for view in sites[1:] if view)
+    return (
+        dense
+        and problem.input.channel_stride > problem.input.pixel_stride
+        and pixels_suit_lanes(problem, machine)
+    )
+
+
+def _product_step(
+    filters: Filters, epilogue: Epilogue, problem: Problem, sites: Sites, machine: Machine
+) -> Step:
+    """A 1x1 convolution of planes, with the weights on the left and the pixels in the lanes."""
+    source, samples = _sampled(problem), problem.input.samples
+    blocks, threads = plan_matmul(samples, filters.count, source, machine)
+    stride, dtype = packing.row_stride(source.channels, machine), np.dtype(machine.element)
+    weights = filters.packed(
+        filters.count * stride * machine.size, packing.pack_rows, machine.element, stride
+    )
+    plan = (
+        filters.count,
+        stride,
+        source,
+        0,
+        blocks,
+        True,
+        loop_numbers([(samples, (0, problem.input.sample_stride))]),
+    )
+    bias = filters.padded_bias(0, dtype)
+    operands = Operands(sites.input, weights, bias, sites.residual, *epilogue.parameters(dtype), sites.output)
+    return Step("matmul", plan, operands, threads, machine.element, epilogue.numbers, "direct")
+
+
+def _sampled(problem: Problem) -> Images:
+    """The pixels of one sample that a pointwise convolution reads."""
+    source, (height, width) = problem.input, problem.output.size
+    sampled = source._replace(
+        samples=1,
+        height=height,
+        width=width,
+        row_stride=source.row_stride * min(problem.y.stride, source.height),
+        pixel_stride=source.pixel_stride * min(problem.x.stride, source.width),
+    )
+    return sampled.as_one_row() or sampled

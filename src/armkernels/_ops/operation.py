@@ -1,0 +1,141 @@
+"""What every operation is, and the plain call, which is a program of one operation."""
+
+import math
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+
+from .._checks.arrays import Array, Shape, Symbol, deliver, destination, refuse_overlap
+from .._planner import Machine, this_machine
+from .._program import AnyStep, Order, Program, Recent, View, copy_into, copy_steps
+from .._runtime import get_num_threads
+
+T = TypeVar("T")
+
+
+class Operation:
+    """Checked arguments and weights. It never changes, and it holds no sizes of images."""
+
+    name: ClassVar[str]
+    may_overwrite: ClassVar[tuple[str, ...]] = ("residual",)  # the inputs that `out` may be
+    reads_any_strides: ClassVar[bool] = False  # a plain call then copies no input
+
+    def shape(self, *shapes: Shape) -> Shape:
+        """Checks the inputs' shapes, and gives the result's."""
+        raise NotImplementedError
+
+    def dtype(self, *dtypes: np.dtype[Any]) -> np.dtype[Any]:
+        return dtypes[0]
+
+    def order(self, inputs: Sequence[View], shape: Shape) -> Order | None:
+        """How the result is best laid out in memory; None for C's order."""
+        return None
+
+    def lower(self, into: "Lowering", inputs: Sequence[View], output: View) -> None:
+        """Adds the steps that fill `output`, which is not empty. All views may have any strides."""
+        raise NotImplementedError
+
+
+class Lowering:
+    """Collects a program's steps. An operation asks it for copies of views that its driver can't take."""
+
+    def __init__(self, threads: int) -> None:
+        self.threads = threads
+        self.steps: list[AnyStep] = []
+        self._afterwards: list[AnyStep] = []
+        self._answers: dict[Hashable, Any] = {}
+
+    def machine(self, view: View) -> Machine:
+        return this_machine(self.threads, view.dtype)
+
+    def ask(self, planner: Callable[..., T], *question: Hashable) -> T:
+        """Networks repeat their layers, and the planner is pure."""
+        if (planner, question) not in self._answers:
+            self._answers[planner, question] = planner(*question)
+        answer: T = self._answers[planner, question]
+        return answer
+
+    def add(self, *steps: AnyStep) -> None:
+        self.steps += steps
+
+    def copy(self, source: View, target: View) -> View:
+        self.add(*copy_steps(source, target))
+        return target
+
+    def dense_input(self, view: View, order: Order | None = None) -> View:
+        return view if view.is_dense(order) else self.copy(view, View.new(view.shape, view.dtype, order))
+
+    def dense_output(self, view: View, order: Order | None = None) -> View:
+        """What the operation writes there reaches `view` when it is done."""
+        if view.is_dense(order):
+            return view
+        temporary = View.new(view.shape, view.dtype, order)
+        self._afterwards += copy_steps(temporary, view)
+        return temporary
+
+    def lower(self, operation: Operation, inputs: Sequence[View], output: View) -> None:
+        if 0 not in output.shape:
+            outer, self._afterwards = self._afterwards, []
+            operation.lower(self, inputs, output)
+            self.add(*self._afterwards)
+            self._afterwards = outer
+
+
+Prepared = tuple[Shape, np.dtype[Any], Program]
+_functions_programs: Recent[Prepared] = Recent(256)
+
+
+def program_for(operation: Operation, inputs: Sequence[View], shape: Shape, dtype: np.dtype[Any]) -> Program:
+    """Not packed yet. The inputs are a run's arrays from 1 on."""
+    into = Lowering(get_num_threads())
+    into.lower(operation, inputs, View.new(shape, dtype, array=len(inputs) + 1))
+    return Program(into.steps, len(inputs) + 2, into.threads, pack=False)
+
+
+def _prepare(operation: Operation, arrays: Sequence[Array]) -> Prepared:
+    shape, dtype = operation.shape(*[a.shape for a in arrays]), operation.dtype(*[a.dtype for a in arrays])
+    if math.prod(shape) * dtype.itemsize >= 1 << 32:
+        destination(None, shape, dtype)  # refuses what is too large to plan, before the planner meets it
+    views = [
+        View.like(a, i) if operation.reads_any_strides else View.new(a.shape, a.dtype, array=i)
+        for i, a in enumerate(arrays, 1)
+    ]
+    program = program_for(operation, views, shape, dtype)
+    program.pack()
+    return shape, dtype, program
+
+
+def _readable(operation: Operation, array: Array) -> Array:
+    if array.flags.aligned and operation.reads_any_strides:
+        return array
+    return copy_into(np.empty(array.shape, array.dtype), array)
+
+
+def apply(
+    operation: Operation,
+    inputs: dict[str, Array],
+    out: Array | None = None,
+    programs: Recent[Prepared] = _functions_programs,
+) -> Any:
+    """Runs the operation on its named inputs, or records it if some are being traced.
+
+    A layer keeps its own `programs`, so that its packed weights go when it does.
+    """
+    key: list[Hashable] = [operation, get_num_threads()]
+    arrays = []
+    for array in inputs.values():
+        if isinstance(array, Symbol):
+            return array.record(operation, list(inputs.values()), out)
+        flags = array.flags
+        arrays.append(array if flags.c_contiguous and flags.aligned else _readable(operation, array))
+        key += array.shape, array.dtype, operation.reads_any_strides and arrays[-1].strides
+    if isinstance(out, Symbol):
+        return out.record(operation, arrays, out)
+    shape, dtype, program = programs.get(tuple(key)) or programs.put(tuple(key), _prepare(operation, arrays))
+    result = destination(out, shape, dtype)
+    if out is not None:
+        for name, array in inputs.items():
+            refuse_overlap(out, name, array, may_be_out=name in operation.may_overwrite)
+    program.run(program.new_arena() if program.arena_bytes else None, *arrays, result)
+    return deliver(result, out)

@@ -1,0 +1,125 @@
+"""Padding of the two spatial axes."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._checks.arguments import Padding, Sides, choice, is_channels_last, show, sides
+from .._checks.arrays import Array, Shape, array_of, numbers
+from .._planner.problem import BORDERS
+from .._program import Operands, Order, Step, View
+from .._runtime import threads_for
+from .operation import Lowering, Operation, apply
+
+_FILL_ELEMENTS = 256  # a constant border is copied from a run of this many
+
+
+@dataclass(frozen=True)
+class Pad(Operation):
+    name = "pad2d"
+
+    channels_last: bool
+    sides: Sides
+    border: str
+    fill: bytes  # one element
+
+    def _height_axis(self, rank: int) -> int:
+        return rank - (3 if self.channels_last else 2)
+
+    def shape(self, *shapes: Shape) -> Shape:
+        (x,), ((top, bottom), (left, right)) = shapes, self.sides
+        axis = self._height_axis(len(x))
+        if axis < 0:
+            raise ValueError(
+                f"x must have shape {'(..., H, W, C)' if self.channels_last else '(..., H, W)'}, got {x}"
+            )
+        height, width, *inner = x[axis:]
+        if self.border != "constant" and ((height == 0 and top + bottom) or (width == 0 and left + right)):
+            raise ValueError(
+                f"mode {self.border!r} needs a pixel to repeat on each padded axis, got x of shape {x}"
+            )
+        return *x[:axis], top + height + bottom, left + width + right, *inner
+
+    def order(self, inputs: Sequence[View], shape: Shape) -> Order:
+        """The input's, if its rows lie just outside its columns."""
+        order, axis = inputs[0].order, self._height_axis(len(shape))
+        follows = not inputs[0].is_dense() and order.index(axis) + 1 == order.index(axis + 1)
+        return order if follows else tuple(range(len(shape)))
+
+    def lower(self, into: Lowering, inputs: Sequence[View], output: View) -> None:
+        order = self.order(inputs, output.shape)
+        source, result = into.dense_input(inputs[0], order), into.dense_output(output, order)
+        shape, axis = source.transpose(order).shape, order.index(self._height_axis(len(order)))
+        pixel_bytes = math.prod(shape[axis + 2 :]) * source.dtype.itemsize
+        fill = np.frombuffer(self.fill * _FILL_ELEMENTS, np.uint8)
+        plan = (
+            math.prod(shape[:axis]),
+            shape[axis : axis + 2],
+            pixel_bytes,
+            self.sides,
+            BORDERS[self.border],
+            fill.size,
+        )
+        into.add(Step("pad", plan, Operands(source, fill, output=result), threads_for(2 * result.nbytes)))
+
+
+def pad2d(
+    x: ArrayLike,
+    padding: Padding,
+    *,
+    mode: str = "constant",
+    value: complex = 0,
+    layout: str = "NCHW",
+    out: Array | None = None,
+) -> Array:
+    """Pad the height and width, as `np.pad` does. Any numeric dtype keeps its bits.
+
+    Parameters
+    ----------
+    x : array
+        In NCHW any rank from 2, whose last two axes are padded.
+    padding : n, (h, w) or ((top, bottom), (left, right))
+        It may be wider than the image.
+    mode : "constant", "edge" or "reflect"
+    value : number
+        The constant, which the dtype must be able to hold.
+
+    Examples
+    --------
+    >>> import armkernels as ak
+    >>> ak.pad2d([[1, 2, 3]], (0, 2), mode="reflect")
+    array([[3, 2, 1, 2, 3, 2, 1]])
+    """
+    x, channels_last = numbers(x, "x"), is_channels_last(layout)
+    operation = Pad(channels_last, sides(padding), choice(mode, "mode", BORDERS), _element(value, x.dtype))
+    result: Array = apply(operation, {"x": x}, out)
+    return result
+
+
+def _element(value: Any, dtype: np.dtype[Any]) -> bytes:
+    """The bytes of `value`. A float may be rounded, but nothing may wrap, overflow or be dropped."""
+    if type(value) is int and value == 0:
+        return bytes(dtype.itemsize)
+    if not isinstance(value, int):  # which may be too large for NumPy
+        given = array_of(value, "value", "biufc", "numbers")
+        if given.ndim:
+            raise ValueError(f"value must be one number, got shape {given.shape}")
+        value = given.item()
+    try:
+        with np.errstate(all="ignore"):
+            element = np.array(value if dtype.kind == "c" else value.real).astype(dtype)
+        held = element.item()
+        if dtype.kind in "biu":
+            fits = held == value
+        else:
+            finite = isinstance(value, int) or np.isfinite(value)
+            fits = np.isfinite(held) == finite and (dtype.kind == "c" or value.imag == 0)
+    except OverflowError:
+        fits = False
+    if not fits:
+        raise ValueError(f"value must fit x's dtype, {dtype}, got {show(value)}")
+    return element.tobytes()

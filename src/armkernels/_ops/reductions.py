@@ -1,0 +1,160 @@
+"""Means, softmax and normalisation. Their sums are in float32 or better, whatever the precision."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, SupportsIndex
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._checks.arguments import integer, is_channels_last
+from .._checks.arrays import Floats, Shape, floats
+from .._planner.geometry import Images
+from .._planner.problem import even_block
+from .._program import Loop, Operands, Order, Step, View, loop_numbers, loops_over
+from .._runtime import threads_for
+from .operation import Lowering, Operation, apply
+
+_MOST_CHANNELS = 256  # in an item of drivers/average.c
+_PASSES = 8  # over memory, that softmax or normalisation takes as long as
+
+
+def _gathered(view: View, axes: Shape) -> Order:
+    """The view's order, with `axes` brought together where the last of them is."""
+    order = view.order
+    last = max(order.index(axis) for axis in axes)
+    outer = [axis for axis in order[:last] if axis not in axes]
+    return *outer, *(axis for axis in order if axis in axes), *order[last + 1 :]
+
+
+def _in_three(view: View, axes: Shape, order: Order) -> View | None:
+    """As (outer, `axes`, inner), if that needs no copy and the last long one is contiguous."""
+    ordered, first = view.transpose(order), min(order.index(axis) for axis in axes)
+    parts = (
+        ordered.shape[:first],
+        ordered.shape[first : first + len(axes)],
+        ordered.shape[first + len(axes) :],
+    )
+    three = ordered.reshape(tuple(map(math.prod, parts)))
+    long = [axis for axis in range(3) if three and three.shape[axis] > 1]
+    return three if three and (not long or three.strides[long[-1]] == 1) else None
+
+
+@dataclass(frozen=True)
+class Mean(Operation):
+    """The axes stay, with size 1."""
+
+    name = "mean"
+
+    axes: Shape
+
+    def shape(self, *shapes: Shape) -> Shape:
+        return tuple([1 if axis in self.axes else size for axis, size in enumerate(shapes[0])])
+
+    def order(self, inputs: Sequence[View], shape: Shape) -> Order:
+        return _gathered(inputs[0], self.axes)
+
+    def lower(self, into: Lowering, inputs: Sequence[View], output: View) -> None:
+        order = self.order(inputs, output.shape)
+        three = _in_three(inputs[0], self.axes, order)
+        if (
+            not three
+            or three.shape[1] == 1
+            or (three.shape[0] > 1 and three.strides[0] != three.shape[1] * three.strides[1])
+        ):
+            three = _in_three(into.dense_input(inputs[0], order), self.axes, order)
+        assert three
+        (planes, pixels, channels), threads = three.shape, threads_for(2 * three.nbytes)
+        line = into.machine(output).line
+        block = even_block(channels, min(_MOST_CHANNELS, max(line, planes * channels // threads)), line)
+        plan = planes, pixels, channels, three.strides[1] if pixels > 1 else channels, block
+        into.add(
+            Step(
+                "average",
+                plan,
+                Operands(three, output=into.dense_output(output, order)),
+                threads,
+                output.dtype.name,
+            )
+        )
+
+
+@dataclass(frozen=True)
+class Normalise(Operation):
+    """Over `axes`, to mean 0 and variance 1; or with no `epsilon`, softmax."""
+
+    axes: Shape
+    epsilon: float | None = None
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return "softmax" if self.epsilon is None else "normalise"
+
+    def shape(self, *shapes: Shape) -> Shape:
+        return shapes[0]
+
+    def order(self, inputs: Sequence[View], shape: Shape) -> Order:
+        return _gathered(inputs[0], self.axes)
+
+    def lower(self, into: Lowering, inputs: Sequence[View], output: View) -> None:
+        axes, order = self.axes, self.order(inputs, output.shape)
+        source = _in_three(inputs[0], axes, order) or _in_three(
+            into.dense_input(inputs[0], order), axes, order
+        )
+        result = _in_three(output, axes, order) or _in_three(into.dense_output(output, order), axes, order)
+        assert source and result
+        outer, length, inner = source.shape
+        loops = loops_over((outer, inner), [view.strides[::2] for view in (source, result)]) or [
+            Loop(1, (1, 1))
+        ]
+        strides = (source.strides[1], result.strides[1]) if length > 1 else (1, 1)
+        epsilon = None if self.epsilon is None else np.full(1, self.epsilon, np.float32)
+        plan = epsilon is None, length, strides, loop_numbers(loops)
+        into.add(
+            Step(
+                "normalise",
+                plan,
+                Operands(source, None, epsilon, output=result),
+                threads_for(_PASSES * result.nbytes),
+            )
+        )
+
+
+def global_avg_pool2d(x: ArrayLike, *, layout: str = "NCHW", out: Floats | None = None) -> Floats:
+    """Take each channel's mean. The result keeps its height and width, as 1 and 1.
+
+    >>> import armkernels as ak
+    >>> ak.global_avg_pool2d([[[1, 2], [3, 4]]])
+    array([[[2.5]]], dtype=float32)
+    """
+    x, channels_last = floats(x, "x"), is_channels_last(layout)
+    Images.of(x.shape, channels_last).require_pixels("an average")
+    height = x.ndim - (3 if channels_last else 2)
+    result: Floats = apply(Mean((height, height + 1)), {"x": x}, out)
+    return result
+
+
+def softmax(x: ArrayLike, axis: SupportsIndex = -1, *, out: Floats | None = None) -> Floats:
+    """Compute `exp(x) / sum(exp(x))` along an axis, without overflow.
+
+    >>> import armkernels as ak
+    >>> ak.softmax([[0, 0], [1000, 0]])
+    array([[0.5, 0.5],
+           [1. , 0. ]], dtype=float32)
+    """
+    x = floats(x, "x")
+    if x.ndim == 0:
+        raise ValueError("x must have an axis, got a scalar")
+    result: Floats = apply(Normalise((integer(axis, "axis", -x.ndim, x.ndim - 1) % x.ndim,)), {"x": x}, out)
+    return result
+
+
+def normalise(x: Any, axes: Sequence[int], epsilon: float) -> Floats:
+    """`(x - mean) / sqrt(variance + epsilon)` over `axes`."""
+    x = floats(x, "x")
+    operation = Normalise(
+        tuple(sorted({integer(a, "axes", -x.ndim, x.ndim - 1) % x.ndim for a in axes})), float(epsilon)
+    )
+    result: Floats = apply(operation, {"x": x})
+    return result

@@ -1,0 +1,91 @@
+"""Resizing."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from numpy.typing import ArrayLike
+
+from .._checks.arguments import Pair, Size, choice, flag, is_channels_last, pair
+from .._checks.arrays import Floats, Shape, floats
+from .._core import L1_BYTES
+from .._planner.geometry import Images, ceil_div
+from .._program import Operands, Order, Step, View
+from .._runtime import threads_for
+from .operation import Lowering, apply
+from .windows import OnImages
+
+_BAND_ROWS = 32  # a band's first row is stretched again, which then costs 3%
+_INTERLEAVED = 0, 2, 3, 1
+
+
+@dataclass(frozen=True)
+class Resize(OnImages):
+    name = "resize2d"
+
+    size: Pair
+    bilinear: bool
+    align_corners: bool
+
+    def shape(self, *shapes: Shape) -> Shape:
+        source = Images.of(shapes[0], self.channels_last)
+        source.require_pixels("resizing")
+        return source._replace(height=self.size[0], width=self.size[1]).shape(
+            len(shapes[0]), self.channels_last
+        )
+
+    def order(self, inputs: Sequence[View], shape: Shape) -> Order | None:
+        return inputs[0].order
+
+    def lower(self, into: Lowering, inputs: Sequence[View], output: View) -> None:
+        source, result = self.canonical(inputs[0]), self.canonical(output)
+        samples, channels, *size = source.shape
+        # Interleaved pixels may have gaps between them, as a range of a wider image's channels does.
+        if channels > 1 and _pixel_stride(result):
+            source = source if _pixel_stride(source) else into.dense_input(source, _INTERLEAVED)
+            planes, strides = samples, (_pixel_stride(source), _pixel_stride(result))
+        else:
+            source, result = into.dense_input(source), into.dense_output(result)
+            planes, channels, strides = samples * channels, 1, (1, 1)
+        threads = threads_for(source.nbytes + result.nbytes)
+        rows = max(_BAND_ROWS, 2 * L1_BYTES // min(self.size[1] * channels * 4, L1_BYTES // 4))
+        rows = min(rows, 2 * ceil_div(planes * self.size[0], 2 * threads))
+        flags = self.bilinear and self.size != tuple(size), self.align_corners
+        plan = planes, channels, *size, *self.size, *strides, *flags, rows
+        into.add(Step("resize", plan, Operands(source, output=result), threads, output.dtype.name))
+
+
+def _pixel_stride(view: View) -> int:
+    """That of (N, C, H, W) images whose channels are contiguous and whose pixels are evenly spaced; else 0."""
+    pixels = view.transpose(_INTERLEAVED).reshape((view.size // view.shape[1], view.shape[1]))
+    return max(pixels.strides[0], view.shape[1]) if pixels and pixels.strides[1] == 1 else 0
+
+
+def resize2d(
+    x: ArrayLike,
+    size: Size,
+    *,
+    mode: str = "nearest",
+    align_corners: bool | None = False,
+    layout: str = "NCHW",
+    out: Floats | None = None,
+) -> Floats:
+    """Resize to `size` in pixels, as PyTorch's `interpolate(size=...)` does without antialiasing.
+
+    `mode` is "nearest" or "bilinear"; only the latter takes `align_corners`.
+
+    >>> import armkernels as ak
+    >>> ak.resize2d([[[0, 4]]], (1, 4), mode="bilinear")
+    array([[[0., 1., 3., 4.]]], dtype=float32)
+    """
+    mode, align_corners = (
+        choice(mode, "mode", ("nearest", "bilinear")),
+        align_corners is not None and flag(align_corners, "align_corners"),
+    )
+    if align_corners and mode == "nearest":
+        raise ValueError("align_corners needs mode 'bilinear', got 'nearest'")
+    operation = Resize(
+        is_channels_last(layout), pair(size, "size", 1, sys.maxsize), mode == "bilinear", align_corners
+    )
+    result: Floats = apply(operation, {"x": floats(x, "x")}, out)
+    return result

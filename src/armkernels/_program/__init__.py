@@ -1,0 +1,26 @@
+"""Steps over views of buffers, and the programs that run them. Nothing here knows an operation."""
+
+from .copying import copy_into, copy_steps
+from .program import Program
+from .recent import Recent
+from .steps import AnyStep, Label, Loop, NumpyStep, Operands, Packed, Step, loop_numbers, loops_over
+from .views import Buffer, Order, View
+
+__all__ = [
+    "AnyStep",
+    "Buffer",
+    "Label",
+    "Loop",
+    "NumpyStep",
+    "Operands",
+    "Order",
+    "Packed",
+    "Program",
+    "Recent",
+    "Step",
+    "View",
+    "copy_into",
+    "copy_steps",
+    "loop_numbers",
+    "loops_over",
+]

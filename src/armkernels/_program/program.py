@@ -1,0 +1,106 @@
+"""The one runner. A run's arrays are the arena, the inputs and the outputs, in that order."""
+
+import itertools
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import _core
+from .._checks.arrays import Array, aligned_empty
+from .arena import place
+from .steps import AnyStep, NumpyStep, Operand, Packed, Step
+from .views import View
+
+_BYTE = np.dtype(np.uint8)
+
+
+class Program:
+    """Steps, their packed weights, and the size of their arena. Consecutive kernels run in one C call."""
+
+    def __init__(self, steps: Sequence[AnyStep], arrays: int, team_size: int, *, pack: bool = True) -> None:
+        """Without `pack` it can't run yet, but it knows its sizes."""
+        self.steps, self._arrays = steps, arrays
+        self.arena_bytes = place(steps)
+        self._parts: list[tuple[_core.Program, list[Step]] | NumpyStep] = []
+        for kind, group in itertools.groupby(steps, type):
+            run: list[Any] = list(group)
+            self._parts += run if kind is NumpyStep else [(_core.Program(_zigzag(run), team_size), run)]
+        self.run: Callable[..., None]
+        if pack:
+            self.pack()
+
+    def pack(self) -> None:
+        for part in self._parts:
+            if not isinstance(part, NumpyStep):
+                operands = [tuple(map(_located, s.operands)) for step in part[1] for s in (step, *step.links)]
+                part[0].bind(operands, self._arrays, self.arena_bytes)
+        calls = [_numpy_call(part) if isinstance(part, NumpyStep) else part[0].run for part in self._parts]
+        self.run = calls[0] if len(calls) == 1 else _in_turn(calls)
+
+    @property
+    def scratch_bytes(self) -> int:
+        return max(
+            (part[0].scratch_bytes for part in self._parts if not isinstance(part, NumpyStep)), default=0
+        )
+
+    @property
+    def weight_bytes(self) -> int:
+        """Of the packed weights and the other constant arrays, each counted once."""
+        kernels = [s for step in self.steps if isinstance(step, Step) for s in (step, *step.links)]
+        packed = {operand for step in kernels for operand in step.operands if isinstance(operand, Packed)}
+        constants = {view.buffer for step in self.steps for view in step.views()}
+        return sum(x.nbytes for x in (*packed, *(b.constant for b in constants)) if x is not None)
+
+    def new_arena(self) -> Array:
+        return aligned_empty((self.arena_bytes,), _BYTE)
+
+    def time(self, *arrays: Array | None) -> list[float]:
+        """Runs, and returns each step's seconds."""
+        seconds = []
+        for part in self._parts:
+            if isinstance(part, NumpyStep):
+                start = time.perf_counter()
+                _numpy_call(part)(*arrays)
+                seconds.append(time.perf_counter() - start)
+            else:
+                times = part[0].time(*arrays)
+                firsts = itertools.accumulate((1 + len(step.links) for step in part[1][:-1]), initial=0)
+                seconds += [times[first] for first in firsts]
+        return seconds
+
+
+def _zigzag(steps: list[Step]) -> list[Step]:
+    """Every other step starts at the end, where the one before it left the cache warm."""
+    return [step._replace(backwards=True) if i % 2 else step for i, step in enumerate(steps)]
+
+
+def _located(operand: Operand) -> object:
+    if isinstance(operand, View):
+        buffer = operand.buffer
+        if buffer.constant is not None:
+            return buffer.constant[operand.offset :]
+        return buffer.array, buffer.start + operand.offset * buffer.dtype.itemsize
+    return operand.array() if isinstance(operand, Packed) else operand
+
+
+def _numpy_call(step: NumpyStep) -> Callable[..., None]:
+    def call(*arrays: Array | None) -> None:
+        with np.errstate(all="ignore"):  # as in the kernels
+            result = np.asarray(step.function(*[view.within(arrays) for view in step.inputs]))
+        if result.shape != step.output.shape:
+            raise ValueError(
+                f"a shape depends on values: a step gave {result.shape}, not {step.output.shape}"
+            )
+        np.copyto(step.output.within(arrays), result)
+
+    return call
+
+
+def _in_turn(calls: list[Callable[..., None]]) -> Callable[..., None]:
+    def run(*arrays: Array | None) -> None:
+        for call in calls:
+            call(*arrays)
+
+    return run

@@ -1,0 +1,93 @@
+"""The `activation` argument, and the rest of what happens to a result on its way to memory."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from .._checks.arguments import show
+from .._checks.arrays import Array, parameters, per_channel, real
+from .._core import CURVES
+
+ActivationSpec: TypeAlias = str | Sequence[Any] | None
+Clamp: TypeAlias = tuple[float, float]
+
+OPEN: Clamp = -math.inf, math.inf
+
+
+class Epilogue(NamedTuple):
+    """`struct epilogue` in C, with its parameters, which have a value for each channel.
+
+    y = last_clamp(curve(clamp(sum + bias + residual)) * scales + shifts + late residual)
+    """
+
+    clamp: Clamp = OPEN
+    curve: str = "none"
+    slopes: Array | None = None  # of "prelu"
+    scales: Array | None = None
+    shifts: Array | None = None  # there are both or neither
+    residual_is_late: bool = False
+    last_clamp: Clamp = OPEN
+
+    @property
+    def numbers(self) -> tuple[Any, ...]:
+        return CURVES[self.curve], *self.clamp, self.residual_is_late, *self.last_clamp
+
+    @property
+    def has_late_terms(self) -> bool:
+        return self.scales is not None or self.residual_is_late or self.last_clamp != OPEN
+
+    @property
+    def is_empty(self) -> bool:
+        return self.clamp == OPEN and self.curve == "none" and not self.has_late_terms
+
+    def parameters(self, dtype: np.dtype[Any]) -> tuple[Array | None, Array | None, Array | None]:
+        """The operands `slopes`, `scales` and `shifts`."""
+        slopes, scales, shifts = (None if x is None else np.ascontiguousarray(x, dtype) for x in self[2:5])
+        return slopes, scales, shifts
+
+    def of_channels(self, channels: slice) -> "Epilogue":
+        slopes, scales, shifts = (None if values is None else values[channels] for values in self[2:5])
+        return self._replace(slopes=slopes, scales=scales, shifts=shifts)
+
+
+NOTHING = Epilogue()
+
+_NAMED = {"relu": Epilogue((0, math.inf)), "relu6": Epilogue((0, 6))} | {
+    name: Epilogue(curve=name) for name in ("sigmoid", "tanh", "log", "silu", "hardswish", "hardsigmoid")
+}
+
+
+def parse_activation(spec: Any, channels: int) -> Epilogue:
+    match spec:
+        case None:
+            return NOTHING
+        case str() if spec in _NAMED:
+            return _NAMED[spec]
+        case [str("leaky_relu"), slope]:
+            slopes = np.full(channels, real(slope, "the leaky_relu activation's slope"), np.float32)
+            return Epilogue(curve="prelu", slopes=slopes)
+        case [str("prelu"), slopes]:
+            name = "the prelu activation's slopes"
+            slopes = parameters(slopes, name)
+            if slopes.size == 1:  # PyTorch's default: one slope for all channels
+                slopes = slopes.repeat(channels)
+            return Epilogue(curve="prelu", slopes=per_channel(slopes, name, channels).copy())
+        case [str("clip"), low, high]:
+            low, high = real(low, "the clip activation's low"), real(high, "the clip activation's high")
+            if low > high:
+                raise ValueError(f"the clip activation needs low <= high, got {low} and {high}")
+            return Epilogue((low, high))
+    error = ValueError if isinstance(spec, str | tuple | list) else TypeError
+    raise error(
+        f"activation must be None, {', '.join(map(repr, _NAMED))}, ('leaky_relu', slope), "
+        f"('prelu', slopes) or ('clip', low, high), got {show(spec)}"
+    )
+
+
+def plain_activation(spec: Any) -> ActivationSpec:
+    """A valid spec in Python's own types, for a pickle."""
+    if spec is None or isinstance(spec, str):
+        return spec and str.__str__(spec)  # `str` would give an enum member's name
+    return (str.__str__(spec[0]), *(np.asarray(value, float).tolist() for value in spec[1:]))

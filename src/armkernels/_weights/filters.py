@@ -1,0 +1,76 @@
+"""A set of filters, and the packed forms that programs share."""
+
+import weakref
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._checks.arrays import Array, Floats
+from .._core import address
+from .._program import Packed
+
+# A form lives as long as some program uses it, and keeps the plain weights at their address.
+_forms: weakref.WeakValueDictionary[Hashable, Packed] = weakref.WeakValueDictionary()
+
+
+class Filters(NamedTuple):
+    """Frozen weights of shape (K, C / groups, kh, kw), and a bias of shape (K,).
+
+    What is folded into them stays apart until they are packed, so folding copies nothing, and leaves
+    other users of the weights alone.
+    """
+
+    weight: Array
+    bias: Floats
+    groups: int = 1
+    output_factors: Floats | None = None  # (K,)
+    input_factors: Floats | None = None  # (groups, C / groups)
+
+    @property
+    def count(self) -> int:  # type: ignore[override]
+        return len(self.weight)
+
+    def values(self) -> Floats:
+        weight: Floats = self.weight
+        with np.errstate(under="ignore"):
+            if self.output_factors is not None:
+                weight = weight * self.output_factors[:, None, None, None]
+            if self.input_factors is not None:
+                weight = weight * self.input_factors.repeat(self.count // self.groups, 0)[:, :, None, None]
+        return weight
+
+    def then_affine(self, scales: Floats, shifts: Floats) -> "Filters":
+        """Filters whose result is this one's times `scales`, plus `shifts`."""
+        factors = self.output_factors
+        if (scales != 1).any():
+            factors = scales if factors is None else factors * scales
+        return self._replace(bias=self.bias * scales + shifts, output_factors=factors)
+
+    def after_scaling(self, scales: Floats) -> "Filters":
+        """Filters that first scale each input channel."""
+        factors = scales.reshape(self.groups, -1)
+        return self._replace(
+            input_factors=factors if self.input_factors is None else factors * self.input_factors
+        )
+
+    def of_channels(self, channels: slice) -> "Filters":
+        """These must be the same share of each group."""
+        factors = None if self.output_factors is None else self.output_factors[channels]
+        return self._replace(weight=self.weight[channels], bias=self.bias[channels], output_factors=factors)
+
+    def padded_bias(self, spare: int, dtype: np.dtype[Any]) -> Array:
+        """A copy that kernels can read in whole vectors."""
+        padded = np.zeros(self.count + spare, dtype)
+        padded[: self.count] = self.bias
+        return padded
+
+    def packed(self, nbytes: int, pack: Callable[..., Array], *arguments: Hashable) -> Packed:
+        """The form that `pack(values, *arguments)` gives."""
+        weight = self.weight
+        factors = [None if values is None else values.tobytes() for values in self[3:5]]
+        key = address(weight), weight.shape, weight.strides, weight.dtype, *factors, pack, arguments
+        form = _forms.get(key)
+        if form is None:
+            form = _forms[key] = Packed(nbytes, lambda: pack(self.values(), *arguments))
+        return form

@@ -1,0 +1,75 @@
+"""The orders in which the drivers read weights. Each driver's source states its own."""
+
+import numpy as np
+
+from .._checks.arrays import Array, aligned_empty
+from .._planner import Machine
+from .._planner.geometry import round_up
+from .._planner.variants import VARIANTS
+from .._program import Operands, Program, Step, View, copy_into
+from .._runtime import get_num_threads
+
+
+def _in_panels(weight: Array, groups: int, width: int) -> Array:
+    """(K, C, kh, kw) as (panels, width, C, kh * kw), with each group's last panel filled with zeros."""
+    filters = weight.reshape(groups, len(weight) // groups, weight.shape[1], -1)
+    if spare := -filters.shape[1] % width:
+        filters = np.pad(filters, ((0, 0), (0, spare), (0, 0), (0, 0)))
+    return filters.reshape(-1, width, *filters.shape[2:])
+
+
+def _dense(values: Array) -> Array:
+    return copy_into(aligned_empty(values.shape, values.dtype), values)
+
+
+def panel_width(filters: int, machine: Machine) -> int:
+    return min(machine.panel, round_up(filters, machine.lanes))
+
+
+def pack_direct(weight: Array, element: str, groups: int, width: int, pass_channels: int) -> Array:
+    panels = _in_panels(weight.astype(element, copy=False), groups, width)
+    count, _, channels, taps = panels.shape
+    packed = aligned_empty((count, channels * taps, width), panels.dtype)
+    whole = channels - channels % pass_channels
+    for start, end, step in (0, whole, pass_channels), (whole, channels, channels - whole):
+        if end > start:
+            passes = panels[:, :, start:end].reshape(count, width, -1, step, taps)
+            target = packed[:, start * taps : end * taps].reshape(count, -1, taps, step, width)
+            copy_into(target, passes.transpose(0, 2, 4, 3, 1))
+    return packed
+
+
+def pack_winograd(weight: Array, element: str, panel: int, tile: int, plain: bool) -> Array:
+    variant = VARIANTS[tile, weight.shape[2]]
+    panels = _dense(_in_panels(weight, 1, panel).transpose(0, 2, 3, 1))
+    with np.errstate(under="ignore"):
+        panels /= np.float32(variant.gain() ** 2)
+    if plain:
+        return panels
+    transformed = aligned_empty((len(panels), variant.side**2, weight.shape[1], panel), panels.dtype)
+    plan = tile, variant.kernel, len(panels), weight.shape[1]
+    operands = Operands(View.like(panels, 1), output=View.like(transformed, 2))
+    threads = get_num_threads()
+    Program([Step("winograd_weights", plan, operands, threads, element)], 3, threads).run(
+        None, panels, transformed
+    )
+    return transformed
+
+
+def pack_depthwise(weight: Array, element: str, width: int, planar: bool) -> Array:
+    weight = weight.astype(element, copy=False)
+    return _dense(
+        _in_panels(weight.repeat(width, axis=0) if planar else weight, 1, width).transpose(0, 2, 3, 1)
+    )
+
+
+def row_stride(depth: int, machine: Machine) -> int:
+    """Rows a multiple of eight cache lines apart would crowd into the same sets, so they get one more."""
+    return depth if depth % (8 * machine.line) else depth + machine.line
+
+
+def pack_rows(weight: Array, element: str, stride: int) -> Array:
+    """1x1 weights as a matrix product's left side."""
+    rows = weight.reshape(len(weight), -1).astype(element, copy=False)
+    spare = stride - rows.shape[1]
+    return np.pad(rows, ((0, 0), (0, spare))) if spare else np.ascontiguousarray(rows)
