@@ -2,40 +2,88 @@
 
 import argparse
 import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
 
-from bench import cases, chart, table, target
-from bench.folders import OUTPUT
-from bench.process import say
-from bench.race import race
+from bench import chart
+from bench.harness import target
+from bench.harness.folders import OUTPUT
+from bench.harness.process import Failure, say
+from bench.race import report
+from bench.race.contestants import OURS, PEERS
+from bench.race.results import Run
+from bench.race.rounds import Rules, race
+from bench.workloads import cases, onnx_files
+from bench.workloads.models import PRECISIONS
 
 
-def main() -> None:
+def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     parser.add_argument("--board", action="append", choices=target.NAMES, help="may repeat; host by default")
-    target.add_options(parser)
+    target.add_options(parser, threads=None)
+    parser.add_argument("--precision", choices=PRECISIONS, default="float32")
+    ways = [who.removeprefix("ak-") for who in OURS]
+    parser.add_argument(
+        "--ours",
+        type=_some_of(ways),
+        metavar=",".join(ways),
+        help="how to call armkernels; by default compile,load for networks, and nhwc,nchw for layers",
+    )
+    parser.add_argument("--peers", type=_some_of(PEERS), default=[*PEERS], metavar=",".join(PEERS))
     parser.add_argument("--fresh", action="store_true", help="model the peers again, and keep the new rows")
+    onnx_files.add_options(parser)
     parser.add_argument(
         "cases",
         nargs="*",
-        help=f"{', '.join(cases.GROUPS)} (by default all), a case, or C_K_H_W_kernel[_stride[_groups]]",
+        default=["networks"],
+        help=f"{', '.join(cases.GROUPS)}, a case, C_K_H_W_kernel[_stride[_groups]], or FILE.onnx",
     )
+    return parser
+
+
+def _some_of(choices: Iterable[str]) -> Callable[[str], list[str]]:
+    def parse(text: str) -> list[str]:
+        names = [] if text == "none" else text.split(",")
+        if not set(names) <= set(choices):
+            raise argparse.ArgumentTypeError(f"expected none, or some of {','.join(choices)}; got {text!r}")
+        return names
+
+    return parse
+
+
+def _save(run: Run) -> None:
+    OUTPUT.mkdir(parents=True, exist_ok=True)
+    data, picture = (OUTPUT / f"{run.board}-{run.threads}t-{run.precision}.{end}" for end in ("json", "svg"))
+    run.save(data)
+    picture.unlink(missing_ok=True)
+    if svg := chart.draw([run]):
+        picture.write_text(svg)
+    say(f"\nwrote {' and '.join(os.path.relpath(path) for path in (data, picture) if path.exists())}")
+
+
+def main() -> None:
+    parser = _parser()
     args = parser.parse_intermixed_args()
     try:
-        names = cases.expand(args.cases or cases.GROUPS)
+        names = cases.expand(
+            onnx_files.take_in(Path(name), dict(args.shape)) if onnx_files.is_file(name) else name
+            for name in args.cases
+        )
     except ValueError as error:
         parser.error(str(error))
-    targets = [target.Target(name, args.threads, args.path) for name in args.board or ["host"]]
+    ours = None if args.ours is None else [f"ak-{way}" for way in args.ours]
+    rules = Rules(args.precision, ours, args.peers, args.fresh)
+    boards = args.board or ["host"]
+    targets = [target.Target(name, args.threads or target.cores(name), args.path) for name in boards]
 
-    OUTPUT.mkdir(parents=True, exist_ok=True)
+    failed = False
     for where in targets:
-        run = race(where, names, fresh=args.fresh)
-        table.show_run(run)
-        data, picture = (OUTPUT / f"{where.name}-{where.threads}t.{suffix}" for suffix in ("json", "svg"))
-        run.save(data)
-        picture.unlink(missing_ok=True)
-        if svg := chart.draw([run]):
-            picture.write_text(svg)
-        say(f"\nwrote {' and '.join(os.path.relpath(path) for path in (data, picture) if path.exists())}")
+        run = race(where, names, rules)
+        report.show_run(run)
+        _save(run)
+        failed |= run.ours_failed
+    if failed:
+        raise Failure("armkernels failed: see above")
 
 
 if __name__ == "__main__":

@@ -3,20 +3,21 @@
 import argparse
 import sys
 
-from bench.contestants import PEERS, installed_version, missing_packages
-from bench.process import Failure, output_of
+from bench.harness.process import Failure, output_of
+from bench.race.contestants import PEERS, installed_version, missing_packages
 
 PINS = {"torch": "torch==2.13.0"}  # the version that the tests compare with
+USUAL = [who for who in PEERS if who != "torch"]  # PyPI's PyTorch brings gigabytes of CUDA libraries
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench.install_peers", description=__doc__)
-    parser.add_argument("peers", nargs="*", help=f"{', '.join(PEERS)}; all by default")
+    parser.add_argument("peers", nargs="*", help=f"{', '.join(PEERS)}; by default all but torch")
     args = parser.parse_args()
     if unknown := [who for who in args.peers if who not in PEERS]:
         parser.error(f"unknown peer {unknown[0]!r}: expected one of {', '.join(PEERS)}")
 
-    for who in args.peers or PEERS:
+    for who in args.peers or USUAL:
         print(f"{who}: ", end="", flush=True)
         try:
             if wanted := [PINS.get(package, package) for package in missing_packages(who)]:

@@ -4,6 +4,7 @@ import ctypes
 import json
 import os
 import statistics
+import threading
 import time
 from collections.abc import Callable
 from typing import TypeVar
@@ -12,9 +13,16 @@ T = TypeVar("T")
 
 TAG = "bench-record "
 MODELLED = "ARMCOST" in os.environ
+PAIRS, PAIR_SECONDS = 15, 0.05
 
 _WARM, _BEGIN, _END = 0x7A5C0001, 0x7A5C0002, 0x7A5C0003  # as in armcost/probe.c
 _mark = ctypes.CDLL(None).close
+
+if MODELLED and os.environ.get("OMP_NUM_THREADS") != "1":
+    # QEMU stops the world when a second thread first starts, which must not happen under the probe.
+    _first = threading.Thread()
+    _first.start()
+    _first.join()
 
 
 def clock(call: Callable[[], object], seconds: float = 0.15) -> float:
@@ -27,6 +35,11 @@ def clock(call: Callable[[], object], seconds: float = 0.15) -> float:
         call()
         times.append(time.perf_counter() - start)
     return statistics.median(times) * 1e3
+
+
+def ratio(first: Callable[[], object], second: Callable[[], object], pairs: int = PAIRS) -> float:
+    """The median of pairs clocked back to back, since a shared or warming machine changes its speed."""
+    return statistics.median(clock(first, PAIR_SECONDS) / clock(second, PAIR_SECONDS) for _ in range(pairs))
 
 
 def measure(name: str, call: Callable[[], T], seconds: float = 0.15) -> T:
@@ -43,10 +56,15 @@ def measure(name: str, call: Callable[[], T], seconds: float = 0.15) -> T:
     return result
 
 
+def record(name: str, **figures: float) -> None:
+    """Reports figures that the worker has measured by itself."""
+    _report(name=name, **figures)
+
+
 def note(name: str, fact: str) -> None:
     """Reports something that only the worker can know, such as the back end in use."""
     _report(name=name, fact=fact)
 
 
-def _report(**record: object) -> None:
-    print(TAG + json.dumps(record), flush=True)
+def _report(**fields: object) -> None:
+    print(TAG + json.dumps(fields), flush=True)

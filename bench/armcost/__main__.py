@@ -3,10 +3,10 @@
 import argparse
 import json
 
-from bench import target
 from bench.armcost import model
 from bench.armcost.boards import BOARDS
-from bench.process import Failure
+from bench.harness import target
+from bench.harness.process import Failure
 
 
 def main() -> None:
@@ -24,8 +24,9 @@ def main() -> None:
     if not calls:
         raise Failure(f"{args.script} never called bench.meter.measure(name, call)")
     if args.json:
+        setting = {"board": args.board, "threads": args.threads, "modelled": True}
         for call in calls:
-            print(json.dumps({"board": args.board, "modelled": True, "name": call.name, **call.figures}))
+            print(json.dumps({**setting, "name": call.name, **call.figures}))
         return
     print(where.title)
     for call in calls:

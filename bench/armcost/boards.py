@@ -37,13 +37,19 @@ class Board:
     l2_kib: int  # a core's own where there is an L3, otherwise shared
     l3_kib: int
     dram_gb_per_s: float  # fitted: see ../README.md
+    extensions: str = ""  # as in /proc/cpuinfo, beyond the architecture's
+
+    def last_level_kib(self, threads: int) -> int:
+        """Private L2s are not simulated. The further cores' enlarge the L3, which holds their victims."""
+        return self.l3_kib + (threads - 1) * self.l2_kib if self.l3_kib else self.l2_kib
 
     @property
-    def last_level_kib(self) -> int:
-        return self.l3_kib or self.l2_kib
+    def dram_line_cycles(self) -> float:
+        return LINE_BYTES / self.dram_gb_per_s * self.ghz
 
     @property
     def peak_macs_per_s(self) -> float:
+        """Of one core, in float32."""
         return self.ghz * 1e9 * self.vector_ops_per_cycle * LANES
 
 
@@ -54,6 +60,6 @@ _PI5 = Board("Pi 5", AARCH64, "cortex-a76", "neoverse-n1", 0xD0B, 2.4, 4, 2, 64,
 BOARDS = {
     "pi3": _PI3,
     "pi4": _PI4,
-    "pi5": _PI5,
+    "pi5": replace(_PI5, extensions="atomics fphp asimdhp asimdrdm asimddp"),
     "pi4-32": replace(_PI4, title="Pi 4 (32-bit)", arch=ARMV7L, qemu_cpu="cortex-a15"),
 }

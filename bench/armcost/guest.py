@@ -5,22 +5,31 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from bench.armcost import downloads, sysfs
-from bench.armcost.boards import Board
-from bench.folders import CACHE, ROOT, is_stale
-from bench.process import output_of
+from bench.armcost.boards import ARMV7L, Board
+from bench.harness.folders import CACHE, ROOT, is_stale
+from bench.harness.process import output_of
 
 LAST_LEVEL_WAYS = 16
 
 
-def command(board: Board, threads: int, scratch: Path, trace: Path) -> list[str]:
-    """The probe gets one thread's share of the last cache, while /sys shows all of it, as on a board."""
+def command(board: Board, threads: int, scratch: Path, reports: int, prices: int) -> list[str]:
+    """The probe writes to the descriptor `reports`, and reads from `prices`."""
     tree = downloads.tree(board.arch)
-    caches = f"l1={board.l1_kib}:{board.l1_ways},ll={board.last_level_kib // threads}:{LAST_LEVEL_WAYS}"
+    settings = {
+        "reports": f"/dev/fd/{reports}",
+        "prices": f"/dev/fd/{prices}",
+        "l1": f"{board.l1_kib}:{board.l1_ways}",
+        "ll": f"{board.last_level_kib(threads)}:{LAST_LEVEL_WAYS}",
+        "line": board.dram_line_cycles,
+        "cores": threads,
+        "arm32": int(board.arch == ARMV7L),
+    }
+    probe = ",".join([str(_probe()), *(f"{key}={value}" for key, value in settings.items())])
     return [
         *downloads.qemu(board.arch),
         *("-cpu", board.qemu_cpu),
         *("-L", str(_furnish(scratch / "root", tree, board))),
-        *("-plugin", f"{_probe()},out={trace},{caches}"),
+        *("-plugin", probe),
         *("-E", f"LD_LIBRARY_PATH={tree}/usr/lib/{board.arch.triplet}/openblas-pthread"),
         f"{tree}/usr/bin/python{downloads.PYTHON}",
     ]
@@ -31,7 +40,6 @@ def environment(board: Board, threads: int, folders: Sequence[Path]) -> dict[str
     return inherited | {
         "ARMCOST": "1",
         "OMP_NUM_THREADS": str(threads),
-        "OMP_THREAD_LIMIT": "1",  # the probe follows one thread
         "OPENBLAS_NUM_THREADS": "1",
         "PYTHONHASHSEED": "0",
         "PYTHONNOUSERSITE": "1",
@@ -54,6 +62,6 @@ def _probe() -> Path:
     source, plugin = Path(__file__).with_name("probe.c"), CACHE / "probe.so"
     if is_stale(plugin, source):
         partial = plugin.with_suffix(f".{os.getpid()}.so")  # a run in progress may have the old one loaded
-        output_of("cc", "-std=c11", "-O2", "-shared", "-fPIC", source, "-o", partial)
+        output_of("cc", "-std=c11", "-O2", "-shared", "-fPIC", "-pthread", source, "-o", partial)
         partial.replace(plugin)
     return plugin

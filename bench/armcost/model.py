@@ -1,16 +1,19 @@
 """Runs a script on an emulated board, and prices each call that it measures."""
 
+import os
 import shutil
 import tempfile
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TextIO
 
 from bench.armcost import guest, pipeline
-from bench.armcost.boards import CORES, LINE_BYTES, Board
-from bench.armcost.pipeline import Block
-from bench.process import Failure, Figures, watch
+from bench.armcost.boards import LINE_BYTES, Board
+from bench.armcost.pipeline import Block, Prices
+from bench.harness.process import Failure, Figures, watch
 
 L1_MISS_CYCLES = 1  # prefetchers hide the rest; larger values fit the published timings worse
 
@@ -29,11 +32,25 @@ class Call:
     blocks: list[HotBlock]  # the costliest first
 
 
-@dataclass
+@dataclass(frozen=True)
 class _Region:
+    """What the probe saw between two marks."""
+
+    kind: str  # "warm" or "measured"
+    blocks: list[tuple[Block, int]]  # with their runs; QEMU may translate the same code more than once
     l1_misses: int
     dram_lines: int
-    runs: Counter[Block] = field(default_factory=Counter)
+    cycles: int  # on the calling thread's clock, as if each core had a bus of its own
+    bus_cycles: int  # what sharing the bus adds to that
+    sleeps: int
+    most_threads: int
+
+    @property
+    def runs(self) -> Counter[Block]:
+        runs: Counter[Block] = Counter()
+        for block, n in self.blocks:
+            runs[block] += n
+        return runs
 
 
 def run(
@@ -42,43 +59,69 @@ def run(
     """The calls that `python arguments...` measures, and the facts that it notes."""
     if missing := [tool for tool in ("cc", "mmdebstrap", pipeline.MCA) if not shutil.which(tool)]:
         raise Failure(f"{', '.join(missing)} not found: apt-get install gcc mmdebstrap llvm-{pipeline.LLVM}")
-    with tempfile.TemporaryDirectory() as scratch:
-        trace = Path(scratch, "trace")
-        command = [*guest.command(board, threads, Path(scratch), trace), *arguments]
-        report = watch(command, guest.environment(board, threads, folders), echo=echo)
-        regions = _read(trace)
-
-    listings = pipeline.disassemble({block for r in regions for block in pipeline.hot_blocks(r.runs)}, board)
-    cycles = pipeline.cycles_per_run(listings, board)
-    calls = []
-    for (name, _), region in zip(report.measured, regions, strict=True):
-        blocks = [HotBlock(n, cycles[b], listings[b]) for b, n in region.runs.items() if b in cycles]
-        blocks.sort(key=lambda block: -block.runs * block.cycles)
-        calls.append(Call(name, _price(region, cycles, board), blocks))
+    prices = Prices(board)
+    (reports_in, reports_out), (prices_in, prices_out) = os.pipe(), os.pipe()
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(1) as pool:
+        serving = pool.submit(_serve, reports_in, prices_out, prices, threads)
+        try:
+            command = [*guest.command(board, threads, Path(scratch), reports_out, prices_in), *arguments]
+            environment = guest.environment(board, threads, folders)
+            report = watch(command, environment, echo=echo, pipes=(reports_out, prices_in))
+        finally:
+            os.close(reports_out)
+            os.close(prices_in)
+            regions = serving.result()  # if pricing failed, that is why the guest did
+    names = [name for name, _ in report.measured]
+    calls = [_call(name, region, prices, threads) for name, region in zip(names, regions, strict=True)]
     return calls, report.facts
 
 
-def _read(trace: Path) -> list[_Region]:
-    regions: list[_Region] = []
-    for line in trace.read_text().splitlines():
-        head, *rest = line.split()
-        if head == "region":
-            regions.append(_Region(int(rest[0]), int(rest[1])))
-        else:
-            regions[-1].runs[tuple(rest)] += int(head)
-    return regions
+def _serve(reports_in: int, prices_out: int, prices: Prices, threads: int) -> list[_Region]:
+    """Answers each warm call with its blocks' prices, by which the threads' clocks then run."""
+    measured = []
+    with open(reports_in) as reports, open(prices_out, "w") as answers:
+        for region in _read(reports):
+            if region.kind == "measured" or threads > 1:
+                prices.learn(region.runs)
+            if region.kind == "measured":
+                measured.append(region)
+            else:
+                print(*(prices.of(block) for block, _ in region.blocks), file=answers, flush=True)
+    return measured
 
 
-def _price(region: _Region, cycles: dict[Block, float], board: Board) -> Figures:
-    core_cycles = sum(n * cycles.get(block, len(block)) for block, n in region.runs.items())
-    on_chip_ms = (core_cycles + region.l1_misses * L1_MISS_CYCLES) / board.ghz / 1e6
-    dram_mb = region.dram_lines * LINE_BYTES / 1e6
-    dram_ms = dram_mb / board.dram_gb_per_s
-    return {
-        "ms": on_chip_ms + dram_ms,
-        "ms_4_cores": on_chip_ms / CORES + dram_ms,
-        "core_ms": core_cycles / board.ghz / 1e6,
-        "instructions": sum(n * len(block) for block, n in region.runs.items()),
+def _read(reports: TextIO) -> Iterator[_Region]:
+    while head := reports.readline():
+        kind, *totals = head.split()
+        blocks = []
+        while row := reports.readline().split():
+            blocks.append((tuple(row[1:]), int(row[0])))
+        yield _Region(kind, blocks, *map(int, totals))
+
+
+def _call(name: str, region: _Region, prices: Prices, threads: int) -> Call:
+    runs = region.runs
+    blocks = [HotBlock(n, prices.of(b), prices.listings[b]) for b, n in runs.items() if b in prices.listings]
+    blocks.sort(key=lambda block: -block.runs * block.cycles)
+    return Call(name, _figures(region, prices, threads), blocks)
+
+
+def _figures(region: _Region, prices: Prices, threads: int) -> Figures:
+    per_ms = prices.board.ghz * 1e6
+    core_cycles = sum(n * prices.of(block) for block, n in region.blocks)
+    memory_cycles = region.l1_misses * L1_MISS_CYCLES + region.dram_lines * prices.board.dram_line_cycles
+    figures = {
+        "ms": (core_cycles + memory_cycles) / per_ms,
+        "core_ms": core_cycles / per_ms,
+        "instructions": sum(n * len(block) for block, n in region.blocks),
         "l1_misses": region.l1_misses,
-        "dram_mb": dram_mb,
+        "dram_mb": region.dram_lines * LINE_BYTES / 1e6,
+    }
+    if threads == 1:
+        return figures
+    return figures | {
+        "ms": (region.cycles + region.bus_cycles) / per_ms,
+        "bus_ms": region.bus_cycles / per_ms,
+        "sleeps": region.sleeps,
+        "most_threads": region.most_threads,
     }

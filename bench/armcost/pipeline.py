@@ -6,14 +6,14 @@ from collections import Counter
 from collections.abc import Iterable
 
 from bench.armcost.boards import AARCH64, Board
-from bench.process import output_of
+from bench.harness.process import output_of
 
 Block = tuple[str, ...]  # one hex string per instruction, in memory order
 
 LLVM = 19
 MC, MCA = f"llvm-mc-{LLVM}", f"llvm-mca-{LLVM}"
 ITERATIONS = 100
-MODELLED_SHARE = 0.995  # colder blocks are charged one cycle per instruction
+MODELLED_SHARE = 0.998  # colder blocks are charged one cycle per instruction
 _FEATURES = {"aarch64": "+all", "armv8a": "+neon,+fp-armv8", "thumbv8a": "+neon,+fp-armv8"}
 _ENCODED = re.compile(r"^\s*(.+?)\s*(?://|@).*?encoding: \[(.*)\]", re.M)
 _SUMMARY = re.compile(r"Code Region - (\d+)\s+Iterations:.*\n.*\nTotal Cycles:\s+(\d+)")
@@ -22,8 +22,27 @@ _CONTROL_FLOW = re.compile(r"(b|bl|blr|br|blx|bx|ret|cbn?z|tbn?z|tb[bh]|it[te]*|
 _ARM_BRANCH = re.compile(r"b(l|x|lx)?(eq|ne|hs|lo|mi|pl|vs|vc|hi|ls|ge|lt|gt|le)(\.w)?$")
 # LLVM's 32-bit A72 and its A55 price these at twice the core's real rate.
 _VECTOR_OP = re.compile(
-    r"v(ml[as]|fm[as]|add|sub|mul|max|min)\.f32 q|f(ml[as]|add|sub|mul|max|min)\w* v\d+\.4s"
+    r"v(ml[as]|fm[as]|add|sub|mul|max|min)\.f32 q"
+    r"|f(ml[as]|add|sub|mul|max|min)\w* v\d+\.(4s|8h)"
+    r"|[su]dot v"
 )
+
+
+class Prices:
+    """The cycles and the assembly of the hot blocks met so far."""
+
+    def __init__(self, board: Board) -> None:
+        self.board = board
+        self.listings: dict[Block, list[str]] = {}
+        self._cycles: dict[Block, float] = {}
+
+    def learn(self, counts: Counter[Block]) -> None:
+        listings = disassemble(set(hot_blocks(counts)) - self.listings.keys(), self.board)
+        self.listings |= listings
+        self._cycles |= cycles_per_run(listings, self.board)
+
+    def of(self, block: Block) -> float:
+        return self._cycles.get(block, len(block))
 
 
 def hot_blocks(counts: Counter[Block]) -> list[Block]:

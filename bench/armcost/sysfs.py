@@ -20,8 +20,9 @@ def files(board: Board) -> Iterator[tuple[str, object]]:
 
 
 def _cpuinfo(board: Board, cpu: int) -> str:
+    features = f"{board.arch.features} {board.extensions}".strip()
     return (
-        f"processor\t: {cpu}\nFeatures\t: {board.arch.features}\nCPU implementer\t: 0x41\n"
+        f"processor\t: {cpu}\nFeatures\t: {features}\nCPU implementer\t: 0x41\n"
         f"CPU architecture: 8\nCPU variant\t: 0x0\nCPU part\t: {board.part:#x}\nCPU revision\t: 3\n"
     )
 

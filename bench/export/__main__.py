@@ -1,47 +1,62 @@
-"""A worker, `python -m bench.export SUFFIX CASE...`: writes the cases' files of one format into the cache."""
+"""A worker, `python -m bench.export PRECISION SUFFIX CASE...`: writes the cases' files of one format."""
 
+import shutil
 import sys
-import tempfile
 from importlib import import_module
 from pathlib import Path
 
-import numpy as np
+from bench.export import ncnn, onnx, samples, tflite
+from bench.harness.folders import writing
+from bench.workloads import cases, reference
+from bench.workloads.graphs import Graph
+from bench.workloads.models import Model
+from bench.workloads.onnx_files import IMPORTED, is_file
 
-from bench import cases, reference
-from bench.export import ncnn, onnx, tflite
-from bench.folders import MODELS
-from bench.graphs import Graph
+
+def _write_onnx(model: Model, path: Path) -> None:
+    if is_file(model.case):
+        shutil.copy(IMPORTED / model.case, path)
+    else:
+        onnx.write(cases.graph(model.case), path)
+    if model.precision == "int8":
+        onnx.quantise(path, model.inputs)
 
 
-def _write_mnn(graph: Graph, path: Path) -> None:
-    source = path.with_suffix(".onnx")
-    onnx.write(graph, source)
-    options = ["-f", "ONNX", "--modelFile", str(source), "--MNNModel", str(path)]
+def _write_mnn(model: Model, path: Path) -> None:
+    options = ["-f", "ONNX", "--modelFile", str(model.path("onnx")), "--MNNModel", str(path)]
     # Giving up the input's format spares MNN two whole-tensor copies.
     import_module("_tools").mnnconvert(["", *options, "--keepInputFormat=0"])
 
 
-def _write_answer(graph: Graph, path: Path) -> None:
-    np.save(path, reference.evaluate(graph))
+def _write_ncnn(model: Model, path: Path) -> None:
+    graph = cases.graph(model.case)
+    ncnn.write(graph, path, _ranges(model, graph))
+
+
+def _write_tflite(model: Model, path: Path) -> None:
+    graph = cases.graph(model.case)
+    tflite.write(graph, path, _ranges(model, graph), half=model.precision == "float16")
+
+
+def _ranges(model: Model, graph: Graph) -> reference.Ranges | None:
+    return reference.ranges(graph) if model.precision == "int8" else None
 
 
 WRITERS = {
-    "npy": _write_answer,
-    "onnx": onnx.write,
-    "param": ncnn.write,
-    "tflite": tflite.write,
+    "npz": samples.write,
+    "onnx": _write_onnx,
     "mnn": _write_mnn,
+    "param": _write_ncnn,
+    "tflite": _write_tflite,
 }
 
 
-def main(suffix: str, names: list[str]) -> None:
-    MODELS.mkdir(parents=True, exist_ok=True)
-    for case in names:
-        with tempfile.TemporaryDirectory(dir=MODELS) as scratch:  # so that no half-written file is kept
-            WRITERS[suffix](cases.graph(case), Path(scratch, f"{case}.{suffix}"))
-            for path in sorted(Path(scratch).iterdir()):
-                path.replace(MODELS / path.name)
+def main(precision: str, suffix: str, names: list[str]) -> None:
+    for model in (Model(name, precision) for name in names):
+        path = model.path(suffix)
+        with writing(path.parent) as folder:
+            WRITERS[suffix](model, folder / path.name)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], sys.argv[2:])
+    main(sys.argv[1], sys.argv[2], sys.argv[3:])

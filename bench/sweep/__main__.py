@@ -3,8 +3,8 @@
 import argparse
 from itertools import islice
 
-from bench import table, target
-from bench.process import Failure
+from bench.harness import table, target
+from bench.harness.process import Failure
 from bench.sweep.shapes import ALGORITHMS, shapes
 
 MARGIN, SHARE, WORST = 1.1, 0.9, 10

@@ -4,10 +4,10 @@ import sys
 from functools import partial
 from itertools import islice
 
-from bench import ours
 from bench.meter import MODELLED, measure, note
-from bench.reference import check
 from bench.sweep.shapes import ALGORITHMS, shapes
+from bench.workloads import ours
+from bench.workloads.reference import check
 
 ROUNDS = 1 if MODELLED else 10  # many short ones, since a shared machine is slow in bursts
 SECONDS = 0.005

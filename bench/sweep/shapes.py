@@ -4,7 +4,7 @@ import math
 import random
 from collections.abc import Iterator
 
-from bench.cases import LAYERS, Layer
+from bench.workloads.cases import LAYERS, Layer
 
 ALGORITHMS = {
     3: ["direct", "winograd2", "winograd4", "winograd6"],

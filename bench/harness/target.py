@@ -11,8 +11,8 @@ from pathlib import Path
 
 from bench.armcost import model
 from bench.armcost.boards import BOARDS, CORES, Board
-from bench.folders import ROOT
-from bench.process import Failure, Report, watch
+from bench.harness.folders import ROOT
+from bench.harness.process import Failure, Report, watch
 
 NAMES = ["host", *BOARDS]
 
@@ -41,11 +41,10 @@ class Target:
 
     @property
     def title(self) -> str:
-        if not self.board:
-            return f"{host_name()}, {self.threads} thread{'s' * (self.threads > 1)}, clocked"
-        if self.threads == 1:
-            return f"{self.board.title}, 1 thread, modelled"
-        return f"{self.board.title}, a {self.threads}-thread plan on 1 thread, modelled"
+        threads = f"{self.threads} thread{'s' * (self.threads > 1)}"
+        return (
+            f"{self.board.title}, {threads}, modelled" if self.board else f"{host_name()}, {threads}, clocked"
+        )
 
     def run(self, label: str, *arguments: object, wheels: Sequence[Path] = ()) -> Report:
         """Runs Python with `arguments` in a new process, so that no contestant disturbs another."""
@@ -60,13 +59,13 @@ class Target:
         return watch([sys.executable, *words], env)
 
 
-def add_options(parser: argparse.ArgumentParser) -> None:
+def add_options(parser: argparse.ArgumentParser, threads: int | None = 1) -> None:
     parser.add_argument(
         "--threads",
         type=positive,
-        default=1,
+        default=threads,
         metavar="N",
-        help="on a modelled board, one thread runs the plan for N, with 1/N of the last cache",
+        help=f"{threads or 'one for each core'} by default",
     )
     parser.add_argument(
         "--path",
@@ -75,6 +74,12 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         metavar="SITE",
         help="a folder with armkernels built for the board; {machine} becomes aarch64, armv7l or host",
     )
+
+
+def cores(name: str) -> int:
+    if name in BOARDS:
+        return CORES
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def positive(text: str) -> int:

@@ -3,8 +3,10 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from bench.graphs import Graph
-from bench.moves import MOVES
+from bench.workloads import networks
+from bench.workloads.graphs import Graph
+from bench.workloads.moves import MOVES
+from bench.workloads.onnx_files import is_file
 
 
 class Layer(NamedTuple):
@@ -22,30 +24,6 @@ class Layer(NamedTuple):
         graph = Graph([(self.channels, self.height, self.width)])
         graph.conv(0, self.filters, self.kernel, self.stride, self.groups, act="relu")
         return graph
-
-
-def _resnet18() -> Graph:
-    g = Graph([(3, 224, 224)])
-    x = g.max_pool(g.conv(0, 64, 7, 2, act="relu"))
-    for c, stride in [(64, 1), (64, 1), (128, 2), (128, 1), (256, 2), (256, 1), (512, 2), (512, 1)]:
-        skip = g.conv(x, c, 1, stride) if stride == 2 else x
-        x = g.add(g.conv(g.conv(x, c, 3, stride, act="relu"), c, 3), skip, act="relu")
-    g.conv(g.mean(x), 1000, 1)
-    return g
-
-
-def _mobilenet_v2() -> Graph:
-    g = Graph([(3, 224, 224)])
-    x = g.conv(0, 32, 3, 2, act="relu6")
-    stages = [(16, 1, 1), (24, 2, 2), (32, 3, 2), (64, 4, 2), (96, 3, 1), (160, 3, 2), (320, 1, 1)]
-    for stage, (c, repeats, stride) in enumerate(stages):
-        for i in range(repeats):
-            y = g.conv(x, 6 * g.shapes[x][0], 1, act="relu6") if stage else x
-            wide = g.shapes[y][0]
-            y = g.conv(g.conv(y, wide, 3, 1 if i else stride, wide, act="relu6"), c, 1)
-            x = g.add(y, x) if i else y
-    g.conv(g.mean(g.conv(x, 1280, 1, act="relu6")), 1000, 1)
-    return g
 
 
 # Layers of ResNet, U-Net, YOLO, GoogLeNet and MobileNet.
@@ -68,9 +46,17 @@ OTHER = {
     "dw3x3s2-96-112": Layer(96, 96, 112, 112, 3, stride=2, groups=96),
 }
 LAYERS = WINOGRAD | OTHER
-NETWORKS = {"resnet18": _resnet18, "mobilenet_v2": _mobilenet_v2}
-GROUPS = {"winograd": [*WINOGRAD], "other": [*OTHER], "networks": [*NETWORKS], "moves": [*MOVES]}
-UNLISTED = "unlisted"
+HEADLINE = {"resnet18": networks.resnet18, "mobilenet_v2": networks.mobilenet_v2, "yolov8n": networks.yolov8n}
+FAMILIES = {"resnet50": networks.resnet50, "unet": networks.unet, "efficientnet_b0": networks.efficientnet_b0}
+NETWORKS = HEADLINE | FAMILIES
+GROUPS = {
+    "networks": [*HEADLINE],
+    "families": [*FAMILIES],
+    "winograd": [*WINOGRAD],
+    "other": [*OTHER],
+    "moves": [*MOVES],
+}
+FILES, UNLISTED = "files", "unlisted"
 
 
 def expand(names: Iterable[str]) -> list[str]:
@@ -83,10 +69,14 @@ def expand(names: Iterable[str]) -> list[str]:
 
 
 def group_of(case: str) -> str:
-    """The group in whose mean a case counts. Each network stands alone."""
-    if case in NETWORKS:
-        return case
+    """The group in whose mean a case counts."""
+    if is_file(case):
+        return FILES
     return next((group for group, members in GROUPS.items() if case in members), UNLISTED)
+
+
+def is_network(case: str) -> bool:
+    return case in NETWORKS or is_file(case)
 
 
 def graph(case: str) -> Graph:
@@ -101,7 +91,7 @@ def layer(case: str) -> Layer:
     if not 5 <= len(words) <= 7 or not all(word.isdecimal() and int(word) for word in words):
         known = ", ".join([*GROUPS, *LAYERS, *NETWORKS, *MOVES])
         raise ValueError(
-            f"unknown case {case!r}: expected C_K_H_W_kernel[_stride[_groups]], or one of {known}"
+            f"unknown case {case!r}: expected C_K_H_W_kernel[_stride[_groups]], FILE.onnx, or one of {known}"
         )
     spelled = Layer(*map(int, words))
     if spelled.kernel % 2 == 0 or spelled.channels % spelled.groups or spelled.filters % spelled.groups:

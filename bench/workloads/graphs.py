@@ -13,7 +13,7 @@ Shape = tuple[int, int, int]  # C, H, W
 @dataclass(frozen=True)
 class _Op:
     inputs: tuple[int, ...]  # 0 is the graph's input, i + 1 the output of node i
-    activation: str | None  # "relu" or "relu6"
+    activation: str | None  # "relu", "relu6", "sigmoid" or "silu"
 
 
 @dataclass(frozen=True)
@@ -36,15 +36,38 @@ class Add(_Op):
     """The sum of two values."""
 
 
+class Gate(_Op):
+    """The first value times the second, which has one number for each channel."""
+
+
+@dataclass(frozen=True)
 class MaxPool(_Op):
-    kernel, stride, pad = 3, 2, 1
+    kernel: int
+    stride: int
+    pad: int
 
 
 class Mean(_Op):
     """Global average pooling."""
 
 
-Node = Conv | Add | MaxPool | Mean
+class Concat(_Op):
+    """Along the channels."""
+
+
+@dataclass(frozen=True)
+class Slice(_Op):
+    """Of the channels."""
+
+    start: int
+    stop: int
+
+
+class Upsample(_Op):
+    """Nearest, by two."""
+
+
+Node = Conv | Add | Gate | MaxPool | Mean | Concat | Slice | Upsample
 
 
 @dataclass
@@ -68,15 +91,36 @@ class Graph:
         return self._push(Conv((x,), act, weight, bias, stride, groups), (filters, h, w))
 
     def add(self, x: int, y: int, *, act: str | None = None) -> int:
-        """`x` is a convolution without an activation, which nothing else reads."""
+        """`x` is a convolution that nothing else reads. It and the sum can't both have an activation."""
         return self._push(Add((x, y), act), self.shapes[x])
 
-    def max_pool(self, x: int) -> int:
+    def gate(self, x: int, gains: int) -> int:
+        return self._push(Gate((x, gains), None), self.shapes[x])
+
+    def max_pool(self, x: int, kernel: int, stride: int) -> int:
+        """An odd window is padded by half. An even one must tile the image."""
         c, h, w = self.shapes[x]
-        return self._push(MaxPool((x,), None), (c, (h + 1) // 2, (w + 1) // 2))
+        node = MaxPool((x,), None, kernel, stride, kernel // 2 if kernel % 2 else 0)
+        return self._push(node, (c, (h - 1) // stride + 1, (w - 1) // stride + 1))
 
     def mean(self, x: int) -> int:
-        return self._push(Mean((x,), None), (self.shapes[x][0], 1, 1))
+        return self._push(Mean((x,), None), (self.channels(x), 1, 1))
+
+    def concat(self, *parts: int) -> int:
+        return self._push(Concat(parts, None), (sum(map(self.channels, parts)), *self.shapes[parts[0]][1:]))
+
+    def slice(self, x: int, start: int, count: int) -> int:
+        return self._push(Slice((x,), None, start, start + count), (count, *self.shapes[x][1:]))
+
+    def upsample(self, x: int) -> int:
+        c, h, w = self.shapes[x]
+        return self._push(Upsample((x,), None), (c, 2 * h, 2 * w))
+
+    def channels(self, x: int) -> int:
+        return self.shapes[x][0]
+
+    def readers(self, x: int) -> list[Node]:
+        return [node for node in self.nodes for value in node.inputs if value == x]
 
     def sample(self, layout: str = "NCHW") -> Array:
         x = np.random.default_rng(99).random((1, *self.shapes[0]), np.float32)

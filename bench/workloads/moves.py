@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from bench.graphs import Array
+from bench.workloads.graphs import Array
 
 Form = Callable[..., Array]  # (library, out, *inputs) -> result
 

@@ -2,13 +2,14 @@
 
 import os
 import shutil
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 OUTPUT = ROOT / "build" / "bench"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "armkernels-bench"
-MODELS = CACHE / "models"
 
 
 def cached(name: str, fill: Callable[[Path], object]) -> Path:
@@ -23,6 +24,16 @@ def cached(name: str, fill: Callable[[Path], object]) -> Path:
         finally:
             shutil.rmtree(partial, ignore_errors=True)
     return folder
+
+
+@contextmanager
+def writing(folder: Path) -> Iterator[Path]:
+    """Gives a scratch folder, whose files move to `folder` on success. So none is ever half written."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        yield Path(scratch)
+        for path in sorted(Path(scratch).iterdir()):
+            path.replace(folder / path.name)
 
 
 def is_stale(product: Path, *sources: Path) -> bool:

@@ -44,11 +44,19 @@ def output_of(*command: object, stdin: str = "") -> str:
     return done.stdout
 
 
-def watch(command: Sequence[str], env: Mapping[str, str], *, echo: bool = False) -> Report:
+def watch(
+    command: Sequence[str], env: Mapping[str, str], *, echo: bool = False, pipes: Sequence[int] = ()
+) -> Report:
     """Runs a worker, with dots as measurements come. Its other output shows on failure, or with `echo`."""
     report, tail, next_dot = Report(), deque[str](maxlen=20), 0.0
     with subprocess.Popen(
-        command, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace"
+        command,
+        env=env,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+        pass_fds=pipes,
     ) as worker:
         for line in worker.stdout or ():
             chatter, tagged, text = line.partition(TAG)

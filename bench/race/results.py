@@ -4,15 +4,16 @@ import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from bench.contestants import RIVALS
-from bench.process import Figures
+from bench.harness.process import Figures
+from bench.race.contestants import RIVALS
+from bench.workloads.cases import is_network
 
 
 @dataclass
 class Case:
     name: str
     group: str
-    macs: int = 0  # of direct convolution; a move has none
+    macs: int = 0  # of direct convolution; 0 for a move or a file
     least_mb: float = 0
     figures: dict[str, Figures] = field(default_factory=dict)  # by contestant
 
@@ -28,10 +29,13 @@ class Run:
     board: str
     modelled: bool
     threads: int
+    precision: str
     cases: list[Case]
     peak_macs_per_s: float = 0
     versions: dict[str, str] = field(default_factory=dict)  # by package
     skipped: dict[str, str] = field(default_factory=dict)  # by contestant, the reason
+    failures: dict[str, str] = field(default_factory=dict)  # by heat, the reason
+    ours_failed: bool = False
 
     def enter(self, who: str, rows: dict[str, Figures]) -> None:
         """Keeps each case's best measurement: other work on the machine can only add time."""
@@ -39,12 +43,13 @@ class Run:
             if new := rows.get(case.name):
                 case.figures[who] = min(case.figures.get(who, new), new, key=lambda figures: figures["ms"])
 
-    def speed_ups(self, who: str) -> dict[str, list[float]]:
-        """By group."""
+    def speed_ups(self, who: str, *, networks_apart: bool = False) -> dict[str, list[float]]:
+        """By group, or with each network as a group of its own."""
         groups: dict[str, list[float]] = {}
         for case in self.cases:
             if gain := case.speed_up(who):
-                groups.setdefault(case.group, []).append(gain)
+                apart = networks_apart and is_network(case.name)
+                groups.setdefault(case.name if apart else case.group, []).append(gain)
         return groups
 
     def save(self, path: Path) -> None:

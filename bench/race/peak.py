@@ -2,15 +2,15 @@
 
 import numpy as np
 
+from bench.harness.target import Target
 from bench.meter import measure
-from bench.reference import check
-from bench.target import Target
+from bench.workloads.reference import check
 
 SIZE = 384  # large enough to hide the call, and short enough that few calls are interrupted
 
 
 def macs_per_s(host: Target) -> float:
-    report = host.run("peak", "-m", "bench.peak")
+    report = host.run("peak", "-m", "bench.race.peak")
     return SIZE**3 / min(figures["ms"] for _, figures in report.measured) * 1e3
 
 

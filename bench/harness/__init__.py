@@ -1,0 +1,1 @@
+"""What every benchmark needs: workers, the machines that they run on, tables and folders."""

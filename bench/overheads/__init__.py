@@ -1,0 +1,1 @@
+"""What a race leaves out: memory, planning, small calls, import and threads."""

@@ -1,0 +1,1 @@
+"""Races armkernels against other libraries. `python -m bench` is its command."""

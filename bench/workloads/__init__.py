@@ -1,0 +1,1 @@
+"""The work to be measured, its right answers, and how armkernels does it."""
