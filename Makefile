@@ -42,6 +42,7 @@ demo: $(EXTENSION) .venv/group-model
 
 docs: $(EXTENSION)
 	$(PY) docs/write_api.py
+	$(PY) docs/write_operators.py
 
 lint: .venv/group-lint .venv/group-build .venv/group-model
 	$(BIN)/ruff check
@@ -90,3 +91,4 @@ build/linters:
 	micromamba create --quiet --yes --prefix $(CURDIR)/$@ --channel conda-forge actionlint shellcheck
 
 include tools/matrix.mk
+include tools/models.mk

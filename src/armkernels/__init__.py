@@ -19,6 +19,7 @@ from ._weights.folding import fold_batch_norm
 
 if TYPE_CHECKING:
     from ._graph import Network, compile
+    from ._onnx import load
 
 __version__ = "0.1.0"
 
@@ -37,6 +38,7 @@ __all__ = [
     "get_num_threads",
     "global_avg_pool2d",
     "info",
+    "load",
     "matmul",
     "max_pool2d",
     "needs_im2col",
@@ -49,7 +51,8 @@ __all__ = [
     "winograd",
 ]
 
-_LAZY = {"Network": "_graph", "compile": "_graph"}  # programs that only call layers start sooner without them
+# Programs that only call layers start sooner without these. Pickles look for _LoadedNetwork here.
+_LAZY = {"Network": "_graph", "compile": "_graph", "load": "_onnx", "_LoadedNetwork": "_onnx"}
 
 
 def __getattr__(name: str) -> Any:

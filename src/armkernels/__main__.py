@@ -1,10 +1,10 @@
-"""Describes this installation, checks every kernel against NumPy, or times them beside it."""
+"""Checks or times the kernels, or profiles a model. With no command, it describes this installation."""
 
 import argparse
 import platform
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -72,11 +72,33 @@ def bench() -> int:
     return 0
 
 
-def main() -> int:
-    commands = {"check": check, "bench": bench}
+def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="python -m armkernels", description=__doc__)
-    parser.add_argument("command", nargs="?", choices=commands, help="none describes the installation")
-    return commands.get(parser.parse_args().command, describe)()
+    commands = parser.add_subparsers(dest="command")
+    commands.add_parser("check", help="check every kernel against NumPy")
+    commands.add_parser("bench", help="time the kernels beside NumPy")
+    profiler = commands.add_parser("profile", help="time an ONNX model, and show its slowest steps")
+    profiler.add_argument("model", help="an .onnx file")
+    profiler.add_argument(
+        "--shape",
+        action="extend",
+        nargs="+",
+        default=[],
+        help="an input's shape, as 1,3,224,224 or NAME=1,3,224,224; needed where the model leaves it free",
+    )
+    profiler.add_argument("--threads", type=int, metavar="N", help="by default, one for each CPU")
+    profiler.add_argument("--precision", choices=("float32", "float16"), default="float32")
+    options = parser.parse_args(arguments)
+    if options.command != "profile":
+        return {"check": check, "bench": bench, None: describe}[options.command]()
+
+    from ._profile_command import profile  # the other commands start sooner without the ONNX reader
+
+    try:
+        profile(options.model, options.shape, options.threads, options.precision)
+    except (ImportError, MemoryError, OSError, ValueError) as error:
+        profiler.exit(2, f"{profiler.prog}: {error}\n")
+    return 0
 
 
 if __name__ == "__main__":

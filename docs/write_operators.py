@@ -1,0 +1,46 @@
+"""Write docs/operators.md from the table of ONNX operators: `make docs`. A test checks that it is current."""
+
+import inspect
+import textwrap
+from collections.abc import Iterator
+from pathlib import Path
+from types import ModuleType
+from typing import Literal, get_args, get_origin
+
+from armkernels._onnx.model import NEWEST_OPSET, OLDEST_OPSET
+from armkernels._onnx.operators import FAMILIES, TABLE, Operator
+
+PAGE = Path(__file__).with_name("operators.md")
+HEADER = f"""# ONNX operators
+
+`make docs` writes this page from the code. `ak.load` reads these {len(TABLE)} operators, in opsets \
+{OLDEST_OPSET} to {NEWEST_OPSET}.
+It refuses any other, such as control flow, recurrent layers and sequences. [models.md](models.md) has the
+rules that they share, and `net.profile(x)` shows which steps of a model run in NumPy."""
+
+
+def notes(operator: Operator) -> Iterator[str]:
+    if operator.function.__doc__:
+        yield " ".join(operator.function.__doc__.split())
+    for name, parameter in operator.attributes.items():
+        values = get_args(parameter.annotation)
+        if get_origin(parameter.annotation) is Literal and len(values) == 1:
+            yield f"`{name}` must be {values[0]}."
+
+
+def section(family: ModuleType) -> Iterator[str]:
+    newest = {name: versions[-1] for name, versions in sorted(TABLE.items())}
+    members = {name: one for name, one in newest.items() if one.function.__module__ == family.__name__}
+    yield f"## {inspect.getdoc(family)}"
+    yield textwrap.fill(", ".join(members), 120)
+    remarks = {name: " ".join(notes(operator)) for name, operator in members.items()}
+    if any(remarks.values()):
+        yield "\n".join(f"- **{name}**: {text}" for name, text in remarks.items() if text)
+
+
+def page() -> str:
+    return "\n\n".join([HEADER, *(part for family in FAMILIES for part in section(family))]) + "\n"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")

@@ -1,0 +1,98 @@
+"""A model as plain Python values, and the limits that it keeps."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+OLDEST_OPSET, NEWEST_OPSET = 7, 29
+MAX_ELEMENTS = 2**30  # of one tensor: 4 GB of float32
+MAX_RANK = 32  # NumPy 1's limit
+_LONGEST_NAME = 200  # in a message
+
+# By the numbers of ONNX's TensorProto.DataType.
+DTYPES: dict[int, np.dtype[Any]] = {
+    number: np.dtype(code)
+    for number, code in {
+        **{1: "f4", 2: "u1", 3: "i1", 4: "u2", 5: "i2", 6: "i4", 7: "i8"},
+        **{9: "?", 10: "f2", 11: "f8", 12: "u4", 13: "u8"},
+    }.items()
+}
+
+
+@dataclass(frozen=True)
+class TensorInfo:
+    """An input or output. A free size is None, and so is a shape or dtype that the file leaves open."""
+
+    name: str
+    shape: tuple[int | None, ...] | None
+    dtype: np.dtype[Any] | None
+
+
+class Node(NamedTuple):
+    """One use of an operator. An optional input or output that is left out has the name ""."""
+
+    name: str
+    operator: str  # with its domain and a dot in front, unless that is ONNX's own
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    attributes: dict[str, Any]  # numbers, strings, tuples of those, and arrays
+
+
+class Model(NamedTuple):
+    """Each node comes after those that make its inputs, and some output needs it."""
+
+    opset: int
+    inputs: tuple[TensorInfo, ...]
+    outputs: tuple[TensorInfo, ...]
+    nodes: tuple[Node, ...]
+    constants: dict[str, Array]
+
+
+def working_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """The type that stands for `dtype` inside a network, where `precision` alone decides on float16."""
+    return np.dtype(np.float32) if dtype == np.float16 else dtype
+
+
+def check_size(shape: Iterable[int]) -> tuple[int, ...]:
+    """Refuse a shape before anything of its size is allocated."""
+    shape = tuple(shape)
+    if len(shape) > MAX_RANK:
+        raise ValueError(f"a tensor may have {MAX_RANK} axes at most, got {len(shape)}")
+    if min(shape, default=0) < 0:
+        raise ValueError(f"the shape {shape} has a negative size")
+    if math.prod(size or 1 for size in shape) > MAX_ELEMENTS:
+        raise ValueError(f"the shape {shape} is too large: a tensor may have 2**30 elements at most")
+    return shape
+
+
+def frozen(array: Array) -> Array:
+    """The array as a view of `bytes`, which layers keep without making a copy."""
+    owner: Any = array
+    while isinstance(owner, np.ndarray):
+        owner = owner.base
+    if isinstance(owner, bytes) and len(owner) == array.nbytes and array.flags.c_contiguous:
+        return array
+    return np.frombuffer(array.tobytes(), array.dtype).reshape(array.shape)
+
+
+def printable(name: str) -> str:
+    """A name from a file, with nothing in it that a terminal would act on."""
+    if len(name) > _LONGEST_NAME:
+        name = f"{name[: _LONGEST_NAME // 2]}...{name[-_LONGEST_NAME // 2 :]}"
+    return name if name.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in name)
+
+
+def quoted(name: str) -> str:
+    return f"'{printable(name)}'"
+
+
+def shape_text(shape: tuple[int | None, ...] | None) -> str:
+    if shape is None:
+        return "(any shape)"
+    return str(shape).replace("None", "?")

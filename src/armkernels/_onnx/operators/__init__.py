@@ -1,0 +1,39 @@
+"""ONNX's operators, as short functions of arrays or traced arrays. table.py says how to write one."""
+
+from . import (
+    activations,
+    arithmetic,
+    convolution,
+    detection,
+    indexing,
+    matrices,
+    normalisation,
+    pooling,
+    quantised,
+    quantised_microsoft,
+    reductions,
+    resizing,
+    sampling,
+    shapes,
+)
+from .table import TABLE, Operator, Tensor, find, node_problems
+
+# Importing a family fills the table. The documentation lists them in this order.
+FAMILIES = (
+    convolution,
+    matrices,
+    pooling,
+    resizing,
+    sampling,
+    normalisation,
+    activations,
+    arithmetic,
+    reductions,
+    shapes,
+    indexing,
+    detection,
+    quantised,
+    quantised_microsoft,
+)
+
+__all__ = ["FAMILIES", "TABLE", "Operator", "Tensor", "find", "node_problems"]

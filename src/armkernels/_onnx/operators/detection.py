@@ -1,0 +1,93 @@
+"""Selections, as in the tails of detectors"""
+
+import math
+
+import numpy as np
+
+from ..._graph import numpy_step
+from ..model import Array
+from .common import axis_of, one_int
+from .table import Flag, Known, Tensor, operator
+
+_LONG_ROW = 1024  # from here, a partition and a short sort beat a whole sort even a row at a time
+
+
+@operator("TopK", results=2)
+def top_k(x: Tensor, k: Known, *, axis: int = -1, largest: Flag = 1, sorted: Flag = 1) -> Tensor:
+    axis, count = axis_of(axis, x.ndim), one_int(k)
+    if not 0 <= count <= x.shape[axis]:
+        raise ValueError(f"it can't take {count} of {x.shape[axis]} elements")
+
+    def rank(x: Array) -> Array:
+        keys = np.moveaxis(x if not largest else -x if x.dtype.kind == "f" else ~x, axis, -1)
+        rows = keys.reshape(math.prod(keys.shape[:-1]), keys.shape[-1])
+        return np.moveaxis(_smallest(rows, count).reshape(*keys.shape[:-1], count), -1, axis)
+
+    indices = numpy_step(rank, x)
+    return numpy_step(lambda x, i: np.take_along_axis(x, i.astype(np.intp), axis), x, indices), indices
+
+
+def _smallest(rows: Array, count: int) -> Array:
+    """The indices of each row's smallest values, in order. Of equal values, the earlier comes first."""
+    if rows.shape[1] < _LONG_ROW or not count:
+        return np.argsort(rows, kind="stable")[:, :count].astype(np.int64)
+    found = np.empty((len(rows), count), np.int64)
+    for row, indices in zip(rows, found, strict=True):
+        candidates = np.flatnonzero(~(row > np.partition(row, count - 1)[count - 1]))
+        indices[:] = candidates[np.argsort(row[candidates], kind="stable")[:count]]
+    return found
+
+
+@operator("NonZero")
+def non_zero(x: Known) -> Tensor:
+    return np.argwhere(x).T.astype(np.int64)
+
+
+@operator("Compress")
+def compress(x: Tensor, condition: Known, *, axis: int | None = None) -> Tensor:
+    if axis is None:
+        x, axis = x.reshape((x.size,)), 0
+    return np.take(x, np.flatnonzero(condition), axis=axis_of(axis, x.ndim))
+
+
+@operator("NonMaxSuppression")
+def non_max_suppression(
+    boxes: Known,
+    scores: Known,
+    max_output_boxes_per_class: Known | None = None,
+    iou_threshold: Known | None = None,
+    score_threshold: Known | None = None,
+    *,
+    center_point_box: Flag = 0,
+) -> Tensor:
+    if scores.ndim != 3 or boxes.shape != (scores.shape[0], scores.shape[2], 4):
+        raise ValueError("it needs boxes of (batch, boxes, 4) and scores of (batch, classes, boxes)")
+    most = 0 if max_output_boxes_per_class is None else one_int(max_output_boxes_per_class)
+    overlap = 0.0 if iou_threshold is None else iou_threshold.item()
+    passes = np.ones(scores.shape, bool) if score_threshold is None else scores > score_threshold.item()
+    first, second = boxes[..., :2], boxes[..., 2:]
+    if center_point_box:
+        first, second = first - second / 2, first + second / 2
+    low, high = np.minimum(first, second), np.maximum(first, second)  # either diagonal may be given
+
+    selected = []
+    for sample, label in np.argwhere(passes.any(axis=2)).tolist():
+        order = np.flatnonzero(passes[sample, label])
+        order = order[np.argsort(-scores[sample, label, order], kind="stable")]
+        kept = _survivors(low[sample, order], high[sample, order], overlap, most)
+        selected += [(sample, label, box) for box in order[kept].tolist()]
+    return np.array(selected, np.int64).reshape(-1, 3)
+
+
+def _survivors(low: Array, high: Array, overlap: float, most: int) -> list[int]:
+    """Of boxes in order of score, the first `most` that no better survivor overlaps too much."""
+    areas = (high - low).prod(axis=1)
+    kept: list[int] = []
+    left = np.arange(len(low))
+    while left.size and len(kept) < most:
+        best, left = left[0], left[1:]
+        kept.append(best)
+        sides = np.maximum(np.minimum(high[left], high[best]) - np.maximum(low[left], low[best]), 0)
+        shared = sides[:, 0] * sides[:, 1]
+        left = left[~(shared / (areas[left] + areas[best] - shared) > overlap)]
+    return kept

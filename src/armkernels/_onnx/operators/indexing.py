@@ -1,0 +1,142 @@
+"""Slices, gathers and scatters"""
+
+import functools
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from ..._graph import is_traced, numpy_step
+from ..model import Array, check_size
+from .common import along, axes_of, axis_of, checked_indices, ints, one_int, same_dtype
+from .table import Flag, Known, Tensor, operator
+
+Reduction: TypeAlias = Literal["none", "add", "mul", "max", "min", "mean"]
+_REDUCTIONS: dict[str, np.ufunc] = {
+    "add": np.add,
+    "mul": np.multiply,
+    "max": np.maximum,
+    "min": np.minimum,
+}
+
+
+@operator("Slice")
+def take_slice(
+    x: Tensor, starts: Known, ends: Known, axes: Known | None = None, steps: Known | None = None
+) -> Tensor:
+    sliced = axes_of(range(starts.size) if axes is None else ints(axes), x.ndim)
+    strides = (1,) * starts.size if steps is None else ints(steps)
+    if not starts.size == ends.size == len(sliced) == len(strides):
+        raise ValueError("it needs as many starts as ends, axes and steps")
+    index = [slice(None)] * x.ndim
+    for axis, start, end, step in zip(sliced, ints(starts), ints(ends), strides, strict=True):
+        # Python clamps as ONNX does, but for a start before the first element when going backwards.
+        length = x.shape[axis]
+        start, end, step = slice(max(start, -length), end, step).indices(length)
+        step = max(-length - 1, min(step, length + 1))  # it may not fit a 32-bit index
+        index[axis] = slice(start, None if end < 0 else end, step)
+    return x[tuple(index)]
+
+
+@operator("Gather")
+def gather(x: Tensor, indices: Tensor, *, axis: int = 0) -> Tensor:
+    axis = axis_of(axis, x.ndim)
+    check_size((*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]))
+    if is_traced(indices):
+        return numpy_step(
+            lambda x, indices: x.take(checked_indices(indices, x.shape[axis]), axis), x, indices
+        )
+    indices = checked_indices(indices, x.shape[axis])
+    if indices.size == 1 and indices.ndim <= 1:  # a view, which costs nothing
+        first = indices.item() % x.shape[axis]
+        return x[along(axis, slice(first, first + 1) if indices.ndim else first)]
+    return np.take(x, indices, axis=axis)
+
+
+@operator("GatherElements")
+def gather_elements(x: Tensor, indices: Tensor, *, axis: int = 0) -> Tensor:
+    return numpy_step(lambda x, indices: x[_elements(x, indices, axis)], x, indices)
+
+
+@operator("GatherND")
+def gather_nd(x: Tensor, indices: Tensor, *, batch_dims: int = 0) -> Tensor:
+    if not 0 <= batch_dims < indices.ndim:
+        raise ValueError(f"its batch_dims, {batch_dims}, is out of range")
+    check_size((*indices.shape[:-1], *x.shape[batch_dims + indices.shape[-1] :]))
+
+    def pick(x: Array, indices: Array) -> Tensor:
+        shape = x.shape[:batch_dims] + (1,) * (indices.ndim - 1 - batch_dims)
+        return x[(*np.indices(shape, sparse=True)[:batch_dims], *_coordinates(x.shape[batch_dims:], indices))]
+
+    return numpy_step(pick, x, indices)
+
+
+@operator("Scatter")
+@operator("ScatterElements")
+def scatter_elements(
+    x: Tensor, indices: Tensor, updates: Tensor, *, axis: int = 0, reduction: Reduction = "none"
+) -> Tensor:
+    if updates.shape != indices.shape:
+        raise ValueError("its updates must have the shape of its indices")
+    return numpy_step(
+        lambda x, i, new: _scatter(x, _elements(x, i, axis), new, reduction), x, indices, updates
+    )
+
+
+@operator("ScatterND")
+def scatter_nd(x: Tensor, indices: Tensor, updates: Tensor, *, reduction: Reduction = "none") -> Tensor:
+    shape = (*indices.shape[:-1], *x.shape[indices.shape[-1] :])
+    if updates.shape != shape:
+        raise ValueError(f"its updates must have shape {shape}")
+    return numpy_step(
+        lambda x, i, new: _scatter(x, _coordinates(x.shape, i), new, reduction), x, indices, updates
+    )
+
+
+@operator("OneHot")
+def one_hot(indices: Tensor, depth: Known, values: Tensor, *, axis: int = -1) -> Tensor:
+    axis, count = axis_of(axis, indices.ndim + 1), int(depth.item())
+    check_size((*indices.shape, count))
+
+    def mark(indices: Array, values: Array) -> Tensor:
+        off, on = values
+        wanted = np.expand_dims(indices.astype(np.int64), axis)
+        classes = np.arange(count).reshape((count,) + (1,) * (indices.ndim - axis))
+        return np.where((wanted == classes) | (wanted + count == classes), on, off)
+
+    return numpy_step(mark, indices, values)
+
+
+@operator("Trilu")
+def triangle(x: Tensor, k: Known | None = None, *, upper: Flag = 1) -> Tensor:
+    rows, columns = x.shape[-2:]
+    diagonal = 0 if k is None else max(-rows, min(one_int(k), columns))
+    return numpy_step(functools.partial(np.triu if upper else np.tril, k=diagonal), x)
+
+
+def _elements(x: Array, indices: Array, axis: int) -> tuple[Array, ...]:
+    """An index that follows `indices` along one axis, and each element's own place along the others."""
+    if indices.ndim != x.ndim:
+        raise ValueError("its indices must have as many axes as its data")
+    index: list[Array] = list(np.indices(indices.shape, sparse=True))
+    index[axis_of(axis, x.ndim)] = checked_indices(indices, x.shape[axis])
+    return tuple(index)
+
+
+def _coordinates(shape: tuple[int, ...], indices: Array) -> tuple[Array, ...]:
+    if not 0 < indices.shape[-1] <= len(shape):
+        raise ValueError(f"an index must have 1 to {len(shape)} coordinates, got {indices.shape[-1]}")
+    return tuple(checked_indices(indices[..., axis], shape[axis]) for axis in range(indices.shape[-1]))
+
+
+def _scatter(x: Array, index: tuple[Array, ...], updates: Array, reduction: Reduction) -> Array:
+    same_dtype(x, updates)
+    y = x.copy()
+    if reduction == "none":
+        y[index] = updates
+    elif reduction == "mean":  # of the old value and its updates
+        counts = _scatter(np.ones(x.shape), index, np.ones(updates.shape), "add")
+        means = _scatter(x.astype(float), index, updates.astype(float), "add") / counts
+        y = (means if x.dtype.kind == "f" else np.floor(means)).astype(x.dtype)
+    else:
+        _REDUCTIONS[reduction].at(y, index, updates)
+    return y

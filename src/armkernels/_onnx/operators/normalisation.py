@@ -1,0 +1,118 @@
+"""Normalisation"""
+
+from typing import Literal
+
+import numpy as np
+
+from ..._ops import normalise
+from .common import axes_of, axis_of, cast, fits_into, in_float32, like, per_channel
+from .table import Flag, Ints, Tensor, operator
+
+
+@operator("BatchNormalization")
+def batch_norm(
+    x: Tensor,
+    scale: Tensor,
+    bias: Tensor,
+    mean: Tensor,
+    var: Tensor,
+    *,
+    epsilon: float = 1e-5,
+    momentum: float = 0.9,
+    spatial: Flag = 1,
+    training_mode: Literal[0] = 0,
+) -> Tensor:
+    if not scale.shape == bias.shape == mean.shape == var.shape:
+        raise ValueError("its scale, bias, mean and variance must have one shape")
+    factor = scale / np.sqrt(var + like(var, epsilon))
+    factor, shift = cast(factor, x.dtype), cast(bias - mean * factor, x.dtype)
+    if x.ndim == 1 or (not spatial and factor.ndim > 1):
+        return x * fits_into(factor, x.shape) + shift
+    return x * per_channel(factor, x) + per_channel(shift, x)
+
+
+@operator("InstanceNormalization")
+def instance_norm(x: Tensor, scale: Tensor, bias: Tensor, *, epsilon: float = 1e-5) -> Tensor:
+    return _normalised(x, tuple(range(2, x.ndim)), epsilon) * per_channel(scale, x) + per_channel(bias, x)
+
+
+@operator("GroupNormalization")
+def group_norm(
+    x: Tensor, scale: Tensor, bias: Tensor, *, epsilon: float = 1e-5, num_groups: int, stash_type: int = 1
+) -> Tensor:
+    samples, channels = x.shape[:2]
+    if num_groups < 1 or channels % num_groups:
+        raise ValueError(f"{channels} channels don't make {num_groups} groups")
+    if scale.shape == (num_groups,):  # before opset 21, a group shared one value
+        group_of = np.arange(channels) // (channels // num_groups)
+        scale, bias = scale[group_of], bias[group_of]
+    groups = x.reshape((samples, num_groups, channels // num_groups, *x.shape[2:]))
+    y = _normalised(groups, tuple(range(2, groups.ndim)), epsilon).reshape(x.shape)
+    return y * per_channel(scale, x) + per_channel(bias, x)
+
+
+@operator("LayerNormalization", results=3)
+def layer_norm(
+    x: Tensor,
+    scale: Tensor,
+    bias: Tensor = None,
+    *,
+    axis: int = -1,
+    epsilon: float = 1e-5,
+    stash_type: Literal[1] = 1,
+    result_count: int,
+) -> Tensor:
+    axes = tuple(range(axis_of(axis, x.ndim), x.ndim))
+    y = _normalised(x, axes, epsilon) * fits_into(scale, x.shape)
+    if bias is not None:
+        y = y + fits_into(bias, x.shape)
+    if result_count == 1:
+        return y
+    x = cast(x, np.float32)
+    mean = x.mean(axis=axes, keepdims=True)
+    return y, mean, 1 / _root_mean_square(x - mean, axes, epsilon)
+
+
+@operator("RMSNormalization")
+def rms_norm(
+    x: Tensor, scale: Tensor, *, axis: int = -1, epsilon: float = 1e-5, stash_type: int = 1
+) -> Tensor:
+    axes = tuple(range(axis_of(axis, x.ndim), x.ndim))
+    return x / _root_mean_square(x, axes, epsilon) * fits_into(scale, x.shape)
+
+
+@operator("MeanVarianceNormalization")
+def mean_variance_norm(x: Tensor, *, axes: Ints = (0, 2, 3), epsilon: float = 1e-9) -> Tensor:
+    axes = axes_of(axes or range(x.ndim), x.ndim)
+    centred = x - x.mean(axis=axes, keepdims=True)
+    return centred / (_root_mean_square(centred, axes, 0) + like(x, epsilon))
+
+
+@operator("LpNormalization")
+def lp_norm(x: Tensor, *, axis: int = -1, p: Literal[1, 2] = 2) -> Tensor:
+    total = (np.abs(x) if p == 1 else x * x).sum(axis=axis_of(axis, x.ndim), keepdims=True)
+    norm = total if p == 1 else np.sqrt(total)
+    return x / np.where(norm == 0, like(x, 1), norm)
+
+
+@operator("LRN")
+def local_response_norm(
+    x: Tensor, *, alpha: float = 1e-4, beta: float = 0.75, bias: float = 1.0, size: int
+) -> Tensor:
+    if size < 1:
+        raise ValueError(f"its size must be positive, got {size}")
+    channels = x.shape[1]
+    before, after = min((size - 1) // 2, channels), min(size // 2, channels)
+    squares = np.pad(x * x, [(0, 0), (before, after), *[(0, 0)] * (x.ndim - 2)])
+    total = squares[:, :channels]
+    for first in range(1, before + after + 1):
+        total = total + squares[:, first : first + channels]
+    return x * np.exp(np.log(total * (alpha / size) + bias) * -beta)  # these have kernels, unlike a power
+
+
+def _normalised(x: Tensor, axes: Ints, epsilon: float) -> Tensor:
+    return in_float32(lambda x: normalise(x, axes, epsilon), x)
+
+
+def _root_mean_square(x: Tensor, axes: Ints, epsilon: float) -> Tensor:
+    return np.sqrt((x * x).mean(axis=axes, keepdims=True) + like(x, epsilon))

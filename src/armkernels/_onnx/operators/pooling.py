@@ -1,0 +1,186 @@
+"""Pooling"""
+
+import functools
+import math
+
+import numpy as np
+
+import armkernels as ak
+
+from ..._graph import numpy_step
+from ..model import Array, check_size
+from .common import checked_indices, in_float32, ints, like
+from .table import Flag, Ints, Known, Tensor, operator
+from .windows import AutoPad, Window, as_images
+
+
+@operator("MaxPool", results=2)
+def max_pool(
+    x: Tensor,
+    *,
+    auto_pad: AutoPad = "NOTSET",
+    ceil_mode: Flag = 0,
+    dilations: Ints = (),
+    kernel_shape: Ints,
+    pads: Ints = (),
+    storage_order: Flag = 0,
+    strides: Ints = (),
+    result_count: int,
+) -> Tensor:
+    """Runs in NumPy with dilations or in three dimensions, and so do its indices."""
+    window = Window.of(x, kernel_shape, strides, dilations, pads).auto_padded(auto_pad, x.shape[2:])
+    ceil = _rounds_up(ceil_mode, auto_pad)
+    if _has_kernel(window):
+        y = _by_kernel(ak.max_pool2d, x, window, ceil_mode=ceil)
+    else:
+        y = numpy_step(functools.partial(_maxima, _overhanging(window, x, ceil)), x)
+    if result_count == 1:
+        return y
+    return y, numpy_step(functools.partial(_places, _overhanging(window, x, ceil), storage_order), x)
+
+
+@operator("AveragePool")
+def average_pool(
+    x: Tensor,
+    *,
+    auto_pad: AutoPad = "NOTSET",
+    ceil_mode: Flag = 0,
+    count_include_pad: Flag = 0,
+    dilations: Ints = (),
+    kernel_shape: Ints,
+    pads: Ints = (),
+    strides: Ints = (),
+) -> Tensor:
+    """Runs in NumPy with dilations or in three dimensions."""
+    window = Window.of(x, kernel_shape, strides, dilations, pads).auto_padded(auto_pad, x.shape[2:])
+    ceil = _rounds_up(ceil_mode, auto_pad)
+    if _has_kernel(window):
+        return _by_kernel(ak.avg_pool2d, x, window, ceil_mode=ceil, count_include_pad=count_include_pad)
+    wide = _overhanging(window, x, ceil)
+    sums = numpy_step(functools.partial(_sums, wide), x)
+    counted = np.ones((1, 1, *x.shape[2:]), x.dtype)
+    if count_include_pad:  # but never the overhang
+        counted = np.pad(counted, ((0, 0), (0, 0), *window.padding), constant_values=1)
+        overhang = ((0, far[1] - near[1]) for far, near in zip(wide.padding, window.padding, strict=True))
+        wide = wide._replace(padding=tuple(overhang))
+    return sums / _sums(wide, counted)
+
+
+@operator("LpPool")
+def lp_pool(
+    x: Tensor,
+    *,
+    auto_pad: AutoPad = "NOTSET",
+    ceil_mode: Flag = 0,
+    dilations: Ints = (),
+    kernel_shape: Ints,
+    p: int = 2,
+    pads: Ints = (),
+    strides: Ints = (),
+) -> Tensor:
+    """Runs in NumPy."""
+    window = Window.of(x, kernel_shape, strides, dilations, pads).auto_padded(auto_pad, x.shape[2:])
+    window = _overhanging(window, x, _rounds_up(ceil_mode, auto_pad))
+    return numpy_step(lambda x: _sums(window, np.abs(x) ** like(x, p)) ** like(x, 1 / p), x)
+
+
+@operator("GlobalAveragePool")
+def global_average_pool(x: Tensor) -> Tensor:
+    if x.ndim == 4:
+        return in_float32(ak.global_avg_pool2d, x)
+    return x.mean(axis=tuple(range(2, x.ndim)), keepdims=True)
+
+
+@operator("GlobalMaxPool")
+def global_max_pool(x: Tensor) -> Tensor:
+    return max_pool(x, kernel_shape=x.shape[2:], result_count=1)
+
+
+@operator("GlobalLpPool")
+def global_lp_pool(x: Tensor, *, p: int = 2) -> Tensor:
+    """Runs in NumPy."""
+    return lp_pool(x, kernel_shape=x.shape[2:], p=p)
+
+
+@operator("MaxUnpool")
+def max_unpool(
+    x: Tensor,
+    indices: Tensor,
+    output_shape: Known | None = None,
+    *,
+    kernel_shape: Ints,
+    pads: Ints = (),
+    strides: Ints = (),
+) -> Tensor:
+    """Runs in NumPy. Indices count through `output_shape`, as in ONNX Runtime and PyTorch."""
+    window = Window.of(x, kernel_shape, strides, (), pads)
+    size = [
+        (n - 1) * stride + kernel - sum(sides)
+        for n, stride, kernel, sides in zip(
+            x.shape[2:], window.strides, kernel_shape, window.padding, strict=True
+        )
+    ]
+    shape = check_size((*x.shape[:2], *size) if output_shape is None else ints(output_shape))
+
+    def unpool(x: Array, indices: Array) -> Array:
+        y = np.zeros(math.prod(shape), x.dtype)
+        y[checked_indices(indices, y.size)] = x
+        return y.reshape(shape)
+
+    return numpy_step(unpool, x, indices)
+
+
+def _rounds_up(ceil_mode: int, auto_pad: AutoPad) -> bool:
+    return bool(ceil_mode) and not auto_pad.startswith("SAME")  # which fixes the size by itself
+
+
+def _has_kernel(window: Window) -> bool:
+    no_window_is_empty = all(max(sides) < k for sides, k in zip(window.padding, window.kernel, strict=True))
+    return len(window.kernel) <= 2 and window.spans == window.kernel and no_window_is_empty
+
+
+def _by_kernel(pool: Tensor, x: Tensor, window: Window, **options: int) -> Tensor:
+    kernel, strides, _, padding = window.in_2d()
+    pool = functools.partial(pool, kernel_size=kernel, stride=strides, padding=padding, **options)
+    return as_images(functools.partial(in_float32, pool), x)
+
+
+def _overhanging(window: Window, x: Tensor, ceil: bool) -> Window:
+    """The window, with `ceil_mode` turned into more padding at the far ends."""
+    if not ceil:
+        return window
+    padding = []
+    for n, stride, span, (before, after) in zip(
+        x.shape[2:], window.strides, window.spans, window.padding, strict=True
+    ):
+        last_start = -(-(before + n + after - span) // stride) * stride
+        if last_start >= before + n:  # a window must not start in the far padding
+            last_start -= stride
+        padding.append((before, max(after, last_start + span - before - n)))
+    return window._replace(padding=tuple(padding))
+
+
+def _lowest(x: Array) -> float:
+    return -np.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).min
+
+
+def _maxima(window: Window, x: Array) -> Tensor:
+    return window.views(x, _lowest(x)).max(axis=tuple(range(2 - x.ndim, 0)))
+
+
+def _sums(window: Window, x: Array) -> Tensor:
+    return window.views(x, 0).sum(axis=tuple(range(2 - x.ndim, 0)))
+
+
+def _places(window: Window, column_major: int, x: Array) -> Array:
+    """Where each window's first maximum is in the flattened `x`."""
+    numbers = np.arange(x.size, dtype=np.int64)
+    if column_major:
+        numbers = numbers.reshape(*x.shape[:2], *x.shape[:1:-1]).transpose(0, 1, *range(x.ndim - 1, 1, -1))
+    values, places = (
+        views.reshape(*views.shape[: x.ndim], math.prod(window.kernel))
+        for views in (window.views(x, _lowest(x)), window.views(numbers.reshape(x.shape), -1))
+    )
+    is_best = (values == values.max(axis=-1, keepdims=True)) | (values != values)
+    first = (is_best & (places >= 0)).argmax(axis=-1)  # the padding may tie, but is no place
+    return np.take_along_axis(places, first[..., None], -1)[..., 0]

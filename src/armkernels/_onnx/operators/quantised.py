@@ -1,0 +1,166 @@
+"""Quantised operators"""
+
+# Each is written by its definition: dequantise, the operator in floating point, quantise.
+
+from typing import Literal
+
+import numpy as np
+
+from ..model import DTYPES
+from .common import axis_of, cast, like
+from .convolution import conv
+from .matrices import matmul
+from .table import Flag, Ints, Tensor, operator
+from .windows import AutoPad
+
+
+def quantise(x: Tensor, scale: Tensor, zero_point: Tensor, axis: int = 1) -> Tensor:
+    """`x / scale + zero_point`, rounded with ties to even, and saturated to the zero point's type."""
+    limits = np.iinfo(zero_point.dtype)
+    steps = np.rint(cast(x, np.float32) / _along(scale, x, axis)) + _along(zero_point, x, axis)
+    return np.clip(steps, np.float32(limits.min), np.float32(limits.max)).astype(zero_point.dtype)
+
+
+def dequantise(x: Tensor, scale: Tensor, zero_point: Tensor = None, axis: int = 1) -> Tensor:
+    """`(x - zero_point) * scale`, as float32."""
+    if x.dtype.kind not in "iu":
+        raise TypeError(f"a quantised tensor must hold integers, got {x.dtype}")
+    steps = x.astype(np.float32)
+    if zero_point is not None:
+        steps = steps - _along(zero_point, x, axis)
+    return steps * _along(scale, x, axis)
+
+
+def _along(values: Tensor, x: Tensor, axis: int) -> Tensor:
+    """A scale or zero point as float32: one for the whole of `x`, or one for each index of an axis."""
+    if values.size == 1:
+        return cast(values, np.float32).reshape(())
+    axis = axis_of(axis, x.ndim)
+    if values.shape != (x.shape[axis],):
+        raise ValueError(f"it needs one scale and zero point, or {x.shape[axis]}; got shape {values.shape}")
+    return cast(values, np.float32).reshape(values.shape + (1,) * (x.ndim - 1 - axis))
+
+
+@operator("QuantizeLinear")
+def quantize_linear(
+    x: Tensor,
+    scale: Tensor,
+    zero_point: Tensor = None,
+    *,
+    axis: int = 1,
+    block_size: Literal[0] = 0,
+    output_dtype: Literal[0, 2, 3, 4, 5] = 0,
+    precision: Literal[0, 1] = 0,
+    saturate: Flag = 1,
+) -> Tensor:
+    """To integers of 8 or 16 bits."""
+    if zero_point is None:
+        zero_point = np.zeros((), DTYPES.get(output_dtype, np.uint8))
+    return quantise(x, scale, zero_point, axis)
+
+
+@operator("DequantizeLinear", folds=False)  # so that weights stay integers
+def dequantize_linear(
+    x: Tensor,
+    scale: Tensor,
+    zero_point: Tensor = None,
+    *,
+    axis: int = 1,
+    block_size: Literal[0] = 0,
+    output_dtype: Literal[0, 1, 10] = 0,
+) -> Tensor:
+    return dequantise(x, scale, zero_point, axis)
+
+
+@operator("QLinearConv")
+def qlinear_conv(
+    x: Tensor,
+    x_scale: Tensor,
+    x_zero: Tensor,
+    weight: Tensor,
+    weight_scale: Tensor,
+    weight_zero: Tensor,
+    y_scale: Tensor,
+    y_zero: Tensor,
+    bias: Tensor = None,
+    *,
+    auto_pad: AutoPad = "NOTSET",
+    dilations: Ints = (),
+    group: int = 1,
+    kernel_shape: Ints = (),
+    pads: Ints = (),
+    strides: Ints = (),
+) -> Tensor:
+    y = conv(
+        dequantise(x, x_scale, x_zero),
+        dequantise(weight, weight_scale, weight_zero, 0),
+        None if bias is None else dequantise(bias, x_scale * weight_scale, None, 0),
+        auto_pad=auto_pad,
+        dilations=dilations,
+        group=group,
+        kernel_shape=kernel_shape,
+        pads=pads,
+        strides=strides,
+    )
+    return quantise(y, y_scale, y_zero)
+
+
+@operator("QLinearMatMul")
+def qlinear_matmul(
+    a: Tensor,
+    a_scale: Tensor,
+    a_zero: Tensor,
+    b: Tensor,
+    b_scale: Tensor,
+    b_zero: Tensor,
+    y_scale: Tensor,
+    y_zero: Tensor,
+) -> Tensor:
+    y = matmul(dequantise(a, a_scale, a_zero, -2), dequantise(b, b_scale, b_zero, -1))
+    return quantise(y, y_scale, y_zero, -2)
+
+
+@operator("DynamicQuantizeLinear", results=3)
+def dynamic_quantize_linear(x: Tensor) -> Tensor:
+    low, high = np.minimum(x.min(), like(x, 0)), np.maximum(x.max(), like(x, 0))
+    scale = np.where(high == low, like(x, 1), (high - low) / like(x, 255))
+    zero_point = quantise(-low, scale, np.zeros((), np.uint8))
+    return quantise(x, scale, zero_point), scale, zero_point
+
+
+def _centred(x: Tensor, zero_point: Tensor, axis: int) -> Tensor:
+    """In float64, where sums of products of bytes are exact."""
+    return dequantise(x, np.ones((), np.float32), zero_point, axis).astype(np.float64)
+
+
+@operator("ConvInteger")
+def conv_integer(
+    x: Tensor,
+    weight: Tensor,
+    x_zero: Tensor = None,
+    weight_zero: Tensor = None,
+    *,
+    auto_pad: AutoPad = "NOTSET",
+    dilations: Ints = (),
+    group: int = 1,
+    kernel_shape: Ints = (),
+    pads: Ints = (),
+    strides: Ints = (),
+) -> Tensor:
+    """Runs in NumPy. Quantise statically instead."""
+    return conv(
+        _centred(x, x_zero, 1),
+        _centred(weight, weight_zero, 0),
+        auto_pad=auto_pad,
+        dilations=dilations,
+        group=group,
+        kernel_shape=kernel_shape,
+        pads=pads,
+        strides=strides,
+    ).astype(np.int32)
+
+
+@operator("MatMulInteger")
+def matmul_integer(a: Tensor, b: Tensor, a_zero: Tensor = None, b_zero: Tensor = None) -> Tensor:
+    """Runs in NumPy. Quantise statically instead."""
+    return matmul(_centred(a, a_zero, -2), _centred(b, b_zero, -1)).astype(np.int32)

@@ -1,0 +1,89 @@
+"""Reductions"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..._graph import numpy_step
+from ..model import Array
+from .common import along, axes_of, axis_of, cast, ints, one_int
+from .table import Flag, Known, Tensor, operator
+
+
+def _extreme(reduce: Callable[..., Tensor], x: Tensor, **options: Any) -> Tensor:
+    if x.size:
+        return reduce(x, **options)
+    # NumPy has no maximum of nothing. ONNX's is the type's lowest value.
+    kind = x.dtype.kind
+    limits = (-np.inf, np.inf) if kind == "f" else (0, 1) if kind == "b" else _integer_limits(x)
+    return reduce(np.zeros(x.shape, x.dtype), initial=limits[reduce is np.min], **options)
+
+
+def _integer_limits(x: Tensor) -> tuple[int, int]:
+    return np.iinfo(x.dtype).min, np.iinfo(x.dtype).max
+
+
+def _mean(x: Tensor, **options: Any) -> Tensor:
+    if x.size:
+        return np.mean(x, **options)
+    return np.sum(np.zeros(x.shape, x.dtype), **options)  # undefined; these are ONNX Runtime's zeros
+
+
+def _log_sum_exp(x: Tensor, **options: Any) -> Tensor:
+    return numpy_step(lambda x: np.logaddexp.reduce(x.astype(np.float64), initial=-np.inf, **options), x)
+
+
+_REDUCTIONS: dict[str, Callable[..., Tensor]] = {
+    "ReduceL1": lambda x, **options: np.sum(np.abs(x), **options),
+    "ReduceL2": lambda x, **options: np.sqrt(np.sum(x * x, **options)),
+    "ReduceLogSum": lambda x, **options: np.log(np.sum(x, **options)),
+    "ReduceLogSumExp": _log_sum_exp,
+    "ReduceMax": lambda x, **options: _extreme(np.max, x, **options),
+    "ReduceMean": _mean,
+    "ReduceMin": lambda x, **options: _extreme(np.min, x, **options),
+    "ReduceProd": np.prod,
+    "ReduceSum": np.sum,
+    "ReduceSumSquare": lambda x, **options: np.sum(x * x, **options),
+}
+
+
+def _enter_reduction(name: str, function: Callable[..., Tensor]) -> None:
+    @operator(name)
+    def reduce(
+        x: Tensor, axes: Known | None = None, *, keepdims: Flag = 1, noop_with_empty_axes: Flag = 0
+    ) -> Tensor:
+        listed = () if axes is None else axes_of(ints(axes), x.ndim)
+        if not listed and not noop_with_empty_axes:
+            listed = tuple(range(x.ndim))
+        return cast(function(x, axis=listed, keepdims=bool(keepdims)), x.dtype)
+
+
+def _enter_search(name: str, function: Callable[..., Tensor]) -> None:
+    @operator(name)
+    def search(x: Tensor, *, axis: int = 0, keepdims: Flag = 1, select_last_index: Flag = 0) -> Tensor:
+        axis = axis_of(axis, x.ndim)
+        if select_last_index:
+            found = x.shape[axis] - 1 - function(x[along(axis, slice(None, None, -1))], axis=axis)
+        else:
+            found = function(x, axis=axis)
+        return cast(np.expand_dims(found, axis) if keepdims else found, np.int64)
+
+
+for _name, _function in _REDUCTIONS.items():
+    _enter_reduction(_name, _function)
+_enter_search("ArgMax", np.argmax)
+_enter_search("ArgMin", np.argmin)
+
+
+@operator("CumSum")
+def cumulative_sum(x: Tensor, axis: Known, *, exclusive: Flag = 0, reverse: Flag = 0) -> Tensor:
+    summed = axis_of(one_int(axis), x.ndim)
+
+    def accumulate(x: Array) -> Array:
+        y = np.zeros_like(x)
+        source, target = (np.moveaxis(a, summed, 0)[:: -1 if reverse else 1] for a in (x, y))
+        target[exclusive:] = source[: len(source) - exclusive].cumsum(axis=0)
+        return y
+
+    return numpy_step(accumulate, x)

@@ -1,0 +1,128 @@
+"""The table of operators. A function's signature is all that is said about what it supports.
+
+- Positional parameters are the node's inputs. One annotated `Known` is needed by value, and is never
+  a traced array: a node that is given a computed tensor there runs in the network's tail.
+- Keyword-only parameters are its attributes, with ONNX's names and defaults. A node is refused at load
+  if it has any other, or one that doesn't fit the annotation, which may be a `Literal`.
+- Where an opset turned an attribute into an input, the positional parameter of that name takes either.
+- A keyword-only `result_count` is given the number of the node's outputs.
+"""
+
+import functools
+import inspect
+import reprlib
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, TypeAlias, TypeVar, get_args, get_origin
+
+import numpy as np
+
+from ..model import OLDEST_OPSET, Array, Node, printable
+
+Tensor: TypeAlias = Any  # an array, or the tracer's stand-in for one; they share no base class
+Known: TypeAlias = Annotated[Array, "needed by value"]
+Ints: TypeAlias = tuple[int, ...]
+Flag: TypeAlias = Literal[0, 1]
+
+ANY_NUMBER = sys.maxsize
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+@dataclass
+class Operator:
+    function: Callable[..., Any]
+    since: int  # the first opset that it serves
+    results: int  # the most outputs that a node may have
+    reads_values: bool  # false if the shapes of its inputs decide its result
+    folds: bool  # whether a node of constants is replaced by its result
+
+    @functools.cached_property
+    def _parameters(self) -> list[inspect.Parameter]:
+        return list(inspect.signature(self.function).parameters.values())
+
+    @functools.cached_property
+    def inputs(self) -> list[inspect.Parameter]:
+        return [p for p in self._parameters if p.kind != p.KEYWORD_ONLY]
+
+    @functools.cached_property
+    def attributes(self) -> dict[str, inspect.Parameter]:
+        return {p.name: p for p in self._parameters if p.kind == p.KEYWORD_ONLY and p.name != "result_count"}
+
+    @functools.cached_property
+    def known(self) -> list[int]:
+        """The positions of the inputs that are needed by value."""
+        return [i for i, p in enumerate(self.inputs) if p.annotation in (Known, Known | None)]
+
+    def bind(self, node: Node) -> Callable[..., Any]:
+        """A function of the node's inputs. The node must be free of problems."""
+        keywords = {
+            name: value if name in self.attributes else np.asarray(value)
+            for name, value in node.attributes.items()
+        }
+        if self._parameters[-1].name == "result_count":
+            keywords["result_count"] = len(node.outputs)
+        return functools.partial(self.function, **keywords) if keywords else self.function
+
+    def problems(self, node: Node) -> Iterator[str]:
+        given, variadic = len(node.inputs), any(p.kind == p.VAR_POSITIONAL for p in self.inputs)
+        if given > len(self.inputs) and not variadic:
+            yield f"takes {len(self.inputs)} inputs at most, got {given}"
+        if any(node.outputs[self.results :]):
+            yield f"is supported with {self.results} output(s), got {len(node.outputs)}"
+        if variadic and not (node.inputs and all(node.inputs)):
+            yield "lacks an input"
+        for i, p in enumerate(() if variadic else self.inputs):
+            if p.default is p.empty and not (node.inputs[i] if i < given else p.name in node.attributes):
+                yield f"lacks its input {p.name}"
+        for name, p in self.attributes.items():
+            if p.default is p.empty and name not in node.attributes:
+                yield f"lacks its attribute {name}"
+        for name, value in node.attributes.items():
+            if name in self.attributes:
+                supported = _fits(value, self.attributes[name].annotation)
+            else:
+                supported = isinstance(value, int | float | tuple) and any(
+                    p.name == name and p.kind == p.POSITIONAL_OR_KEYWORD for p in self.inputs[max(given, 1) :]
+                )
+            if not supported:
+                shown = "" if value is None or isinstance(value, np.ndarray) else f"={reprlib.repr(value)}"
+                yield f"does not support the attribute {printable(name)}{shown}"
+
+
+def _fits(value: Any, annotation: Any) -> bool:
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is Literal:
+        return isinstance(value, int | str) and value in arguments
+    if origin is tuple:
+        return isinstance(value, tuple) and all(_fits(item, arguments[0]) for item in value)
+    if type(None) in arguments:  # None is only a default
+        return _fits(value, arguments[0])
+    return isinstance(value, (int, float) if annotation is float else origin or annotation)
+
+
+TABLE: dict[str, list[Operator]] = {}  # each name's versions, oldest first
+
+
+def operator(
+    name: str, *, since: int = OLDEST_OPSET, results: int = 1, reads_values: bool = True, folds: bool = True
+) -> Callable[[_Function], _Function]:
+    """Enter a function in the table. `since` is for a later version whose meaning differs."""
+
+    def enter(function: _Function) -> _Function:
+        TABLE.setdefault(name, []).append(Operator(function, since, results, reads_values, folds))
+        return function
+
+    return enter
+
+
+def find(name: str, opset: int) -> Operator:
+    return next(version for version in reversed(TABLE[name]) if version.since <= opset)
+
+
+def node_problems(node: Node, opset: int) -> list[str]:
+    """Why the node can't run, whatever its inputs."""
+    if node.operator not in TABLE:
+        return [f"the operator {printable(node.operator)} is not supported"]
+    return [f"{node.operator} {problem}" for problem in find(node.operator, opset).problems(node)]

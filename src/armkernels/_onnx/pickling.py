@@ -1,0 +1,87 @@
+"""A Model as Python's own types, which load on any architecture and with any NumPy."""
+
+import zlib
+from typing import Any
+
+import numpy as np
+
+from .model import Array, Model, Node, TensorInfo
+from .operators import node_problems
+from .problems import Problems
+
+_FORMAT_VERSION = 1
+
+
+def to_state(model: Model, precision: str) -> dict[str, Any]:
+    data: list[bytes] = []  # not arrays, because NumPy 1 can't load those that NumPy 2 pickles
+
+    def store(array: Array) -> dict[str, Any]:
+        data.append(array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes())
+        return {"dtype": array.dtype.name, "shape": array.shape, "data": len(data) - 1}
+
+    def plain_info(info: TensorInfo) -> tuple[Any, ...]:
+        return info.name, info.shape, None if info.dtype is None else info.dtype.name
+
+    def plain_node(node: Node) -> tuple[Any, ...]:
+        attributes = {k: store(v) if isinstance(v, np.ndarray) else v for k, v in node.attributes.items()}
+        return node.name, node.operator, node.inputs, node.outputs, attributes
+
+    graph = {
+        "precision": precision,
+        "opset": model.opset,
+        "inputs": [plain_info(info) for info in model.inputs],
+        "outputs": [plain_info(info) for info in model.outputs],
+        "nodes": [plain_node(node) for node in model.nodes],
+        "constants": {name: store(value) for name, value in model.constants.items()},
+    }
+    return {"version": _FORMAT_VERSION, "graph": graph, "data": data, "checksum": _checksum(graph, data)}
+
+
+def from_state(state: dict[str, Any]) -> tuple[Model, str]:
+    """The model, and the precision that was asked for."""
+    version = state.get("version") if isinstance(state, dict) else None
+    if type(version) is int and version > _FORMAT_VERSION:
+        raise ValueError(
+            f"this pickled Network has format version {version}, and this release reads up to "
+            f"{_FORMAT_VERSION}; upgrade armkernels"
+        )
+    try:
+        if version != _FORMAT_VERSION:
+            raise ValueError(f"its format version is {version!r}")
+        if state["checksum"] != _checksum(state["graph"], state["data"]):
+            raise ValueError("its checksum does not match")
+        model = _model(state["graph"], state["data"])
+    except (LookupError, TypeError, ValueError) as error:
+        raise ValueError(f"this pickled Network is damaged: {error!r}") from None
+
+    problems = Problems()  # a later release may have written it, with operators that this one lacks
+    for node in model.nodes:
+        problems.add_all(node_problems(node, model.opset), "node", node.name)
+    problems.refuse()
+    return model, state["graph"]["precision"]
+
+
+def _model(graph: dict[str, Any], data: list[bytes]) -> Model:
+    def array(stored: dict[str, Any]) -> Array:
+        dtype = np.dtype(stored["dtype"])
+        values: Array = np.frombuffer(data[stored["data"]], dtype.newbyteorder("<"))
+        return values.astype(dtype, copy=False).view(dtype).reshape(stored["shape"])
+
+    def infos(plain: list[Any]) -> tuple[TensorInfo, ...]:
+        return tuple(TensorInfo(name, shape, dtype and np.dtype(dtype)) for name, shape, dtype in plain)
+
+    nodes = tuple(
+        Node(
+            name, operator, inputs, outputs, {k: array(v) if type(v) is dict else v for k, v in plain.items()}
+        )
+        for name, operator, inputs, outputs, plain in graph["nodes"]
+    )
+    constants = {name: array(stored) for name, stored in graph["constants"].items()}
+    return Model(graph["opset"], infos(graph["inputs"]), infos(graph["outputs"]), nodes, constants)
+
+
+def _checksum(graph: dict[str, Any], data: list[bytes]) -> int:
+    checksum = zlib.crc32(ascii(graph).encode())
+    for block in data:
+        checksum = zlib.crc32(block, checksum)
+    return checksum

@@ -1,0 +1,87 @@
+"""The only module that touches the `onnx` package: from a file to its ModelProto."""
+
+import functools
+import importlib.machinery
+import importlib.util
+import os
+import sys
+from pathlib import Path
+from types import ModuleType
+from typing import Any, TypeAlias
+
+Message: TypeAlias = Any  # one of ONNX's protobuf messages
+
+_MAX_FILE_BYTES = 2**31 - 1  # protobuf's own limit
+_SCHEMA = "onnx.onnx_ml_pb2"
+
+
+def schema() -> ModuleType:
+    """The module of ONNX's message classes."""
+    package = importlib.util.find_spec("onnx")
+    # A folder of models that happens to be called "onnx" is found too, and has no origin.
+    if package is None or package.origin is None:
+        raise ImportError(
+            "reading an ONNX file needs the onnx package: pip install 'armkernels[onnx]', "
+            "or on 32-bit ARM, sudo apt install python3-onnx",
+            name="onnx",
+        )
+    return sys.modules.get(_SCHEMA) or _schema_alone(os.path.dirname(package.origin))
+
+
+@functools.cache
+def _schema_alone(folder: str) -> ModuleType:
+    # `import onnx` would also load its checker, converters and C++ library, which take 16 MB for good.
+    spec = importlib.machinery.PathFinder.find_spec(_SCHEMA, [folder])
+    if spec is None or spec.loader is None:
+        raise ImportError(f"the onnx package in {folder} has no {_SCHEMA}", name="onnx")
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def parse(source: object) -> Message:
+    """The ModelProto in a path or in bytes. One that is given is returned, and never changed."""
+    messages = schema()
+    if isinstance(source, messages.ModelProto):
+        return source
+    if isinstance(source, bytes | bytearray | memoryview):
+        name, data = "the model", bytes(source)
+    elif isinstance(source, str | os.PathLike):
+        name, data = repr(os.fspath(source)), _contents(Path(source))
+    else:
+        raise TypeError(f"model must be a path, bytes or an onnx.ModelProto, got {type(source).__name__}")
+
+    errors = importlib.import_module("google.protobuf.message")
+    proto = messages.ModelProto()
+    try:
+        is_whole = proto.ParseFromString(data) == len(data)  # an older protobuf may just stop early
+    except (errors.DecodeError, UnicodeDecodeError):
+        is_whole = False
+    if not is_whole or not proto.HasField("graph"):
+        raise ValueError(
+            f"{name} is not an ONNX file, or is truncated or damaged: "
+            f"it has {len(data)} bytes, and begins with {data[:32]!r}"
+        )
+    return proto
+
+
+def _contents(path: Path) -> bytes:
+    if path.stat().st_size > _MAX_FILE_BYTES:
+        raise ValueError(f"{str(path)!r} is not an ONNX file: those are smaller than 2 GB")
+    if not path.is_file():
+        raise ValueError(f"{str(path)!r} is not an ONNX file: it is a folder, a pipe or a device")
+    return path.read_bytes()
+
+
+def with_inferred_types(proto: Message) -> Message:
+    """A copy that also describes the tensors inside the graph, as far as ONNX can work them out."""
+    inference = importlib.import_module("onnx.shape_inference")
+    try:
+        return inference.infer_shapes(proto.SerializeToString(), data_prop=True)
+    except inference.InferenceError as error:
+        raise ValueError(f"the model's types or shapes contradict each other: {str(error)!r}") from None
+
+
+def text(field: str | bytes) -> str:
+    """A string field. Protobuf gives bytes for one that isn't UTF-8."""
+    return field if isinstance(field, str) else field.decode(errors="surrogateescape")

@@ -1,0 +1,79 @@
+"""From a TensorProto to an array, wherever it keeps its values."""
+
+import math
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .model import DTYPES, Array, check_size, frozen, quoted, working_dtype
+from .protobuf import Message, schema, text
+
+_EXTERNAL = 1  # TensorProto.DataLocation
+
+# Without raw_data, the values are in the field for their type. Every other type uses int32_data.
+_FIELDS = {
+    "float32": ("float_data", "f4"),
+    "float64": ("double_data", "f8"),
+    "int64": ("int64_data", "i8"),
+    "uint32": ("uint64_data", "u8"),
+    "uint64": ("uint64_data", "u8"),
+}
+
+
+def read_dtype(number: int) -> np.dtype[Any]:
+    if number not in DTYPES:
+        names = {value: name.lower() for name, value in schema().TensorProto.DataType.items()}
+        raise ValueError(f"its element type, {names.get(number, number)}, is not supported")
+    return DTYPES[number]
+
+
+def read_tensor(tensor: Message, model_path: Path | None) -> Array:
+    dtype, shape = read_dtype(tensor.data_type), check_size(tensor.dims)
+    count = math.prod(shape)
+    if tensor.data_location == _EXTERNAL:
+        values = _from_bytes(_external_bytes(tensor, count * dtype.itemsize, model_path), dtype)
+    elif tensor.HasField("raw_data"):
+        values = _from_bytes(tensor.raw_data, dtype)
+    else:
+        field, field_type = _FIELDS.get(dtype.name, ("int32_data", "i4"))
+        values = np.array(getattr(tensor, field), field_type)
+        # The field holds a float16's bits, not its value.
+        values = values.astype(np.uint16).view(dtype) if dtype == np.float16 else values.astype(dtype)
+    if values.size != count:
+        raise ValueError(f"its shape {shape} needs {count} values, but it holds {values.size}")
+    return frozen(values.astype(working_dtype(dtype), copy=False).reshape(shape))
+
+
+def _from_bytes(data: bytes, dtype: np.dtype[Any]) -> Array:
+    if len(data) % dtype.itemsize:
+        raise ValueError(f"its {len(data)} bytes are no whole number of {dtype} values")
+    return np.frombuffer(data, np.uint8) != 0 if dtype.kind == "b" else np.frombuffer(data, dtype)
+
+
+def _external_bytes(tensor: Message, size: int, model_path: Path | None) -> bytes:
+    entries = {text(entry.key): text(entry.value) for entry in tensor.external_data}
+    location = entries.get("location", "")
+    where = f"its external data, {quoted(location)},"
+    if model_path is None:
+        raise ValueError(f"{where} can be found only if the model is loaded by its path")
+
+    # The model may itself be a link, as in Hugging Face's cache, with its data beside the target.
+    folders = Path(os.path.realpath(model_path.parent)), Path(os.path.realpath(model_path)).parent
+    path = Path(os.path.realpath(folders[0] / location))
+    if not any(path.is_relative_to(folder) for folder in folders):
+        raise ValueError(f"{where} is outside the model's folder")
+    if not os.path.isfile(path):
+        raise ValueError(f"{where} is missing: copy that file along with the model")
+
+    offset, length = entries.get("offset", "0"), entries.get("length", str(size))
+    if not (offset.isdecimal() and length.isdecimal()):
+        raise ValueError(f"{where} has offset {quoted(offset)} and length {quoted(length)}")
+    if int(length) != size:
+        raise ValueError(f"{where} has length {length}, but its shape needs {size} bytes")
+    if int(offset) + size > path.stat().st_size:
+        raise ValueError(f"{where} is truncated: it ends before byte {int(offset) + size}")
+    with path.open("rb") as file:
+        file.seek(int(offset))
+        return file.read(size)

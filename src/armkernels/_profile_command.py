@@ -1,0 +1,99 @@
+"""`python -m armkernels profile`: how fast an ONNX model runs here, and where its time goes."""
+
+import argparse
+import re
+import statistics
+import time
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+import armkernels as ak
+
+from ._graph.reports import Profile
+from ._onnx.model import Array, TensorInfo, check_size, printable, quoted, shape_text
+
+_SECONDS, _LEAST_FRAMES = 1.0, 3  # of timing
+_SLOWEST = 10  # steps shown
+
+
+def profile(path: str, shapes: Sequence[str], threads: int | None, precision: str) -> None:
+    if threads is not None:
+        ak.set_num_threads(threads)
+    start = time.perf_counter()
+    network = ak.load(path, precision=precision)
+    loading = time.perf_counter() - start
+    given = _parse_shapes(shapes, [info.name for info in network.inputs])
+    arrays = [_example(info, given.get(info.name)) for info in network.inputs]
+    start = time.perf_counter()
+    results = network(*arrays)
+    first_frame = time.perf_counter() - start
+
+    outputs = results if isinstance(results, tuple) else [results]
+    for kind, infos, values in ("input", network.inputs, arrays), ("output", network.outputs, outputs):
+        for info, value in zip(infos, values, strict=True):
+            print(f"{kind:<8}{printable(info.name)}  {value.dtype} {value.shape}", flush=True)
+    frame = _median_seconds(lambda: network(*arrays))
+    _print_slowest(network.profile(*arrays))
+    plan, count = network.plan(*arrays), ak.get_num_threads()
+    print(
+        f"memory  {plan.weight_bytes / 1e6:.1f} MB of weights, {plan.activation_bytes / 1e6:.1f} MB of activations"
+    )
+    print(f"start   {1000 * loading:.0f} ms to load, {1000 * first_frame:.0f} ms for the first frame")
+    print(
+        f"speed   {1000 * frame:.2f} ms a frame, {1 / frame:.1f} frames a second, in {network.precision} "
+        f"on {ak.info().backend} with {count} thread{'s' * (count > 1)}"
+    )
+
+
+def _parse_shapes(options: Sequence[str], names: list[str]) -> dict[str, tuple[int, ...]]:
+    if len(options) > 1 and all(map(str.isdecimal, options)):  # --shape 1 3 224 224
+        options = [",".join(options)]
+    shapes = {}
+    for position, option in enumerate(options):
+        name, _, sizes = option.rpartition("=")
+        if not re.fullmatch(r"[(\[]?\d+([,x ]+\d+)*,?[)\]]?", sizes):
+            raise ValueError(f"--shape takes sizes such as 1,3,224,224 or NAME=1,3,224,224, got {option!r}")
+        if name and name not in names:
+            raise ValueError(f"the model has no input {quoted(name)}, only {', '.join(map(quoted, names))}")
+        if not name and position >= len(names):
+            raise ValueError(
+                f"got more shapes than the model's {len(names)} input(s); write --shape 1,3,224,224"
+            )
+        shapes[name or names[position]] = tuple(map(int, re.findall(r"\d+", sizes)))
+    return shapes
+
+
+def _example(info: TensorInfo, shape: tuple[int, ...] | None) -> Array:
+    if shape is None:
+        if info.shape is None or None in info.shape[1:]:
+            raise ValueError(
+                f"input {quoted(info.name)} has the shape {shape_text(info.shape)}; "
+                "choose its free sizes, as in --shape 1,3,224,224"
+            )
+        shape = tuple(size or 1 for size in info.shape)
+    x = np.ones(check_size(shape), info.dtype)  # a valid size, count or index, if it is an integer
+    if x.dtype.kind == "f" or x.dtype == np.uint8:
+        x[...] = np.random.default_rng(0).random(shape, np.float32) * (1 if x.dtype.kind == "f" else 255)
+    return x
+
+
+def _print_slowest(steps: Profile) -> None:
+    total = steps.seconds or 1
+    slowest = sorted(steps, key=lambda step: -step.seconds)[:_SLOWEST]
+    print(f"\nThe slowest {len(slowest)} of {len(steps)} steps:")
+    for step in slowest:
+        what = f"{step.operation:<18}{step.algorithm:<12}{'x'.join(map(str, step.output_shape)):<16}"
+        print(f"{1000 * step.seconds:9.3f} ms {step.seconds / total:6.1%}  {what} {printable(step.name)}")
+    in_numpy = [step.seconds for step in steps if step.algorithm == "numpy"]
+    print(f"\nNumPy   {len(in_numpy)} step(s), {sum(in_numpy) / total:.1%} of the time")
+
+
+def _median_seconds(call: Callable[[], object]) -> float:
+    times: list[float] = []
+    end = time.perf_counter() + _SECONDS
+    while len(times) < _LEAST_FRAMES or time.perf_counter() < end:
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)

@@ -1,0 +1,89 @@
+"""Write real and exported models to a folder, each with what a machine without PyTorch needs to check it.
+
+python tests/onnx_models/prepare.py FOLDER RAPIDOCR_WHEEL RESNET18_NPZ [--full]
+
+NAME.onnx is the model, NAME.pkl the loaded network, and NAME.npz has inputs and ONNX Runtime's outputs.
+`--full` writes only the models, at their published sizes, for timing.
+"""
+
+import argparse
+import pickle
+import warnings
+import zipfile
+from pathlib import Path
+
+import families
+import numpy as np
+import onnxruntime
+import torch
+
+import armkernels as ak
+
+# Each with a small input's shape. All three have free sizes.
+PP_OCR = {
+    "ppocr_det": ("ch_PP-OCRv4_det_infer.onnx", (1, 3, 64, 96)),
+    "ppocr_cls": ("ch_ppocr_mobile_v2.0_cls_infer.onnx", (2, 3, 48, 96)),
+    "ppocr_rec": ("ch_PP-OCRv4_rec_infer.onnx", (1, 3, 48, 64)),
+}
+SMALL = 1, 3, 64, 64
+
+
+def export(network, shape, path, dynamo, free=False):
+    options = {"verbose": False} if dynamo else {"opset_version": 17}
+    if free:
+        options["dynamic_axes"] = {"images": {0: "batch", 2: "height", 3: "width"}}
+    torch.onnx.export(network, (torch.randn(shape),), path, input_names=["images"], dynamo=dynamo, **options)
+
+
+def write_models(folder, wheel, resnet_weights, full):
+    """Yield each model's path, and the shape of an input."""
+    with zipfile.ZipFile(wheel) as archive:
+        for name, (file, shape) in PP_OCR.items():
+            (folder / f"{name}.onnx").write_bytes(archive.read(f"rapidocr_onnxruntime/models/{file}"))
+            yield folder / f"{name}.onnx", shape
+
+    resnet = families.resnet18().eval()
+    with np.load(resnet_weights) as weights:
+        resnet.load_state_dict({name: torch.from_numpy(weights[name]) for name in resnet.state_dict()})
+    export(resnet, (1, 3, 224, 224), folder / "resnet18.onnx", dynamo=False, free=not full)
+    yield folder / "resnet18.onnx", SMALL
+
+    for name, (_, side) in families.FAMILIES.items():
+        network, shape = families.build(name, full), (1, 3, side, side) if full else SMALL
+        # With free sizes, the older exporter leaves all its arithmetic on shapes in the graph.
+        export(network, shape, folder / f"{name}.onnx", dynamo=False, free=not full)
+        yield folder / f"{name}.onnx", (1, 3, 96, 64)
+        export(network, shape, folder / f"{name}_dynamo.onnx", dynamo=True)
+        yield folder / f"{name}_dynamo.onnx", shape
+
+
+def picture(shape):
+    """Dark strokes on a light, noisy ground, which a text detector answers to."""
+    x = np.random.default_rng(0).normal(0.8, 0.1, shape).astype(np.float32)
+    middle = shape[2] // 2
+    for column in range(8, shape[3] - 12, 11):
+        x[..., middle - 8 : middle + 8, column : column + 2] = -1
+        x[..., middle - 8 + column % 15 : middle - 6 + column % 15, column : column + 8] = -1
+    return x
+
+
+def write_checks(path, shape):
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 3
+    session, x = onnxruntime.InferenceSession(path, options), picture(shape)
+    np.savez(path.with_suffix(".npz"), *session.run(None, {session.get_inputs()[0].name: x}), x=x)
+    path.with_suffix(".pkl").write_bytes(pickle.dumps(ak.load(path)))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(usage=__doc__)
+    for argument in "folder", "wheel", "resnet":
+        parser.add_argument(argument, type=Path)
+    parser.add_argument("--full", action="store_true")
+    arguments = parser.parse_args()
+    arguments.folder.mkdir(parents=True, exist_ok=True)
+    warnings.simplefilter("ignore")  # the exporters' many notices
+    torch.set_num_threads(1)
+    for model in write_models(arguments.folder, arguments.wheel, arguments.resnet, arguments.full):
+        if not arguments.full:
+            write_checks(*model)

@@ -1,0 +1,113 @@
+"""ONNX's own cases, for every model among them whose operators are all in the table."""
+
+import warnings
+
+import numpy as np
+import onnx
+import pytest
+from graphs import runtime_outputs
+from onnx.backend.test.case.node import collect_testcases
+
+import armkernels as ak
+from armkernels._onnx.operators import TABLE
+
+LEAST_RUN = 1430  # with onnx 1.24; later releases add cases
+
+# What a refusal may say: narrow number formats, strings, sequences, training and opsets before 7.
+REFUSALS = (
+    "its element type",
+    "Cast does not support the attribute to=",
+    "does not support the attribute block_size",
+    "it is not a tensor",
+    "training",
+    "RoiAlign does not support the attribute mode='max'",
+    "the model has opset 1,",
+)
+
+# Its expected means count the cells that `ceil_mode` adds. PyTorch and ONNX Runtime don't.
+AS_IN_ONNX_RUNTIME = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
+
+
+def arrays(values):
+    return [onnx.numpy_helper.to_array(v) if isinstance(v, onnx.TensorProto) else v for v in values]
+
+
+@pytest.fixture(scope="module")
+def cases():
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # some cases overflow on purpose
+        every_case = collect_testcases(None)
+    return [
+        case
+        for case in every_case
+        if all(node.op_type in TABLE and not node.domain for node in case.model.graph.node)
+        # These spell LogSoftmax as log(sum(exp)), which can't give the tiny values that they expect.
+        and not ("small_log_probability" in case.name and "expanded" in case.name)
+    ]
+
+
+def with_weights(model, inputs):
+    """The model with all inputs but the first stored in it, as real files have them."""
+    stored = onnx.ModelProto()
+    stored.CopyFrom(model)
+    for info, value in list(zip(model.graph.input, inputs, strict=True))[1:]:
+        stored.graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(value), info.name))
+    return stored
+
+
+def check(case, stores_weights):
+    inputs, expected = map(arrays, case.data_sets[0])
+    if case.name == AS_IN_ONNX_RUNTIME:
+        expected = runtime_outputs(case.model, *inputs)
+    network = ak.load(case.model)
+    if stores_weights:
+        network, inputs = ak.load(with_weights(case.model, inputs)), inputs[:1]
+    results = network(*inputs)
+    for result, wanted in zip(results if len(expected) > 1 else [results], expected, strict=True):
+        assert (type(result), result.shape, result.dtype) == (np.ndarray, wanted.shape, wanted.dtype)
+        if wanted.dtype.kind == "f":
+            np.testing.assert_allclose(result, wanted, rtol=case.rtol, atol=case.atol)
+        else:
+            np.testing.assert_array_equal(result, wanted)
+
+
+@pytest.mark.parametrize("stores_weights", [False, True])
+def test_node_cases(cases, stores_weights):
+    ran, failures = [], []
+    for case in cases:
+        try:
+            check(case, stores_weights)
+            ran.append(case)
+        except (AssertionError, ValueError) as error:
+            if not (isinstance(error, ValueError) and any(words in str(error) for words in REFUSALS)):
+                failures.append(f"{case.name}: {' '.join(str(error).split())[:400]}")
+    assert not failures, "\n".join(failures)
+    assert len(ran) >= LEAST_RUN
+    tested = {node.op_type for case in ran for node in case.model.graph.node}
+    assert {name for name in TABLE if "." not in name} - tested == {"GlobalLpPool"}  # which has no case
+
+
+def test_the_table_knows_every_attribute_by_its_name_and_default():
+    from armkernels._onnx.model import NEWEST_OPSET, OLDEST_OPSET
+    from armkernels._onnx.operators import find
+
+    checked = 0
+    for schema in onnx.defs.get_all_schemas_with_history():
+        opset = max(schema.since_version, OLDEST_OPSET)
+        if schema.domain or schema.name not in TABLE or schema.deprecated or opset > NEWEST_OPSET:
+            continue
+        if onnx.defs.get_schema(schema.name, opset).since_version != schema.since_version:
+            continue
+        operator = find(schema.name, opset)
+        for name, attribute in schema.attributes.items():
+            where = schema.name, opset, name
+            if name not in operator.attributes:
+                unsupported = "sparse_value", "value_string", "value_strings"
+                assert name in unsupported or name in [p.name for p in operator.inputs], where
+            elif attribute.default_value.type:
+                ours, theirs = operator.attributes[name].default, attribute.default_value
+                theirs = onnx.helper.get_attribute_value(theirs)
+                theirs = theirs.decode().replace("bilinear", "linear") if type(theirs) is bytes else theirs
+                assert ours == theirs or np.array_equal(np.float32(ours), theirs), where
+                checked += 1
+    assert checked > 300

@@ -1,0 +1,83 @@
+"""What a loaded network does without the onnx package. tests/onnx_models has the tests that need it."""
+
+import pickle
+import pickletools
+import runpy
+
+import numpy as np
+import pytest
+from support import ROOT, TESTS, run_script
+
+import armkernels as ak
+
+pytestmark = pytest.mark.quick
+
+# onnx_models/graphs.py's `small_detector`, as pickled in format version 1. Every later release must load it.
+FIXTURE = TESTS / "pickles/network-1.pkl"
+X = np.cos(np.arange(64, dtype=np.float32) ** 2).reshape(2, 2, 4, 4)
+SCORES = [[0.139402, 0.312832, 0.547766], [0.123317, 0.307188, 0.569494]]  # from ONNX Runtime
+
+
+def check(network):
+    scores, found = network(X)
+    np.testing.assert_allclose(scores, SCORES, rtol=1e-4)
+    assert found.dtype == np.int64
+    assert found.tolist() == np.argwhere(np.array(SCORES) > 0.3).T.tolist()
+
+
+def test_the_first_format_loads():
+    network = pickle.loads(FIXTURE.read_bytes())
+    assert isinstance(network, ak.Network)
+    assert [(i.name, i.shape, i.dtype) for i in network.inputs] == [("x", (None, 2, 4, 4), np.float32)]
+    check(network)
+
+
+@pytest.mark.parametrize("protocol", [2, pickle.HIGHEST_PROTOCOL])
+def test_it_pickles_again_after_a_call(protocol):
+    network = pickle.loads(FIXTURE.read_bytes())
+    check(network)
+    check(pickle.loads(pickle.dumps(network, protocol)))
+
+
+def test_a_pickle_names_one_class_and_only_the_public_module():
+    operations = list(pickletools.genops(pickle.dumps(pickle.loads(FIXTURE.read_bytes()), 3)))
+    assert [name for code, name, _ in operations if code.name == "GLOBAL"] == ["armkernels _LoadedNetwork"]
+
+
+@pytest.mark.parametrize(
+    ("damage", "words"),
+    [
+        (lambda state: state.update(version=2), "format version 2.*upgrade"),
+        (lambda state: state.update(version=None), "damaged"),
+        (lambda state: state.pop("data"), "damaged"),
+        (lambda state: state["graph"].update(opset=11), "checksum"),
+        (lambda state: state["data"].reverse(), "checksum"),
+    ],
+)
+def test_a_damaged_or_newer_pickle(damage, words):
+    network = pickle.loads(FIXTURE.read_bytes())
+    state = network.__reduce__()[2]
+    damage(state)
+    with pytest.raises(ValueError, match=words):
+        type(network).__new__(type(network)).__setstate__(state)
+
+
+@pytest.mark.native
+def test_without_onnx():
+    script = f"""
+        import pickle, sys
+        sys.modules["onnx"] = sys.modules["google"] = None
+        import armkernels as ak
+        print("armkernels._onnx" in sys.modules)
+        print(pickle.load(open({str(FIXTURE)!r}, "rb"))([[[[0.0] * 4] * 4] * 2])[0].size)
+        try:
+            ak.load("model.onnx")
+        except ImportError as error:
+            print("pip install 'armkernels[onnx]'" in str(error))
+    """
+    assert run_script(script) == ["False", "3", "True"]
+
+
+def test_the_list_of_operators_is_current():
+    writer = runpy.run_path(str(ROOT / "docs/write_operators.py"))
+    assert writer["PAGE"].read_text(encoding="utf-8") == writer["page"](), "run `make docs`"

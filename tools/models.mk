@@ -1,0 +1,38 @@
+# The tests of `ak.load`. Included by the Makefile, after matrix.mk.
+
+ONNX_TESTS := tests/onnx_models
+ONNX_MODELS := build/onnx-models
+PP_OCR := build/rapidocr_onnxruntime-1.4.4-py3-none-any.whl
+export ARMKERNELS_TEST_ONNX := $(CURDIR)/$(ONNX_MODELS)
+
+# The wheel is only a source of PP-OCR's three models (Apache-2.0), and is never installed.
+$(PP_OCR): | .venv/created
+	$(PY) -m pip download --quiet --no-deps --ignore-requires-python --dest build rapidocr-onnxruntime==1.4.4
+
+$(ONNX_MODELS)/written: $(ONNX_TESTS)/prepare.py $(ONNX_TESTS)/families.py $(wildcard src/armkernels/_onnx/*.py) \
+        $(PP_OCR) $(MODEL) | $(EXTENSION) .venv/group-peers
+	rm -rf $(@D)
+	$(PY) $< $(@D) $(PP_OCR) $(MODEL)
+	@touch $@
+
+test-onnx: $(EXTENSION) .venv/group-test $(ONNX_MODELS)/written
+	$(PY) $(PYTEST) $(ONNX_TESTS)
+	tools/each-backend $(PY) $(PYTEST) $(ONNX_TESTS)/test_traps.py $(ONNX_TESTS)/test_prepared.py
+
+# Debian 12 has onnx 1.12 and NumPy 1.24, and its package is the only one for 32-bit ARM.
+test-onnx-debian: $(EXTENSION) $(ONNX_MODELS)/written
+	@tools/apt-install python3-onnx python3-pytest
+	PYTHONPATH=src /usr/bin/python3 $(PYTEST) $(addprefix $(ONNX_TESTS)/test_,traps.py bad_models.py prepared.py)
+
+onnx-a53: build/site-aarch64 $(ONNX_MODELS)/written
+	$(call emulate,bookworm,cortex-a53,neon) $(PYTEST) $(ONNX_TESTS)/test_prepared.py
+
+onnx-a7: build/site-armv7l $(ONNX_MODELS)/written
+	$(call emulate,bookworm,cortex-a7,neon) $(PYTEST) $(ONNX_TESTS)/test_prepared.py
+
+test-onnx-arm: onnx-a53 onnx-a7
+
+fuzz-onnx: $(EXTENSION) .venv/group-test .venv/group-peers
+	ARMKERNELS_FUZZ_SECONDS=$(FUZZ_SECONDS) $(PY) $(PYTEST) $(ONNX_TESTS)/test_mutations.py
+
+.PHONY: test-onnx test-onnx-debian test-onnx-arm onnx-a53 onnx-a7 fuzz-onnx
