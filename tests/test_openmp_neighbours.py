@@ -12,6 +12,20 @@ pytestmark = [pytest.mark.native, pytest.mark.skipif(not ak.info().openmp, reaso
 OLD_LIBGOMP = os.environ.get("ARMKERNELS_TEST_OLD_LIBGOMP")
 
 
+@pytest.mark.parametrize("default", [1, 2])
+def test_a_limit_equal_to_omp_num_threads_is_obeyed(default):
+    code = f"""
+        from concurrent.futures import ThreadPoolExecutor
+        from threadpoolctl import threadpool_limits
+        import armkernels as ak
+        ak.set_num_threads(4)
+        with threadpool_limits({default}):
+            print(ak.get_num_threads(), ThreadPoolExecutor(1).submit(ak.get_num_threads).result())
+        print(ak.get_num_threads())
+    """
+    assert run_script(code, OMP_NUM_THREADS=default) == [str(default), "4", "4"]
+
+
 def test_set_num_threads_overrules_an_earlier_limit_and_leaves_it_to_others():
     code = """
         from threadpoolctl import threadpool_info, threadpool_limits

@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 import threading
 from dataclasses import dataclass
 from typing import SupportsIndex
@@ -37,7 +38,8 @@ def _default_threads() -> int:
 class _OpenMP(threading.local):
     """OpenMP keeps a count for each calling thread, which is how threadpoolctl and PyTorch set limits."""
 
-    overruled = _core.openmp_threads()  # a count that is older than ours, and so no limit
+    unclaimed = _core.openmp_threads()  # the count, so long as no other library has set it
+    overruled = unclaimed  # a count that is older than ours, and so no limit
 
 
 _threads = _default_threads()
@@ -52,6 +54,11 @@ def set_num_threads(n: SupportsIndex) -> None:
     global _threads
     count = integer(n, "n, the number of threads,", 1, _core.MAX_THREADS)
     _threads = count if _core.OPENMP else 1
+    # A later limit shows only as a change in OpenMP's count, so that count must not start below ours.
+    # But it is left alone if another library chose it, or takes it for its own, as PyTorch does.
+    if _openmp.unclaimed == _core.openmp_threads() < _threads and "torch" not in sys.modules:
+        _core.set_openmp_threads(_threads)
+        _openmp.unclaimed = _threads
     _openmp.overruled = _core.openmp_threads()
 
 
