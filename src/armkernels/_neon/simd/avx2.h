@@ -55,3 +55,20 @@ INLINE void vecs_from_bytes(vec out[], const uint8_t *p) {
     out[0] = _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)p)));
     out[1] = _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)(p + 8))));
 }
+
+INLINE void vecs_from_pixels(vec out[3], const uint8_t *p) {
+    __v8su pixels = (__v8su)_mm256_loadu_si256((const void *)p);
+    UNROLL
+    for (int i = 0; i < 3; i++)
+        out[i] = _mm256_cvtepi32_ps((__m256i)(pixels >> 8 * i & 0xff));
+}
+
+// A channel's values go to different lanes of the three results, so one permutation serves them all.
+INLINE void vecs_store_pixels(float *p, const vec in[3]) {
+    vec a = _mm256_permutevar8x32_ps(in[0], _mm256_setr_epi32(0, 3, 6, 1, 4, 7, 2, 5));
+    vec b = _mm256_permutevar8x32_ps(in[1], _mm256_setr_epi32(5, 0, 3, 6, 1, 4, 7, 2));
+    vec c = _mm256_permutevar8x32_ps(in[2], _mm256_setr_epi32(2, 5, 0, 3, 6, 1, 4, 7));
+    vec_store(p, _mm256_blend_ps(_mm256_blend_ps(a, b, 0x92), c, 0x24));
+    vec_store(p + LANES, _mm256_blend_ps(_mm256_blend_ps(c, a, 0x92), b, 0x24));
+    vec_store(p + 2 * LANES, _mm256_blend_ps(_mm256_blend_ps(b, c, 0x92), a, 0x24));
+}

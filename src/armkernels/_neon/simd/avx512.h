@@ -44,3 +44,23 @@ INLINE vec vec_if_equal(vec a, vec b, vec then, vec otherwise) {
 INLINE void vecs_from_bytes(vec out[], const uint8_t *p) {
     out[0] = _mm512_cvtepi32_ps(_mm512_cvtepu8_epi32(quad_load(p)));
 }
+
+INLINE void vecs_from_pixels(vec out[3], const uint8_t *p) {
+    __v16su pixels = (__v16su)_mm512_loadu_si512(p);
+    UNROLL
+    for (int i = 0; i < 3; i++)
+        out[i] = _mm512_cvtepi32_ps((__m512i)(pixels >> 8 * i & 0xff));
+}
+
+// A channel's values go to different lanes of the three results, so one permutation serves them all.
+INLINE void vecs_store_pixels(float *p, const vec in[3]) {
+    vec a =
+        _mm512_permutexvar_ps(_mm512_setr_epi32(0, 11, 6, 1, 12, 7, 2, 13, 8, 3, 14, 9, 4, 15, 10, 5), in[0]);
+    vec b =
+        _mm512_permutexvar_ps(_mm512_setr_epi32(5, 0, 11, 6, 1, 12, 7, 2, 13, 8, 3, 14, 9, 4, 15, 10), in[1]);
+    vec c =
+        _mm512_permutexvar_ps(_mm512_setr_epi32(10, 5, 0, 11, 6, 1, 12, 7, 2, 13, 8, 3, 14, 9, 4, 15), in[2]);
+    vec_store(p, _mm512_mask_blend_ps(0x4924, _mm512_mask_blend_ps(0x2492, a, b), c));
+    vec_store(p + LANES, _mm512_mask_blend_ps(0x4924, _mm512_mask_blend_ps(0x2492, b, c), a));
+    vec_store(p + 2 * LANES, _mm512_mask_blend_ps(0x4924, _mm512_mask_blend_ps(0x2492, c, a), b));
+}

@@ -56,6 +56,18 @@ INLINE void vecs_from_bytes(vec out[], const uint8_t *p) {
     out[3] = vcvtq_f32_u32(vmovl_u16(vget_high_u16(high)));
 }
 
+// Converting from fixed point saves the shifts.
+INLINE void vecs_from_pixels(vec out[3], const uint8_t *p) {
+    uint32x4_t pixels = vreinterpretq_u32_u8(vld1q_u8(p));
+    out[0] = vcvtq_f32_u32(vandq_u32(pixels, vdupq_n_u32(0xff)));
+    out[1] = vcvtq_n_f32_u32(vandq_u32(pixels, vdupq_n_u32(0xff00)), 8);
+    out[2] = vcvtq_n_f32_u32(vandq_u32(pixels, vdupq_n_u32(0xff0000)), 16);
+}
+
+INLINE void vecs_store_pixels(float *p, const vec in[3]) {
+    vst3q_f32(p, ((float32x4x3_t){{in[0], in[1], in[2]}}));
+}
+
 #ifdef __aarch64__
 
 // 20 accumulators, 5 rows of factors and 4 vectors of a panel take 29 of the 32 registers, and a

@@ -67,6 +67,21 @@ INLINE void vecs_from_bytes(vec out[], const uint8_t *p) {
     memcpy(out, values, sizeof values);
 }
 
+INLINE void vecs_from_pixels(vec out[3], const uint8_t *p) {
+    for (int c = 0; c < 3; c++) {
+        float values[LANES];
+        for (int i = 0; i < LANES; i++)
+            values[i] = p[4 * i + c];
+        out[c] = vec_load(values);
+    }
+}
+
+INLINE void vecs_store_pixels(float *p, const vec in[3]) {
+    for (int i = 0; i < LANES; i++)
+        for (int c = 0; c < 3; c++)
+            p[3 * i + c] = in[c][i];
+}
+
 INLINE quad quad_load(const void *p) {
     quad q;
     memcpy(&q, p, sizeof q);

@@ -16,6 +16,8 @@
 // In float32 alone
 //   vec_sum                            of the lanes
 //   vecs_from_bytes                    16 bytes as 16 / LANES vectors
+//   vecs_from_pixels                   LANES pixels of 4 bytes, as a vector for each of the first 3 bytes
+//   vecs_store_pixels                  3 vectors, interleaved
 // Long sums, on `wide`: WIDE_LANES of float32, whatever the element type
 //   wide_load(elements, n), wide_store, wide_zero, wide_add, wide_sum
 // Moves, on `quad`: 16 bytes on every back end, holding elements of `size` bytes.
