@@ -43,8 +43,8 @@ def numbers(value: ArrayLike, name: str) -> Array:
     return array_of(value, name, "biufc", "numbers", traceable=True)
 
 
-def reals(value: ArrayLike, name: str) -> Array:
-    return array_of(value, name, "biuf", "real numbers")
+def reals(value: Any, name: str, traceable: bool = False) -> Array:
+    return array_of(value, name, "biuf", "real numbers", traceable)
 
 
 def real(value: Any, name: str) -> float:
@@ -59,8 +59,8 @@ def parameters(value: ArrayLike, name: str) -> Floats:
     return dense(reals(value, name).astype(FLOAT32, copy=False))
 
 
-def per_channel(value: ArrayLike, name: str, channels: int) -> Array:
-    array = reals(value, name)
+def per_channel(value: ArrayLike, name: str, channels: int, traceable: bool = False) -> Array:
+    array = reals(value, name, traceable)
     if array.shape != (channels,):
         raise ValueError(f"{name} must have shape ({channels},), one value a channel, got {array.shape}")
     return array

@@ -3,10 +3,11 @@
 Each here has NumPy's signature, and returns None to leave a call to NumPy.
 """
 
+import inspect
 import math
 import operator
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -21,26 +22,15 @@ from .ufuncs import bound_of, clamp
 
 # Their results' shapes follow from their arguments' shapes, so they can be NumPy steps.
 _IN_NUMPY = """
-    all amax amin any argmax argmin argpartition argsort around broadcast_to clip concatenate copy cross
-    cumprod cumsum diagonal diff dot einsum flip fliplr flipud full_like imag inner interp isclose isin
-    isneginf isposinf kron max mean median min nan_to_num nanmax nanmean nanmin nansum norm outer pad
-    partition prod ptp ravel real repeat reshape roll rot90 round sort std sum take take_along_axis
-    tensordot tile trace tril triu var where
+    all amax amin any append argmax argmin argpartition argsort around atleast_3d average broadcast_to clip
+    column_stack concatenate convolve copy correlate cross cumprod cumsum diag diagonal diff digitize dot
+    dstack einsum flip fliplr flipud full_like hstack imag inner interp isclose isin isneginf isposinf kron
+    max mean median min nan_to_num nanmax nanmean nanmin nansum norm outer pad partition percentile prod ptp
+    quantile ravel real repeat reshape roll rot90 round searchsorted select sort stack std sum take
+    take_along_axis tensordot tile trace tril triu var vstack where
 """.split()  # noqa: SIM905
-_GIVE_VIEWS = (
-    "broadcast_to",
-    "diagonal",
-    "einsum",
-    "flip",
-    "fliplr",
-    "flipud",
-    "imag",
-    "ravel",
-    "real",
-    "reshape",
-    "rot90",
-)
-_SIZED_BY_LATER_ARGUMENTS = "broadcast_to", "pad", "repeat", "reshape", "tile"
+_SIZED_BY_LATER_ARGUMENTS = "broadcast_to", "diag", "diagonal", "pad", "repeat", "reshape", "tile"
+_LONG_SUM = 256  # terms; NumPy's error grows with their number, unless they happen to be contiguous
 
 
 def _axes(axis: Any, rank: int) -> Shape:
@@ -59,8 +49,11 @@ def _as_numpy_reshapes(function: Callable[..., Any]) -> Callable[..., Any]:
     """For a function that only changes a shape: NumPy works out which, on an array without memory."""
 
     def reshape(a: Value, *arguments: Any, **options: Any) -> Any:
-        if options.get("order", "C") != "C" or any(isinstance(argument, str) for argument in arguments):
-            return None
+        order = next((x for x in (*arguments, *options.values()) if isinstance(x, str)), "C").upper()
+        if order in ("A", "K"):
+            raise TypeError(f"order {order!r} can't be traced, since the compiler chooses each layout")
+        if order != "C":
+            return call_in_numpy(a, function, (a, *arguments), options).as_view_of(a)
         return _reshaped(a, function(np.broadcast_to(np.False_, a.shape), *arguments, **options).shape)
 
     return reshape
@@ -80,9 +73,9 @@ def _as_numpy_transposes(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def _concatenate(arrays: Sequence[Any], axis: Any = 0, **options: Any) -> Any:
     parts = [x if isinstance(x, Value) else np.asarray(x) for x in arrays]
-    if options or axis is None or len({x.dtype for x in parts}) > 1:
+    traced = next((x for x in parts if isinstance(x, Value)), None)
+    if options or axis is None or traced is None or len({x.dtype for x in parts}) > 1:
         return None
-    traced = next(x for x in parts if isinstance(x, Value))
     return traced.record(Concatenate(_axes(operator.index(axis), traced.ndim)[0]), parts)
 
 
@@ -92,6 +85,8 @@ def _stack(arrays: Sequence[Any], axis: Any = 0) -> Any:
 
 def _splitter(function: Callable[..., Any]) -> Callable[..., Any]:
     def split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> Any:
+        if isinstance(indices_or_sections, Value):
+            needs_values(f"np.{function.__name__} at traced positions")
         (axis,) = _axes(axis, ary.ndim)
         pieces = function(np.arange(ary.shape[axis]), indices_or_sections)
         return [
@@ -103,7 +98,9 @@ def _splitter(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
     low, high = min if a_min is None else a_min, max if a_max is None else a_max
-    if isinstance(a, Value) and a.dtype == FLOAT32 and a.size:
+    if np.result_type(a if isinstance(a, Value) else np.asarray(a)) != FLOAT32:
+        return None
+    if isinstance(a, Value) and a.size:
         ends = [
             bound_of(end, a)
             for end in (-math.inf if low is None else low, math.inf if high is None else high)
@@ -130,6 +127,10 @@ def _pad(array: Any, pad_width: Any, mode: Any = "constant", constant_values: An
     return None
 
 
+def _sum_in_float64(values: Any, axes: Shape) -> Any:
+    return np.sum(values, axes, np.float64, keepdims=True).astype(FLOAT32)
+
+
 def _reducer(function: Callable[..., Any]) -> Callable[..., Any]:
     """Reduces with the axes kept, which is the form that the passes look for."""
 
@@ -141,6 +142,8 @@ def _reducer(function: Callable[..., Any]) -> Callable[..., Any]:
         elif a.dtype == FLOAT32 and function in (np.var, np.std):
             kept = np.mean(np.square(a - np.mean(a, axes, keepdims=True)), axes, keepdims=True)  # type: ignore[call-overload]
             kept = np.sqrt(kept) if function is np.std else kept
+        elif a.dtype == FLOAT32 and function is np.sum and math.prod(a.shape[i] for i in axes) > _LONG_SUM:
+            kept = a.in_numpy(partial(_sum_in_float64, axes=axes), [a], function, axes)
         else:
             kept = a.in_numpy(partial(function, axis=axes, keepdims=True), [a], function, axes)
         return kept if keepdims else _reshaped(kept, tuple(n for i, n in enumerate(a.shape) if i not in axes))
@@ -174,18 +177,16 @@ _TRACED: dict[Any, Callable[..., Any]] = {
     np.dot: lambda a, b: a @ b if np.ndim(a) >= 1 and np.ndim(b) in (1, 2) else None,
     np.empty_like: _filled(np.zeros_like),
     **{f: _filled(f) for f in (np.zeros_like, np.ones_like)},
-    **{
-        f: _as_numpy_reshapes(f)
-        for f in (np.reshape, np.squeeze, np.expand_dims, np.atleast_1d, np.atleast_2d)
-    },
-    np.ravel: _as_numpy_reshapes(lambda a, order="C": a.reshape(-1)),
-    **{f: _as_numpy_transposes(f) for f in (np.swapaxes, np.moveaxis)},
+    np.atleast_1d: lambda a: a if a.ndim else _reshaped(a, (1,)),
+    np.atleast_2d: lambda a: _reshaped(a, (1,) * (2 - a.ndim) + a.shape),
+    **{f: _as_numpy_reshapes(f) for f in (np.reshape, np.ravel, np.squeeze, np.expand_dims)},
+    **{f: _as_numpy_transposes(f) for f in (np.swapaxes, np.moveaxis, np.rollaxis)},
     **{f: _splitter(f) for f in (np.split, np.array_split)},
     **{f: _reducer(f) for f in (np.mean, np.var, np.std, np.sum, np.max, np.amax)},
 }
 
 
-def _in_numpy(
+def call_in_numpy(
     traced: Value, function: Callable[..., Any], arguments: Sequence[Any], options: dict[str, Any]
 ) -> Any:
     """One NumPy step, whose inputs are all the arrays among the arguments."""
@@ -201,14 +202,26 @@ def _in_numpy(
         return operator.itemgetter(len(arrays) - 1)
 
     positional, named = hollow(arguments), {name: hollow(value) for name, value in options.items()}
-    if function.__name__ in _SIZED_BY_LATER_ARGUMENTS and any(isinstance(x, Value) for x in arrays[1:]):
-        needs_values(f"np.{function.__name__} of a traced size or constant")
 
     def call(*values: Any) -> Any:
         return function(*positional(values), **{name: fill(values) for name, fill in named.items()})
 
-    result = traced.in_numpy(call, arrays, function)
-    return result.as_view_of(traced) if function.__name__ in _GIVE_VIEWS else result
+    return traced.in_numpy(call, arrays, function)
+
+
+def _holds_traced(value: Any) -> bool:
+    return any(map(_holds_traced, value)) if isinstance(value, list | tuple) else isinstance(value, Value)
+
+
+_signature = cache(inspect.signature)
+
+
+def _takes(function: Callable[..., Any], arguments: Sequence[Any], options: dict[str, Any]) -> bool:
+    try:
+        _signature(function).bind(*arguments, **options)
+    except TypeError:
+        return False
+    return True
 
 
 def call_function(
@@ -216,9 +229,12 @@ def call_function(
 ) -> Any:
     options = dict(options)
     out = options.pop("out", None)
-    result = _TRACED[function](*arguments, **options) if function in _TRACED else None
+    name, own = function.__name__, _TRACED.get(function)
+    if name in _SIZED_BY_LATER_ARGUMENTS and _holds_traced([*arguments, *options.values()][1:]):
+        needs_values(f"np.{name} of a traced size or constant")
+    result = own(*arguments, **options) if own and _takes(own, arguments, options) else None
     if result is None:
-        if function.__name__ not in _IN_NUMPY or (function is np.where and len(arguments) == 1):
-            needs_values(f"np.{function.__name__} can't be traced: it")
-        result = _in_numpy(traced, function, arguments, options)
+        if name not in _IN_NUMPY or (function is np.where and len(arguments) == 1):
+            needs_values(f"np.{name} can't be traced: it")
+        result = call_in_numpy(traced, function, arguments, options)
     return result if out is None else result.written_to(out)

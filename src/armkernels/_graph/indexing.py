@@ -42,8 +42,7 @@ def get_item(x: Value, index: Any) -> Any:
     index = index if isinstance(index, tuple) else (index,)
     if not all(map(_is_basic, index)):
         arrays, rebuild = _split(index)
-        result = x.in_numpy(lambda values, *parts: values[rebuild(*parts)], [x, *arrays], np.take)
-        return result if arrays else result.as_view_of(x)
+        return x.in_numpy(lambda values, *parts: values[rebuild(*parts)], [x, *arrays], np.take)
 
     shape = np.broadcast_to(np.False_, x.shape)[index].shape  # NumPy checks the index
     parts = [part for part in index if part is not None]

@@ -35,10 +35,10 @@ def constant_of(value: Any) -> Node:
 class Value(Symbol):
     """A name for a node. Writing to it, as `+=` does, makes it the name of another."""
 
-    __slots__ = "__weakref__", "_aliases", "node", "trace"
+    __slots__ = "__weakref__", "_aliases", "_is_stale", "node", "trace"
 
     def __init__(self, node: Node, trace: Trace) -> None:
-        self.node, self.trace = node, trace
+        self.node, self.trace, self._is_stale = node, trace, False
         # The values that would share its memory, itself included. An input's caller is one, for ever.
         self._aliases: list[Callable[[], object]] = (
             [weakref.ref(self)] if node.operation else [lambda: True] * 2
@@ -65,6 +65,11 @@ class Value(Symbol):
             return constant_of(value)
         if value.trace is not self.trace or not self.trace.is_open:
             raise TypeError("a traced array was kept, and used outside the call that traced it")
+        if value._is_stale:
+            raise TypeError(
+                "a single number was changed in place under one name, and is now read under another "
+                f"({current_name()}); write a = a + b for a += b"
+            )
         return value.node
 
     def record(self, operation: Operation, inputs: Sequence[Any], out: object = None) -> Any:
@@ -94,6 +99,19 @@ class Value(Symbol):
         out.node = self.node
         return out
 
+    def succeeding(self, old: "Value") -> Any:
+        """The result of `old += ...`, where `old` has no axes.
+
+        NumPy would change a 0-d array, but leave a scalar to its other names. A trace does not know which
+        `old` is, so those names may not be read again.
+        """
+        if not self.shape:
+            if self.dtype != old.dtype:
+                raise TypeError(f"this makes a {old.dtype} number {self.dtype}; write a = a + b for a += b")
+            self.written_to(old)
+            old._is_stale = True
+        return self
+
     def in_numpy(
         self,
         function: Callable[..., Any],
@@ -102,11 +120,20 @@ class Value(Symbol):
         axes: Shape | None = None,
     ) -> Any:
         """Records `function(*inputs)`. Its result's type is found by running it on zeros."""
-        zeros = [
-            np.broadcast_to(np.zeros((), x.dtype), x.shape) if isinstance(x, Value) else x for x in inputs
-        ]
-        result = probe(function, zeros)
-        return self.record(Numpy(function, origin or function, result.shape, result.dtype, axes), inputs)
+        stand_ins = [read_only_stand_in(x) for x in inputs]
+        found = probe(function, stand_ins)
+        result = self.record(Numpy(function, origin or function, found.shape, found.dtype, axes), inputs)
+        for x, stand_in in zip(inputs, stand_ins, strict=True):
+            if isinstance(x, Value | np.ndarray) and np.may_share_memory(found, stand_in):
+                return result.as_view_of(x if isinstance(x, Value) else Value(constant_of(0), self.trace))
+        return result
+
+
+def read_only_stand_in(x: Any) -> Any:
+    """A function that writes into an argument then fails, where it would change only a snapshot."""
+    if isinstance(x, Value):
+        return np.broadcast_to(np.zeros((), x.dtype), x.shape)
+    return np.broadcast_to(x, x.shape) if isinstance(x, np.ndarray) else x
 
 
 def probe(function: Callable[..., Any], stand_ins: Sequence[Any]) -> Array:

@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from .functions import call_function
+from .functions import call_function, call_in_numpy
 from .graph import Graph, Node
 from .indexing import get_item, set_item
 from .recording import Trace
@@ -40,16 +40,23 @@ class Traced(Value, NDArrayOperatorsMixin):
     __hash__ = None  # type: ignore[assignment]
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        if method == "at" or ufunc.nout > 1:
+            kind = ".at writes in place" if method == "at" else " has several results"
+            raise TypeError(f"np.{ufunc.__name__}{kind}, so it can't be traced")
         (out,) = options.pop("out", (None,))
         traced = next((x for x in inputs if isinstance(x, Value)), None)
         if method == "reduce" and ufunc in _REDUCTIONS:
             result = _REDUCTIONS[ufunc](*inputs, **{"axis": 0} | options)
+        elif method == "__call__" and "where" in options:
+            raise TypeError(f"np.{ufunc.__name__} can't be traced with `where`; use np.where")
         elif method != "__call__" or traced is None:
-            result = self.in_numpy(lambda *values: getattr(ufunc, method)(*values, **options), inputs, ufunc)
+            result = call_in_numpy(self, getattr(ufunc, method), inputs, options)
         else:
             result = call_ufunc(traced, ufunc, inputs, options)
         if out is None:
             return result
+        if out is traced and out is inputs[0] and not out.shape:
+            return result.succeeding(out)
         if result.dtype != out.dtype and not np.can_cast(result.dtype, out.dtype, "same_kind"):
             raise TypeError(
                 f"np.{ufunc.__name__} gives {result.dtype}, which can't be written into {out.dtype}"
@@ -64,7 +71,7 @@ class Traced(Value, NDArrayOperatorsMixin):
     __getitem__, __setitem__ = get_item, set_item
     __array__ = _refusal("np.asarray, or use as weights,")
     __bool__ = _refusal("a condition")
-    __float__ = __int__ = __index__ = __complex__ = item = tolist = _refusal("a Python number")
+    __float__ = __int__ = __index__ = __complex__ = __round__ = item = tolist = _refusal("a Python number")
     __contains__ = nonzero = tobytes = _refusal("this")
 
     all, any, argmax, argmin, argsort = map(_method, (np.all, np.any, np.argmax, np.argmin, np.argsort))
@@ -86,8 +93,21 @@ class Traced(Value, NDArrayOperatorsMixin):
     def T(self) -> Any:
         return self.transpose()
 
-    def flatten(self) -> Any:
-        return self.copy().reshape(-1)
+    @property
+    def itemsize(self) -> int:
+        return self.dtype.itemsize
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.itemsize
+
+    def flatten(self, order: str = "C") -> Any:
+        return self.ravel(order).copy()
+
+    def __copy__(self, _: object = None) -> Any:
+        return self.copy()
+
+    __deepcopy__ = __copy__
 
     def astype(self, dtype: Any, *, copy: bool = True) -> Any:
         if np.dtype(dtype) == self.dtype:

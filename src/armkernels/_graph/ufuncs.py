@@ -26,7 +26,7 @@ _SPELLINGS: dict[Any, Callable[[Any], Any]] = {
     np.square: lambda x: x * x,
     np.reciprocal: lambda x: np.float32(1) / x,
 }
-_POWERS: dict[float, Callable[[Any], Any]] = {2: lambda x: x * x, 3: lambda x: x * x * x}
+_POWERS: dict[float, Callable[[Any], Any]] = {0.5: np.sqrt, 2: lambda x: x * x, 3: lambda x: x * x * x}
 
 
 def _stand_in(x: Any) -> Any:
@@ -92,8 +92,6 @@ def call_ufunc(traced: Value, ufunc: np.ufunc, inputs: Sequence[Any], options: d
         result = _with_kernel(ufunc, traced, inputs)
         if result is not None:
             return result
-    if ufunc.nout > 1 or "where" in options:
-        raise TypeError(f"np.{ufunc.__name__} can't be traced with `where`, or with several results")
 
     # Python's own numbers stay as they are, since an array of one would promote differently.
     is_array = [not isinstance(x, int | float | complex) or isinstance(x, np.generic) for x in inputs]
@@ -107,6 +105,15 @@ def call_ufunc(traced: Value, ufunc: np.ufunc, inputs: Sequence[Any], options: d
     if ufunc.signature:
         return traced.in_numpy(function, arrays, ufunc)
     dtype = probe(function, [_stand_in(x) for x in arrays]).dtype
-    return traced.record(
-        Numpy(function, ufunc, np.broadcast_shapes(*[x.shape for x in arrays]), dtype), arrays
-    )
+
+    def checked(*values: Any) -> Any:
+        result = function(*values)
+        if result.dtype != dtype:  # NumPy 1 promotes by the value of an operand that has no axes
+            raise TypeError(
+                f"np.{ufunc.__name__} gave {dtype} when traced, and {result.dtype} for these values; "
+                "give its operands one dtype with astype"
+            )
+        return result
+
+    shape = np.broadcast_shapes(*[np.shape(x) for x in arrays])
+    return traced.record(Numpy(checked, ufunc, shape, dtype), arrays)

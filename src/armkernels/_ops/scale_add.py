@@ -11,7 +11,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._checks.arguments import integer, integers, is_channels_last
-from .._checks.arrays import FLOAT32, Floats, Shape, Symbol, floats, parameters, per_channel, refuse_overlap
+from .._checks.arrays import (
+    FLOAT32,
+    Floats,
+    Shape,
+    Symbol,
+    floats,
+    parameters,
+    per_channel,
+    reals,
+    refuse_overlap,
+)
 from .._core import LINE_BYTES
 from .._planner.geometry import Images
 from .._program import Operands, Step, View
@@ -42,7 +52,7 @@ class ScaleAdd(Operation):
         return self.result
 
     def lower(self, into: Lowering, inputs: Sequence[View], output: View) -> None:
-        operands = Operands(**dict(zip(self.roles, inputs, strict=True)), output=output)
+        operands = Operands(**dict(zip(self.roles, inputs, strict=True)), output=into.dense_output(output))
         plan, epilogue = (self.runs, "input" in self.roles), Epilogue(self.clamp, self.curve).numbers
         into.add(Step("scale_add", plan, operands, threads_for(2 * output.nbytes), epilogue=epilogue))
 
@@ -100,9 +110,10 @@ def scale_add(
 
 
 def _parameter(value: Any, name: str) -> Floats:
-    traced: Any = value if isinstance(value, Symbol) else None
-    result: Floats = parameters(value, name) if traced is None else traced.astype(FLOAT32, copy=False)
-    return result
+    if isinstance(value, Symbol):
+        traced: Floats = reals(value, name, traceable=True).astype(FLOAT32, copy=False)
+        return traced
+    return parameters(value, name)
 
 
 def _spell(
@@ -144,12 +155,12 @@ def expand_bias(
     if not sizes:
         raise ValueError("shape must have an axis for the bias, got ()")
     axis = integer(axis, "axis", -len(sizes), len(sizes) - 1) % len(sizes)
-    biases = _parameter(bias, "bias")
-    if isinstance(biases, Symbol) and biases.shape == (sizes[axis],):
+    biases = per_channel(_parameter(bias, "bias"), "bias", sizes[axis], traceable=True)
+    if isinstance(biases, Symbol):
         spread = np.broadcast_to(biases.reshape(-1, *[1] * (len(sizes) - axis - 1)), sizes)
         result: Floats = apply(Arithmetic("copy"), {"bias": spread}, out)
         return result
-    biases = per_channel(biases, "bias", sizes[axis]).reshape(1, sizes[axis])
+    biases = biases.reshape(1, sizes[axis])
     refuse_overlap(out, "bias", bias)
     return _run(sizes, {}, {"bias": biases}, NOTHING, math.prod(sizes[axis + 1 :]), out)
 

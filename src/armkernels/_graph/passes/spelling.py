@@ -19,6 +19,12 @@ Polynomial = list[float]  # lowest power first
 
 _DEPTH = 6  # of the arithmetic that is looked through; the tanh form of GELU takes five
 _SQRT_2_OVER_PI = math.sqrt(2 / math.pi)
+# Moving a constant beyond this, or its reciprocal, would move where values overflow, vanish or are rounded.
+_MODERATE = 2.0**10
+
+
+def _is_moderate(factor: float) -> bool:
+    return 1 / _MODERATE <= abs(factor) <= _MODERATE
 
 
 def _linear(node: Node) -> tuple[Node, float, float]:
@@ -30,9 +36,12 @@ def _linear(node: Node) -> tuple[Node, float, float]:
             break
         left, right = node.inputs
         base, k = (left, right.number) if right.values is not None else (right, left.number)
-        if k is None or base.shape != node.shape or (formula == "divide" and (base is right or k == 0)):
+        if k is None or base.shape != node.shape or (formula == "divide" and base is right):
             break
-        if formula in ("multiply", "divide"):
+        scales = formula in ("multiply", "divide")
+        if not (_is_moderate(k) if scales else abs(k) <= _MODERATE):
+            break
+        if scales:
             a *= k if formula == "multiply" else 1 / k
         elif formula == "add" or base is left:
             b += a * k if formula == "add" else -a * k
@@ -104,6 +113,8 @@ def _gated(node: Node, value: Node, gate: Node) -> Node | None:
         u = _polynomial(gate.inputs[0], x)
         if u and (found := _gate_curve(operation, a, b, u)):
             curve, width, height = found
+            if not (_is_moderate(width) and _is_moderate(height * factor)):
+                return None
             return _scaled(
                 node.but(Arithmetic("copy", curve=curve), _scaled(x, node, width)), node, height * factor
             )
@@ -121,7 +132,7 @@ def _called(node: Node, *functions: object) -> bool:
 def _logistic(node: Node) -> Node | None:
     """n / (a + a * exp(u)) is n / a * sigmoid(-u)."""
     numerator, (power, a, b) = node.inputs[0], _linear(node.inputs[1])
-    if not _called(power, np.exp) or a == 0 or not close(a, b):
+    if not _called(power, np.exp) or not _is_moderate(a) or not close(a, b):
         return None
     base, scale, shift = _linear(power.inputs[0])
     argument = _scaled(base, power, -scale) if shift == 0 else _scaled(power.inputs[0], power, -1)
