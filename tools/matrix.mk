@@ -102,6 +102,11 @@ sanitize-a7: build/site-armv7l-sanitize
 
 test-sanitize: sanitize-native sanitize-a53 sanitize-a7
 
+# ThreadSanitizer, on the runner and the team alone. With each ordering weakened in turn, it must report a race.
+
+test-races:
+	tools/check-races build/races
+
 fuzz: build/site-sanitize .venv/group-test
 	$(SANITIZED) ARMKERNELS_FUZZ_SECONDS=$(FUZZ_SECONDS) $(PY) $(PYTEST) -s tests/test_fuzz.py
 
@@ -154,5 +159,5 @@ debian-clang:
 	@tools/apt-install clang-19 libomp-19-dev
 
 .PHONY: sdist wheels test-arm $(WHEEL_ROWS) $(OTHER_ROWS) arm-objects test-wheelhouse \
-    test-sanitize sanitize-native sanitize-a53 sanitize-a7 fuzz test-lanes test-python310 test-old-libgomp \
+    test-sanitize sanitize-native sanitize-a53 sanitize-a7 test-races fuzz test-lanes test-python310 test-old-libgomp \
     test-install install-wheel install-sdist install-git debian-arm debian-clang
