@@ -99,5 +99,9 @@ def resize2d(x, mode="nearest", layout="NCHW", **_):
     return (0 if mode == "nearest" else FEW_ROUNDINGS + extent * 2**-22), peak(x)
 
 
+def softmax(**_):
+    return FEW_ROUNDINGS, 0
+
+
 def max_pool2d(**_):
     return 0, 0

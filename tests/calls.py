@@ -207,6 +207,7 @@ KERNELS = {
     "max-pool": lambda lo, s: on_image("max_pool2d", lo, s, kernel_size=3, stride=2, padding=1),
     "avg-pool": lambda lo, s: on_image("avg_pool2d", lo, s, kernel_size=3, stride=1, padding=1),
     "global-avg-pool": lambda lo, s: on_image("global_avg_pool2d", lo, s),
+    "softmax": lambda lo, s: Call("softmax", x=image(lo, *s), axis=lo.index("C") - 4),
     "nearest": lambda lo, s: on_image("resize2d", lo, s, size=(2 * s[2], 2 * s[3])),
     "bilinear": lambda lo, s: on_image("resize2d", lo, s, size=(s[2] + 2, 2 * s[3] + 1), mode="bilinear"),
 }
@@ -216,7 +217,7 @@ FUNCTIONS = {
     for name in (
         "direct", "transposed", "linear", "matmul", "transform-input-4-3", "transform-filter",
         "transform-output-4-3", "transpose", "pad-constant", "scale-add", "expand-bias", "from-image-3",
-        "max-pool", "avg-pool", "global-avg-pool", "bilinear",
+        "max-pool", "avg-pool", "global-avg-pool", "softmax", "bilinear",
     )
 }  # fmt: skip
 

@@ -160,6 +160,11 @@ def matmul(a, b):
     return f64(a) @ f64(b)
 
 
+def softmax(x, axis=-1):
+    powers = np.exp(f64(x) - f64(x).max(axis, keepdims=True, initial=-np.inf))
+    return powers / powers.sum(axis, keepdims=True)
+
+
 def linear(x, weight, bias=None, *, activation=None):
     z = f64(x) @ f64(weight).T
     return epilogue(z.reshape(-1, z.shape[-1]), bias, None, activation).reshape(z.shape)
