@@ -1,4 +1,4 @@
-"""Classify a photograph with ResNet-18, every layer of it in armkernels.
+"""Classify a photograph with ResNet-18, written as a Python function and compiled by armkernels.
 
     pip install pillow huggingface_hub safetensors
     python resnet18.py [IMAGE] [--weights FILE]
@@ -11,7 +11,6 @@ import json
 import sys
 import timeit
 from collections.abc import Callable, Mapping
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -27,20 +26,8 @@ MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 CROP, SHORT_SIDE = 224, 235  # as these weights were evaluated
 
 
-def reusing_output(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    """Make `function` write every result over its first one: fresh memory is slow to touch."""
-    out = None
-
-    def step(x: Tensor | Frame) -> Tensor:
-        nonlocal out
-        out = function(x, out=out)
-        return out
-
-    return step
-
-
-def conv_bn(weights: Weights, conv: str, bn: str, stride: int = 1, relu: bool = True) -> ak.Conv2d:
-    """Make one layer of a convolution, the batch norm after it and a ReLU."""
+def conv_bn(weights: Weights, conv: str, bn: str, stride: int = 1) -> ak.Conv2d:
+    """Make one layer of a convolution and the batch norm after it."""
     weight, bias = ak.fold_batch_norm(
         weights[f"{conv}.weight"],
         mean=weights[f"{bn}.running_mean"],
@@ -48,53 +35,51 @@ def conv_bn(weights: Weights, conv: str, bn: str, stride: int = 1, relu: bool = 
         gamma=weights[f"{bn}.weight"],
         beta=weights[f"{bn}.bias"],
     )
-    padding = weight.shape[-1] // 2
-    return ak.Conv2d(
-        weight, bias, stride=stride, padding=padding, activation="relu" if relu else None, layout="NHWC"
-    )
+    return ak.Conv2d(weight, bias, stride=stride, padding=weight.shape[-1] // 2)
+
+
+def relu(x: Tensor) -> Tensor:
+    return np.maximum(x, 0)
 
 
 def residual_block(weights: Weights, name: str) -> Callable[[Tensor], Tensor]:
     downsample = None
     if f"{name}.downsample.0.weight" in weights:
-        downsample = reusing_output(
-            conv_bn(weights, f"{name}.downsample.0", f"{name}.downsample.1", 2, relu=False)
-        )
-    first = reusing_output(conv_bn(weights, f"{name}.conv1", f"{name}.bn1", 2 if downsample else 1))
+        downsample = conv_bn(weights, f"{name}.downsample.0", f"{name}.downsample.1", stride=2)
+    first = conv_bn(weights, f"{name}.conv1", f"{name}.bn1", stride=2 if downsample else 1)
     second = conv_bn(weights, f"{name}.conv2", f"{name}.bn2")
 
     def block(x: Tensor) -> Tensor:
         shortcut = downsample(x) if downsample else x
-        return second(first(x), residual=shortcut, out=shortcut)  # the sum and the ReLU are fused
+        return relu(second(relu(first(x))) + shortcut)  # the sum and the ReLUs join the convolutions
 
     return block
 
 
 class ResNet18:
-    """ResNet-18 from a PyTorch `state_dict`. It keeps its buffers: use one per frame size and thread."""
+    """ResNet-18 from a PyTorch `state_dict`. It takes frames of any size, from any number of threads."""
 
     def __init__(self, weights: Weights) -> None:
-        self.normalise = reusing_output(partial(ak.from_image, mean=MEAN, std=STD, layout="NHWC"))
-        self.features = [
-            reusing_output(conv_bn(weights, "conv1", "bn1", stride=2)),
-            reusing_output(partial(ak.max_pool2d, kernel_size=3, stride=2, padding=1, layout="NHWC")),
-            *(residual_block(weights, f"layer{stage}.{i}") for stage in (1, 2, 3, 4) for i in (0, 1)),
-            reusing_output(partial(ak.global_avg_pool2d, layout="NHWC")),
-        ]
+        self.stem = conv_bn(weights, "conv1", "bn1", stride=2)
+        self.blocks = [residual_block(weights, f"layer{stage}.{i}") for stage in (1, 2, 3, 4) for i in (0, 1)]
         self.classifier = ak.Linear(weights["fc.weight"], weights["fc.bias"])
+        self.network = ak.compile(self.forward)
+
+    def forward(self, frame: Frame) -> Tensor:
+        x = ak.from_image(frame, mean=MEAN, std=STD)
+        x = ak.max_pool2d(relu(self.stem(x)), 3, stride=2, padding=1)
+        for block in self.blocks:
+            x = block(x)
+        return self.classifier(x.mean((2, 3))[0])
 
     def __call__(self, frame: Frame) -> Tensor:
         """Return the 1000 class scores of an RGB frame of shape (height, width, 3)."""
-        x = self.normalise(frame)
-        for step in self.features:
-            x = step(x)
-        return self.classifier(x.ravel())
+        scores: Tensor = self.network(frame)
+        return scores
 
 
 def softmax(scores: Tensor) -> Tensor:
-    odds: Tensor = np.exp(scores - scores.max())
-    odds /= odds.sum()
-    return odds
+    return ak.softmax(scores)
 
 
 def load_frame(path: Path) -> Frame:
@@ -146,7 +131,7 @@ def main() -> None:
     except KeyError as error:
         parser.error(f"{args.weights} is not a ResNet-18: it has no {error}")
 
-    probabilities = softmax(network(frame))  # the first call also packs the weights
+    probabilities = softmax(network(frame))  # the first call also traces, and packs the weights
     names = load_class_names()
     for index in np.argsort(-probabilities)[:5]:
         print(f"{probabilities[index]:.3f}  {index:3}  {names.get(str(index), '')}")
