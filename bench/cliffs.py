@@ -35,10 +35,11 @@ def _cliffs(torch: Any) -> Iterator[Cliff]:
     ours = partial(ak.ConvTranspose2d(w), x)
     yield "ConvTranspose2d, 7x7 on 64 single pixels", ours, theirs(functional.conv_transpose2d, x, w), NEAR
 
-    x, w = _data(1, 256, 33, 33), _data(256, 256, 3, 3)
-    ours = partial(ak.Conv2d(w, dilation=36, padding=36), x)
-    dilated = theirs(functional.conv2d, x, w, dilation=36, padding=36)
-    yield "Conv2d, dilation and padding 36 on 33x33", ours, dilated, NEAR
+    # PyTorch skips the taps that meet only padding if its channels are last.
+    x, w = _data(1, 33, 33, 256), _data(256, 3, 3, 256).transpose(0, 3, 1, 2)
+    ours = partial(ak.Conv2d(w, dilation=36, padding=36, layout="NHWC"), x)
+    dilated = theirs(functional.conv2d, x.transpose(0, 3, 1, 2), w, dilation=36, padding=36)
+    yield "Conv2d, dilation and padding 36 on 33x33, NHWC", ours, lambda: dilated().permute(0, 2, 3, 1), NEAR
 
     x, w = _data(1, 2048), _data(2048, 2048).T
     yield "matmul(x, W.T), 1x2048 by 2048x2048", partial(ak.matmul, x, w), theirs(torch.matmul, x, w), NEAR
@@ -101,7 +102,7 @@ def main() -> None:
     if STATUS.exists():
         held = in_new_process(_thin_linear)  # a layer may keep its weights both plain and packed
         rows.append(Row("Linear of 1x4,000,000: memory held over the weights' size", held, most=2.2))
-    judge("On one thread, in NCHW", rows)
+    judge("On one thread, and in NCHW unless stated", rows)
 
 
 if __name__ == "__main__":
