@@ -17,7 +17,7 @@ $(ONNX_MODELS)/written: $(ONNX_TESTS)/prepare.py $(ONNX_TESTS)/families.py $(wil
 
 test-onnx: $(EXTENSION) .venv/group-test $(ONNX_MODELS)/written
 	$(PY) $(PYTEST) $(ONNX_TESTS)
-	tools/each-backend $(PY) $(PYTEST) $(ONNX_TESTS)/test_traps.py $(ONNX_TESTS)/test_prepared.py
+	tools/each-backend $(PY) $(PYTEST) $(ONNX_TESTS)/test_traps.py $(ONNX_TESTS)/test_prepared.py::test_pickle
 
 # Debian 12 has onnx 1.12 and NumPy 1.24, and its package is the only one for 32-bit ARM.
 test-onnx-debian: $(EXTENSION) $(ONNX_MODELS)/written

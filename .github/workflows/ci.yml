@@ -23,6 +23,7 @@ jobs:
           - { runner: ubuntu-24.04, image: "debian:12", targets: test-arm }
           - { runner: ubuntu-24.04, image: "debian:12", targets: test-sanitize test-races }
           - { runner: ubuntu-24.04, image: "debian:12", targets: test-peers }
+          - { runner: ubuntu-24.04, image: "debian:12", targets: test-onnx test-onnx-debian test-onnx-arm }
           - { runner: ubuntu-24.04-arm, image: "debian:13", targets: test test-model sanitize-native test-races test-install }
     steps:
       - name: Install Git, so that the checkout is a repository

@@ -1,6 +1,5 @@
 """`python -m armkernels profile`: how fast an ONNX model runs here, and where its time goes."""
 
-import argparse
 import re
 import statistics
 import time
@@ -36,9 +35,8 @@ def profile(path: str, shapes: Sequence[str], threads: int | None, precision: st
     frame = _median_seconds(lambda: network(*arrays))
     _print_slowest(network.profile(*arrays))
     plan, count = network.plan(*arrays), ak.get_num_threads()
-    print(
-        f"memory  {plan.weight_bytes / 1e6:.1f} MB of weights, {plan.activation_bytes / 1e6:.1f} MB of activations"
-    )
+    weights, activations = plan.weight_bytes / 1e6, plan.activation_bytes / 1e6
+    print(f"memory  {weights:.1f} MB of weights, {activations:.1f} MB of activations")
     print(f"start   {1000 * loading:.0f} ms to load, {1000 * first_frame:.0f} ms for the first frame")
     print(
         f"speed   {1000 * frame:.2f} ms a frame, {1 / frame:.1f} frames a second, in {network.precision} "

@@ -264,9 +264,10 @@ class Yolo(nn.Module):
         centres, strides = [], []
         for i, level in enumerate(maps):
             n, _, h, w = level.shape
-            y, x = torch.meshgrid(torch.arange(h) + 0.5, torch.arange(w) + 0.5, indexing="ij")
+            rows, columns = (torch.arange(size, dtype=level.dtype) + 0.5 for size in (h, w))
+            y, x = torch.meshgrid(rows, columns, indexing="ij")
             centres.append(torch.stack([x, y]).view(2, -1))
-            strides.append(torch.full((1, h * w), 8.0 * 2**i))
+            strides.append(torch.full((1, h * w), 8.0 * 2**i, dtype=level.dtype))
         centres, strides = torch.cat(centres, 1), torch.cat(strides, 1)
         bins, scores = torch.cat([m.view(n, 64 + self.classes, -1) for m in maps], 2).split(
             [64, self.classes], 1

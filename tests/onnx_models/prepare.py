@@ -22,8 +22,8 @@ import armkernels as ak
 # Each with a small input's shape. All three have free sizes.
 PP_OCR = {
     "ppocr_det": ("ch_PP-OCRv4_det_infer.onnx", (1, 3, 64, 96)),
-    "ppocr_cls": ("ch_ppocr_mobile_v2.0_cls_infer.onnx", (2, 3, 48, 96)),
-    "ppocr_rec": ("ch_PP-OCRv4_rec_infer.onnx", (1, 3, 48, 64)),
+    "ppocr_cls": ("ch_ppocr_mobile_v2.0_cls_infer.onnx", (2, 3, 48, 48)),
+    "ppocr_rec": ("ch_PP-OCRv4_rec_infer.onnx", (1, 3, 48, 32)),
 }
 SMALL = 1, 3, 64, 64
 
@@ -52,7 +52,7 @@ def write_models(folder, wheel, resnet_weights, full):
         network, shape = families.build(name, full), (1, 3, side, side) if full else SMALL
         # With free sizes, the older exporter leaves all its arithmetic on shapes in the graph.
         export(network, shape, folder / f"{name}.onnx", dynamo=False, free=not full)
-        yield folder / f"{name}.onnx", (1, 3, 96, 64)
+        yield folder / f"{name}.onnx", (1, 3, 32, 64)
         export(network, shape, folder / f"{name}_dynamo.onnx", dynamo=True)
         yield folder / f"{name}_dynamo.onnx", shape
 

@@ -200,3 +200,11 @@ def test_a_compiled_function_may_call_a_loaded_network(path):
     np.testing.assert_allclose(ak.compile(lambda x: body(x * 2) + 1)(x), body(x * 2) + 1, rtol=1e-5)
     with pytest.raises(TypeError, match="shapes depend on values"):
         ak.compile(ak.load(path))(x)
+
+
+def test_a_numpy_step_is_named_after_its_node():
+    network = ak.load(model(node("Gather", "table x", name="look-up"), {"x": ints(0)}, table=floats(4, 5)))
+    assert [(step.name, step.operation) for step in network.plan([0]).steps] == [("look-up", "Gather")]
+    with pytest.raises(ValueError, match=r"^node 'look-up' \(Gather\) can't run: indices from 2 to 2"):
+        network([2])
+    assert network([-1]).tolist() == [5]

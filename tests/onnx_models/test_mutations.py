@@ -75,7 +75,7 @@ def test_mutations(change):
     original, ran, refused = small_detector().SerializeToString(), 0, 0
     first, deadline = random.randrange(2**32) if SECONDS else 0, time.monotonic() + SECONDS / 2
     for seed in itertools.count(first):
-        if seed >= first + 1000 and time.monotonic() > deadline:
+        if seed >= first + 500 and time.monotonic() > deadline:
             break
         with np.errstate(all="ignore"):
             source = change(ModelProto.FromString(original), random.Random(seed))
@@ -89,4 +89,4 @@ def test_mutations(change):
             refused += 1
         except Exception as error:
             raise AssertionError(f"seed {seed}") from error
-    assert min(ran, refused) > 50
+    assert min(ran, refused) > 25

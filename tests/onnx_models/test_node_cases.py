@@ -11,7 +11,7 @@ from onnx.backend.test.case.node import collect_testcases
 import armkernels as ak
 from armkernels._onnx.operators import TABLE
 
-LEAST_RUN = 1430  # with onnx 1.24; later releases add cases
+LEAST_RUN = 1423  # all that are not refused, with onnx 1.24; later releases add cases
 
 # What a refusal may say: narrow number formats, strings, sequences, training and opsets before 7.
 REFUSALS = (
@@ -84,7 +84,7 @@ def test_node_cases(cases, stores_weights):
     assert not failures, "\n".join(failures)
     assert len(ran) >= LEAST_RUN
     tested = {node.op_type for case in ran for node in case.model.graph.node}
-    assert {name for name in TABLE if "." not in name} - tested == {"GlobalLpPool"}  # which has no case
+    assert {name for name in TABLE if "." not in name} <= tested
 
 
 def test_the_table_knows_every_attribute_by_its_name_and_default():

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._graph import named
 from .model import MAX_ELEMENTS, Node, check_size, printable, quoted
-from .operators import Operator, Tensor, find
+from .operators import Operator, Tensor, current_node, find
 
 
 class Call(NamedTuple):
@@ -29,6 +29,7 @@ def run(calls: Iterable[Call], values: dict[str, Tensor]) -> None:
     with np.errstate(all="ignore"):  # infinities and NaNs are results like any other
         for node, _, function, step_name in calls:
             arguments = [values[name] if name else None for name in node.inputs]
+            token = current_node.set(node)
             try:
                 with named(step_name):
                     results = function(*arguments)
@@ -43,6 +44,8 @@ def run(calls: Iterable[Call], values: dict[str, Tensor]) -> None:
                 raise ValueError(f"{_failure(node, arguments)}: {error}") from error
             except MemoryError as error:
                 raise MemoryError(f"{_failure(node, arguments)}: {error}") from None
+            finally:
+                current_node.reset(token)
 
 
 def _failure(node: Node, arguments: list[Tensor]) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .model import Array, Model, Node, TensorInfo
+from .model import Array, Model, Node, TensorInfo, check_size
 from .operators import node_problems
 from .problems import Problems
 
@@ -63,9 +63,9 @@ def from_state(state: dict[str, Any]) -> tuple[Model, str]:
 
 def _model(graph: dict[str, Any], data: list[bytes]) -> Model:
     def array(stored: dict[str, Any]) -> Array:
-        dtype = np.dtype(stored["dtype"])
-        values: Array = np.frombuffer(data[stored["data"]], dtype.newbyteorder("<"))
-        return values.astype(dtype, copy=False).view(dtype).reshape(stored["shape"])
+        dtype: np.dtype[Any] = np.dtype(stored["dtype"])
+        values = np.frombuffer(data[stored["data"]], dtype.newbyteorder("<")).astype(dtype, copy=False)
+        return np.reshape(values.view(dtype), check_size(stored["shape"]))
 
     def infos(plain: list[Any]) -> tuple[TensorInfo, ...]:
         return tuple(TensorInfo(name, shape, dtype and np.dtype(dtype)) for name, shape, dtype in plain)

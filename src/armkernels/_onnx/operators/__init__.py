@@ -16,6 +16,7 @@ from . import (
     sampling,
     shapes,
 )
+from .steps import current_node
 from .table import TABLE, Operator, Tensor, find, node_problems
 
 # Importing a family fills the table. The documentation lists them in this order.
@@ -36,4 +37,4 @@ FAMILIES = (
     quantised_microsoft,
 )
 
-__all__ = ["FAMILIES", "TABLE", "Operator", "Tensor", "find", "node_problems"]
+__all__ = ["FAMILIES", "TABLE", "Operator", "Tensor", "current_node", "find", "node_problems"]

@@ -8,10 +8,11 @@ import numpy as np
 
 import armkernels as ak
 
-from ..._graph import is_traced, numpy_step
+from ..._graph import is_traced
 from ..._ops import activate
 from ..model import Array
 from .common import axis_of, cast, fits_into, in_float32, like
+from .steps import numpy_step
 from .table import Tensor, operator
 
 

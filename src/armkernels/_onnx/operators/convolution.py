@@ -2,14 +2,16 @@
 
 import functools
 import math
+from typing import Any
 
 import numpy as np
 
 import armkernels as ak
 
-from ..._graph import is_traced, numpy_step
+from ..._graph import is_traced
 from ..model import Array, check_size
 from .common import in_float32, per_channel
+from .steps import numpy_step
 from .table import Ints, Tensor, operator
 from .windows import AutoPad, Window, as_images, halves
 
@@ -121,7 +123,8 @@ def _conv_in_numpy(window: Window, groups: int, x: Array, weight: Array) -> Arra
     filters = weight.reshape(groups, -1, *weight.shape[1:])
     y = np.zeros((len(x), *filters.shape[:2], math.prod(size)), x.dtype)
     for tap in np.ndindex(window.kernel):
-        y += filters[(..., *tap)] @ views[(..., *tap)].reshape(len(x), groups, weight.shape[1], y.shape[3])
+        at: Any = ..., *tap
+        y += filters[at] @ views[at].reshape(len(x), groups, weight.shape[1], y.shape[3])
     return y.reshape(len(x), len(weight), *size)
 
 
@@ -135,9 +138,10 @@ def _spread_in_numpy(window: Window, extra: Ints, groups: int, x: Array, weight:
     y = np.zeros(check_size((len(x), weight.shape[1] * groups, *whole)), x.dtype)
     filters = weight.reshape(groups, -1, *weight.shape[1:]).swapaxes(1, 2)
     pixels = x.reshape(len(x), groups, filters.shape[2], math.prod(size))
-    both = slice(None), slice(None)  # the batch and the channels
+    planes = slice(None), slice(None)
     for tap in np.ndindex(window.kernel):
+        at: Any = ..., *tap
         first = [tap[i] * window.dilations[i] for i in axes]
-        place = [slice(first[i], first[i] + reach[i], window.strides[i]) for i in axes]
-        y[(*both, *place)] += (filters[(..., *tap)] @ pixels).reshape(*y.shape[:2], *size)
-    return y[(*both, *(slice(window.padding[i][0], whole[i] - window.padding[i][1]) for i in axes))]
+        place = planes + tuple(slice(first[i], first[i] + reach[i], window.strides[i]) for i in axes)
+        y[place] += (filters[at] @ pixels).reshape(*y.shape[:2], *size)
+    return y[planes + tuple(slice(window.padding[i][0], whole[i] - window.padding[i][1]) for i in axes)]

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from ..._graph import numpy_step
 from ..model import Array
 from .common import axis_of, one_int
+from .steps import numpy_step
 from .table import Flag, Known, Tensor, operator
 
 _LONG_ROW = 1024  # from here, a partition and a short sort beat a whole sort even a row at a time

@@ -5,9 +5,10 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from ..._graph import is_traced, numpy_step
+from ..._graph import is_traced
 from ..model import Array, check_size
 from .common import along, axes_of, axis_of, checked_indices, ints, one_int, same_dtype
+from .steps import numpy_step
 from .table import Flag, Known, Tensor, operator
 
 Reduction: TypeAlias = Literal["none", "add", "mul", "max", "min", "mean"]
@@ -65,7 +66,8 @@ def gather_nd(x: Tensor, indices: Tensor, *, batch_dims: int = 0) -> Tensor:
 
     def pick(x: Array, indices: Array) -> Tensor:
         shape = x.shape[:batch_dims] + (1,) * (indices.ndim - 1 - batch_dims)
-        return x[(*np.indices(shape, sparse=True)[:batch_dims], *_coordinates(x.shape[batch_dims:], indices))]
+        batches = np.indices(shape, sparse=True)[:batch_dims]
+        return x[tuple(batches) + _coordinates(x.shape[batch_dims:], indices)]
 
     return numpy_step(pick, x, indices)
 
@@ -130,7 +132,7 @@ def _coordinates(shape: tuple[int, ...], indices: Array) -> tuple[Array, ...]:
 
 def _scatter(x: Array, index: tuple[Array, ...], updates: Array, reduction: Reduction) -> Array:
     same_dtype(x, updates)
-    y = x.copy()
+    y: Array = x.copy()
     if reduction == "none":
         y[index] = updates
     elif reduction == "mean":  # of the old value and its updates

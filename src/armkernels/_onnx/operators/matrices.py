@@ -4,8 +4,8 @@ import functools
 
 import numpy as np
 
-from ..._graph import numpy_step
 from .common import cast, fits_into, same_dtype
+from .steps import numpy_step
 from .table import Tensor, operator
 
 

@@ -7,9 +7,9 @@ import numpy as np
 
 import armkernels as ak
 
-from ..._graph import numpy_step
 from ..model import Array, check_size
 from .common import checked_indices, in_float32, ints, like
+from .steps import numpy_step
 from .table import Flag, Ints, Known, Tensor, operator
 from .windows import AutoPad, Window, as_images
 

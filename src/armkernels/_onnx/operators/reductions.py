@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..._graph import numpy_step
 from ..model import Array
 from .common import along, axes_of, axis_of, cast, ints, one_int
+from .steps import numpy_step
 from .table import Flag, Known, Tensor, operator
 
 

@@ -8,10 +8,10 @@ import numpy as np
 
 import armkernels as ak
 
-from ..._graph import numpy_step
 from ..model import Array, check_size
 from .common import along, axes_of, ints
 from .interpolation import Axis, Rounding, Transform, interpolate
+from .steps import numpy_step
 from .table import Flag, Ints, Known, Tensor, operator
 
 

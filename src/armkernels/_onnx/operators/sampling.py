@@ -6,10 +6,10 @@ from typing import Literal
 
 import numpy as np
 
-from ..._graph import numpy_step
 from ..model import Array, check_size
 from .common import checked_indices
 from .interpolation import cubic_weights
+from .steps import numpy_step
 from .table import Flag, Tensor, operator
 
 
@@ -58,7 +58,8 @@ def grid_sample(
         y = np.zeros((*grid.shape[:-1], x.shape[1]), np.result_type(x.dtype, np.float32))
         for corner in itertools.product(*axes):
             indices, weights = zip(*corner, strict=True)
-            y += pixels[(samples, *indices)] * np.expand_dims(math.prod(weights), -1)
+            index = samples, *indices
+            y += pixels[index] * np.expand_dims(math.prod(weights), -1)
         return np.moveaxis(y, -1, 1).astype(x.dtype)
 
     return numpy_step(sample, x, grid)

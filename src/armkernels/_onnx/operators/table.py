@@ -99,7 +99,9 @@ def _fits(value: Any, annotation: Any) -> bool:
         return isinstance(value, tuple) and all(_fits(item, arguments[0]) for item in value)
     if type(None) in arguments:  # None is only a default
         return _fits(value, arguments[0])
-    return isinstance(value, (int, float) if annotation is float else origin or annotation)
+    if annotation == Array:
+        return isinstance(value, np.ndarray)
+    return isinstance(value, (int, float) if annotation is float else annotation)
 
 
 TABLE: dict[str, list[Operator]] = {}  # each name's versions, oldest first
