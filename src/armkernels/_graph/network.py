@@ -77,7 +77,8 @@ class Network:
         """Say how a call would run, without running it or packing weights.
 
         Returns a frozen record of `steps`, `weight_bytes` and `activation_bytes`, which prints as a table.
-        A step has `name`, `operation`, `algorithm` ("numpy" where no kernel runs), `dtype` and `output_shape`.
+        A step has `name`, `operation`, `algorithm` ("numpy" where no kernel runs), `dtype` and
+        `output_shape`.
         """
         inputs, names = self._inputs(arrays, named_arrays)
         key = _key(inputs, names)

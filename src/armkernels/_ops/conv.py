@@ -26,7 +26,7 @@ from .._planner.winograd import winograd_tiles
 from .._program import Step, View
 from .._weights.epilogue import ActivationSpec, parse_activation, plain_activation
 from .._weights.filters import Filters
-from .filtering import Filtering, filter_step, lower_filters
+from .filtering import Filtering, filter_step, lower_filters, splits_by_multiplier
 from .layer import Layer, Plan, input_images
 from .operation import Lowering
 from .windows import Sites, Sliding, images_of
@@ -64,6 +64,14 @@ class Convolution(Filtering, Sliding):
         return (
             "depthwise" if problem.input.channels == problem.output.channels == problem.groups else "direct"
         )
+
+    def can_link(self, problem: Problem, machine: Machine) -> bool:
+        """Bands are too low for Winograd, which is worth more than a chain unless the channels are very
+        few.
+        """
+        winograd = self.algorithm != "direct" and winograd_tiles(problem.y, problem.x, problem.groups)
+        few = self.algorithm == "auto" and problem.input.channels <= 4
+        return not splits_by_multiplier(self.filters) and (not winograd or few) and max(self.dilation) <= 4
 
     def step(self, problem: Problem, blocks: Blocks, sites: Sites, machine: Machine) -> Step:
         return filter_step(self.filters, self.epilogue, problem, blocks, sites, machine)

@@ -69,6 +69,9 @@ class Sliding(OnImages):
         """Of `Blocks`, if Winograd is not used."""
         raise NotImplementedError
 
+    def can_link(self, problem: Problem, machine: Machine) -> bool:
+        return True
+
     def step(self, problem: Problem, blocks: Blocks, sites: Sites, machine: Machine) -> Step:
         raise NotImplementedError
 

@@ -11,6 +11,7 @@ from .._checks.arrays import FLOAT32
 from .._system import Cache, processor
 
 KIB = 1024
+BARRIER = 5000  # operations lost when threads wait for each other
 _BOARD_CACHE = Cache(2, 512 * KIB, 4)  # where the system doesn't say: a Pi 3's, the smallest that we serve
 _LARGE_CACHE = 8192 * KIB  # no board has a last cache this large, and few laptops a smaller one
 _DRAM_BYTE_COST = 0.5  # a Pi 4 does 1.8 G operations a second against 4 GB/s, and a Pi 5 4.8 G against 8.4

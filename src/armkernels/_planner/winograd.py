@@ -6,7 +6,7 @@ from typing import NamedTuple
 from .._core import L1_BYTES, LINE_BYTES
 from .blocked import READ_WEIGHT, gemm_cost, transpose_cost
 from .geometry import Slide, ceil_div, round_up
-from .machine import Machine
+from .machine import BARRIER, Machine
 from .problem import Blocks, Problem, even_block
 from .variants import VARIANTS
 
@@ -18,7 +18,6 @@ EXPANDED_VECTORS = (64, 128, 256)
 FITS, THRASHES = 0.85, 1.2  # working sets, as shares of the cache; from the modelled Pi 4's traffic
 FITS_TOGETHER = 0.75  # a margin, not a measurement: threads drift apart, and all of them wait for a miss
 CALL = 60  # operations to start one GEMM
-BARRIER = 5000  # operations lost when threads wait for each other
 HANDOVER = 6  # reads that it costs to pass a written byte between private caches; fitted on a Zen 5
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ..graph import Graph
+from .chaining import chain
 from .fusion import fuse
 from .spelling import recognise
 
@@ -17,4 +18,5 @@ class Settings(NamedTuple):
 PASSES: dict[str, Callable[[Graph, Settings], Graph]] = {
     "recognise": lambda graph, _: graph.rewritten(recognise),
     "fuse": lambda graph, _: graph.rewritten(fuse),
+    "chain": lambda graph, settings: chain(graph, settings.threads),
 }
