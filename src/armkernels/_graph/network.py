@@ -179,7 +179,8 @@ class Network:
         return Network, (self._function, self._precision)
 
     def __repr__(self) -> str:
-        return f"<Network of {getattr(self._function, '__name__', type(self._function).__name__)}, {self.precision}>"
+        name = getattr(self._function, "__name__", type(self._function).__name__)
+        return f"<Network of {name}, {self.precision}>"
 
 
 @overload

@@ -56,7 +56,7 @@ class Resize(OnImages):
 
 
 def _pixel_stride(view: View) -> int:
-    """That of (N, C, H, W) images whose channels are contiguous and whose pixels are evenly spaced; else 0."""
+    """Of (N, C, H, W) images with contiguous channels and evenly spaced pixels; otherwise 0."""
     pixels = view.transpose(_INTERLEAVED).reshape((view.size // view.shape[1], view.shape[1]))
     return max(pixels.strides[0], view.shape[1]) if pixels and pixels.strides[1] == 1 else 0
 

@@ -152,7 +152,8 @@ class _Model:
         boxes = out.samples * ceil_div(out.height, rows) * ceil_div(out.width, columns) * math.ceil(1 / share)
         turns = ceil_div(boxes, machine.threads)
         time = box * turns * (1 + UNEVEN / turns * (machine.threads > 1))
-        displaced = machine.sharers * (least + (band_rows - 1) * growth) / 2
+        buffers = zip(_reaches(self.down, band_rows)[1:-1], row_bytes[1:-1], strict=True)
+        displaced = machine.sharers * sum(count * size for count, size in buffers) / 2
         cost = time - sum(self.work) / machine.threads + machine.memory_cost(0, displaced)
         return cost, ChainBlocks(rows, columns, band_rows, channels)
 

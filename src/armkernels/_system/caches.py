@@ -7,7 +7,6 @@ from typing import NamedTuple
 from . import files
 from .cores import Core
 
-_MOST_ENTRIES = 8
 _UNITS = {"": 1, "K": 1 << 10, "M": 1 << 20}
 
 
@@ -32,8 +31,7 @@ def caches_of(root: Path, cpu: int, core: Core, alike: int, total: int) -> tuple
 def _reported(folder: Path) -> dict[int, Cache]:
     """By level. A size or a count of sharers is 0 where the kernel gives none."""
     found = {}
-    for index in range(_MOST_ENTRIES):
-        entry = folder / f"index{index}"
+    for entry in sorted(folder.glob("index*")):
         level = files.number(entry / "level")
         # Should `type` be unreadable, the data cache is the first at its level.
         if level and level not in found and files.text(entry / "type") != "Instruction":
