@@ -47,7 +47,14 @@ def test_every_winograd_blocking_gives_the_same_bits(force, layout, tile, kernel
     for (size, threads), share, expand in itertools.product(
         [(1, 3), (7, 1), (99, 2)], [False, True], [False, True]
     ):
-        force(block_tiles=size, threads=threads, share_blocks=share, expand_weights=expand, pass_channels=8)
+        force(
+            block_tiles=size,
+            block_channels=64 * threads,
+            threads=threads,
+            share_blocks=share,
+            expand_weights=expand,
+            pass_channels=8,
+        )
         np.testing.assert_array_equal(run(), expected)
 
 
@@ -93,7 +100,8 @@ def test_four_threads_blocks_fit_a_shared_cache_together(channels, size):
     blocks = _planner.plan_convolution(square_problem(channels, size), "auto", pi4(4))
     points = 4 * (blocks.tile + 2) ** 2
     inputs = (1 if blocks.share_blocks else 4) * blocks.block_tiles * points * channels
-    panels = 4 * (blocks.block_tiles + blocks.expand_weights * blocks.pass_channels) * points * 16
+    expanded = blocks.expand_weights * blocks.pass_channels * 16 // (blocks.tile + 2)
+    panels = 4 * (blocks.block_tiles * blocks.block_channels + expanded) * points
     assert blocks.threads == 4
     assert inputs + panels <= 1024 * KIB
 

@@ -30,6 +30,6 @@ def plan_convolution(problem: Problem, algorithm: str, machine: Machine) -> Bloc
     if algorithm == "auto":
         candidates += [
             plan_winograd(problem, tile, machine)
-            for tile in winograd_tiles(problem.y, problem.x, problem.groups)
+            for tile in winograd_tiles(problem.y, problem.x, problem.groups, machine.element)
         ]
     return min(candidates, key=lambda blocks: blocks.cost)

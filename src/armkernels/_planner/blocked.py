@@ -1,7 +1,9 @@
 """Block sizes for direct convolution, the stencils and matrix products."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from .._core import WIDE_IMAGE
 from .geometry import Images, Slide, ceil_div, round_up
@@ -23,16 +25,24 @@ READ_WEIGHT = 8  # operations to fetch a vector from DRAM: a product with fewer 
 PACK = 2  # operations to copy a vector
 
 
-def gemm_cost(rows: float, columns: int, depth: float, machine: Machine) -> float:
-    """Of one product. A tile with few sums waits on its multiply-adds' latency, or on its loads."""
+def gemm_step_cost(height: Any, columns: int, machine: Machine) -> Any:
+    """Of one step of depth, for a micro-kernel's rows (a number, or an array of them) and all columns.
+
+    With few sums it waits on their multiply-adds' latency, or on its loads.
+    """
     whole, rest = divmod(machine.vectors(columns), machine.panel // machine.lanes)
-    height = rows / math.ceil(rows / machine.sum_rows)
 
-    def panel(vectors: int) -> float:
-        return max(height * vectors, 6) + 0.25 * (height + vectors)
+    def panel(vectors: int) -> Any:
+        return np.maximum(height * vectors, 6) + 0.25 * (height + vectors)
 
-    per_step = whole * panel(machine.panel // machine.lanes) + (panel(rest) if rest else 0)
-    return rows / height * per_step * (depth + GEMM_START)
+    return whole * panel(machine.panel // machine.lanes) + (panel(rest) if rest else 0)
+
+
+def gemm_cost(rows: float, columns: int, depth: float, machine: Machine) -> float:
+    patches = math.ceil(rows / machine.sum_rows)
+    return float(
+        patches * gemm_step_cost(rows / patches, columns, machine) * (depth / machine.depth_unit + GEMM_START)
+    )
 
 
 def transpose_cost(problem: Problem) -> tuple[float, float]:

@@ -20,9 +20,8 @@ STENCIL_STORE = 4  # operations to start, clamp and store one vector of a stenci
 BORDER_COPY = 3  # operations a vector that an unchained stencil spends on copies with padding
 FITS = 0.7  # the share of the cache that bands and weights may fill; the model's cliff is at 0.85
 PRIVATE_ROOM = 384 << 10  # bytes a thread: under a large L3, the bands should still fit a Pi 5's L2
-STAYS = (
-    0.3  # an image of this share of the cache survives until its reader comes; fitted on the modelled Pi 4
-)
+# An image of this share of the cache survives until its reader comes; fitted on the modelled Pi 4.
+STAYS = 0.15
 UNEVEN = 0.06  # the time lost to unequal or busy cores when each thread has just one box
 
 

@@ -59,7 +59,7 @@ class Machine(NamedTuple):
         """This machine with only the threads that are worth waking."""
         return self._replace(threads=max(1, min(self.threads, int(operations // _OPERATIONS_PER_THREAD))))
 
-    def memory_cost(self, weight_bytes: float, other_bytes: float) -> float:
+    def memory_cost(self, weight_bytes: Any, other_bytes: Any) -> Any:
         """Weights are first read from DRAM, since a network's don't fit any cache."""
         cost = weight_bytes * _DRAM_BYTE_COST + other_bytes * self.byte_cost
         return cost if self.cache_is_shared else cost / self.threads  # a board's cores share one bus

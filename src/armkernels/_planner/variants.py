@@ -69,3 +69,7 @@ VARIANTS = {
         Variant(4, 5, (*_EIGHT, 4 / 45, 4 / 45, 1), (1, 1, 1, 1, 1, 8, 8, 1)),
     ]
 }
+
+
+def tiles_for(kernel: int, element: str) -> list[int]:
+    return [tile for tile, its_kernel in VARIANTS if its_kernel == kernel and element == "float32"]

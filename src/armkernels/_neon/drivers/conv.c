@@ -27,6 +27,7 @@ static const char *check_method(const struct conv_plan *p, int64_t *filters) {
     } else if (p->method == WINOGRAD) {
         REQUIRE(winograd_variant(p->tile, p->y.kernel) && p->y.kernel == p->x.kernel && p->groups == 1);
         REQUIRE(is_block(p->block_tiles) && p->block_tiles <= (1 << 24) / inputs && p->sharers >= 0);
+        REQUIRE(p->block_channels % PANEL == 0);
         int64_t side = p->expand_weights ? p->y.kernel : p->tile + p->y.kernel - 1;
         REQUIRE(p->filter_size == side * side * inputs);
         *filters = round_up(outputs, PANEL);

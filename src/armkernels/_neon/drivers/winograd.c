@@ -3,7 +3,7 @@
 //
 //   points    [point][tile][input channel]
 //   weights   [panel][point][input channel][PANEL], or plain: [panel][input channel][tap][PANEL]
-//   products  [tile][point][PANEL]
+//   products  [panel][tile][point][PANEL]
 //
 // Plain weights are a quarter of the size for F(4,3). Where weights come from DRAM, transforming
 // them in the cache costs less than reading them transformed. The sums are the same, bit for bit.
@@ -41,17 +41,16 @@ static bool needs(const struct tiling *tiling, ptrdiff_t tile, int place) {
 // What follows from a plan. The last fields are offsets into an item's scratch.
 struct shape {
     const struct variant *variant;
-    ptrdiff_t side, points, tiles, panels;
+    ptrdiff_t side, points, tiles;
     struct tiling down, across;
     ptrdiff_t run_tiles, window_channels;
     ptrdiff_t point_tile_stride, point_stride, product_tile_stride, expanded_stride;
-    int64_t expanded, window, tables, own_points;
+    int64_t panel_products, expanded, window, tables, own_points;
 };
 
 static struct shape shape_of(const struct conv_plan *p) {
     struct shape s = {.variant = winograd_variant(p->tile, p->y.kernel),
                       .side = p->tile + p->y.kernel - 1,
-                      .panels = ceil_div(p->output.channels, PANEL),
                       .down = tiling_of(p->output.height, p->tile),
                       .across = tiling_of(p->output.width, p->tile)};
     s.points = s.side * s.side;
@@ -63,8 +62,9 @@ static struct shape shape_of(const struct conv_plan *p) {
     s.point_stride = odd_lines(p->block_tiles * s.point_tile_stride);
     s.product_tile_stride = odd_lines(s.points * PANEL);
     s.expanded_stride = odd_lines(p->pass_channels * PANEL);
-    s.expanded = (int64_t)p->block_tiles * s.product_tile_stride;
-    s.window = s.expanded + (p->expand_weights ? (int64_t)s.points * s.expanded_stride : 0);
+    s.panel_products = (int64_t)p->block_tiles * s.product_tile_stride;
+    s.expanded = p->block_channels / PANEL * s.panel_products;
+    s.window = s.expanded + (p->expand_weights ? (int64_t)s.side * s.expanded_stride : 0);
     s.tables = s.window + window_size(s.side, run_pixels, max(s.window_channels, PANEL));
     s.own_points = s.tables + ROOM_FOR(2 * PLACES * PLACES * p->block_tiles, ptrdiff_t);
     return s;
@@ -155,66 +155,57 @@ static int place_of(ptrdiff_t i, ptrdiff_t side) {
     return i == 0 ? AT_ZERO : i == side - 1 ? AT_INFINITY : BETWEEN;
 }
 
-// Adds the products of some input channels, whose transformed weights are given.
+// Adds the products of some input channels to one panel's.
 struct pass {
     ptrdiff_t channel, channels, columns;
-    const element *weights;
-    ptrdiff_t weight_stride;
-    const element *upcoming; // plain weights to fetch meanwhile, `upcoming_step` floats for each point
-    ptrdiff_t upcoming_step;
+    const element *weights;  // from that channel on
+    const element *upcoming; // plain weights to fetch meanwhile, as many as these
+    element *products;
 };
 
-static void multiply_points(const struct block *b, struct pass pass) {
+static void multiply_points(const struct block *b, const struct pass *pass) {
+    const struct conv_plan *p = b->plan;
     const struct shape *s = &b->shape;
-    struct gemm g = {.columns = pass.columns,
-                     .runs = &pass.channel,
+    element *expanded = b->scratch + s->expanded;
+    ptrdiff_t stride = p->expand_weights ? s->expanded_stride : p->input.channels * PANEL;
+    ptrdiff_t fetched =
+        p->expand_weights ? pass->channels * p->y.kernel * p->y.kernel * PANEL / s->points : 0;
+    struct gemm g = {.columns = pass->columns,
+                     .a = b->points,
+                     .runs = &pass->channel,
                      .run_count = 1,
-                     .run_length = pass.channels,
-                     .b_stride = PANEL};
-    for (ptrdiff_t i = 0, point = 0; i < s->side; i++)
-        for (ptrdiff_t j = 0; j < s->side; j++, point++) {
+                     .run_length = pass->channels,
+                     .b = pass->weights,
+                     .b_stride = PANEL,
+                     .c = pass->products};
+    const element *upcoming = pass->upcoming;
+    for (ptrdiff_t i = 0; i < s->side; i++) {
+        if (p->expand_weights) {
+            s->variant->filter(
+                &(struct filter_panel){pass->weights, pass->channels, pass->columns, expanded, stride, i});
+            g.b = expanded;
+        }
+        for (ptrdiff_t j = 0; j < s->side; j++, g.a += s->point_stride, g.b += stride, g.c += PANEL) {
             const struct rows *rows = &b->rows[place_of(i, s->side)][place_of(j, s->side)];
-            for (ptrdiff_t k = 0; k < pass.upcoming_step; k += LINE)
-                __builtin_prefetch(pass.upcoming + point * pass.upcoming_step + k, 0, 2);
+            for (ptrdiff_t k = 0; k < fetched; k += LINE)
+                __builtin_prefetch(upcoming + k, 0, 2);
+            upcoming += fetched;
             g.rows = rows->count;
-            g.a = b->points + point * s->point_stride;
             g.a_rows = rows->in_points;
-            g.b = pass.weights + point * pass.weight_stride;
-            g.c = b->scratch + point * PANEL;
             g.c_rows = g.addend_rows = rows->in_products;
-            g.addend = pass.channel > 0 ? g.c : NULL;
+            g.addend = pass->channel > 0 ? g.c : NULL;
             gemm(&g);
         }
+    }
 }
 
-static void multiply_panel(const struct block *b, ptrdiff_t panel, ptrdiff_t columns) {
-    const struct conv_plan *p = b->plan;
+static void transform_outputs(const struct block *b, ptrdiff_t channel, const element *products) {
     const struct shape *s = &b->shape;
-    const element *weights = (const element *)b->job->weights + panel * PANEL * p->filter_size;
-    ptrdiff_t depth = p->input.channels, channel_size = p->y.kernel * p->y.kernel * PANEL;
-    if (!p->expand_weights) {
-        multiply_points(b, (struct pass){0, depth, columns, weights, depth * PANEL, NULL, 0});
-        return;
-    }
-    element *expanded = b->scratch + s->expanded;
-    for (ptrdiff_t channel = 0; channel < depth; channel += p->pass_channels) {
-        ptrdiff_t channels = min(p->pass_channels, depth - channel);
-        s->variant->filter(&(struct filter_panel){weights, channels, columns, expanded, s->expanded_stride});
-        weights += channels * channel_size;
-        multiply_points(b, (struct pass){channel, channels, columns, expanded, s->expanded_stride, weights,
-                                         channels * channel_size / s->points});
-    }
-}
-
-static void compute_panel(const struct block *b, ptrdiff_t panel) {
-    const struct conv_plan *p = b->plan;
     struct sink sink = sink_of(b->job);
-    const struct shape *s = &b->shape;
-    struct box box = {.channel = panel * PANEL, .channels = min(PANEL, p->output.channels - panel * PANEL)};
-    multiply_panel(b, panel, round_up(box.channels, LANES));
+    struct box box = {.channel = channel, .channels = min(PANEL, b->plan->output.channels - channel)};
     for (ptrdiff_t tile = 0, tiles; tile < b->count; tile += tiles) {
         tiles = next_run(&box, b, tile, false);
-        struct output_tiles t = {.points = b->scratch + tile * s->product_tile_stride,
+        struct output_tiles t = {.points = products + tile * s->product_tile_stride,
                                  .tile_stride = s->product_tile_stride,
                                  .tiles = tiles,
                                  .channels = box.channels,
@@ -226,13 +217,36 @@ static void compute_panel(const struct block *b, ptrdiff_t panel) {
     }
 }
 
+// A block of output channels. Its panels take each pass together, so the points are read once for all.
+static void compute_channels(const struct block *b, ptrdiff_t first) {
+    const struct conv_plan *p = b->plan;
+    const element *weights = b->job->weights;
+    ptrdiff_t end = min(first + p->block_channels, p->output.channels), depth = p->input.channels;
+    ptrdiff_t channel_size = p->y.kernel * p->y.kernel * PANEL;
+    for (struct pass pass = {0}; pass.channel < depth; pass.channel += pass.channels) {
+        pass.channels = p->expand_weights ? min(p->pass_channels, depth - pass.channel) : depth;
+        pass.products = b->scratch;
+        for (ptrdiff_t k = first; k < end; k += PANEL, pass.products += b->shape.panel_products) {
+            bool last = k + PANEL >= end;
+            pass.columns = round_up(min(PANEL, end - k), LANES);
+            pass.weights = weights + k * p->filter_size + pass.channel * channel_size;
+            pass.upcoming = pass.weights + (!last ? PANEL * p->filter_size : pass.channels * channel_size);
+            if (last && pass.channel + pass.channels < depth)
+                pass.upcoming -= (k - first) * p->filter_size;
+            multiply_points(b, &pass);
+            if (pass.channel + pass.channels == depth)
+                transform_outputs(b, k, pass.products);
+        }
+    }
+}
+
 static void run_own_block(const struct job *job, const struct item *item) {
     struct block b;
     open_block(&b, job, item);
     list_rows(&b);
     transform_inputs(&b, 0, b.plan->input.channels);
-    for (ptrdiff_t panel = 0; panel < b.shape.panels; panel++)
-        compute_panel(&b, panel);
+    for (ptrdiff_t channel = 0; channel < b.plan->output.channels; channel += b.plan->block_channels)
+        compute_channels(&b, channel);
 }
 
 static ptrdiff_t channels_per_filler(const struct conv_plan *p) {
@@ -246,11 +260,11 @@ static void fill_shared_block(const struct job *job, const struct item *item) {
     transform_inputs(&b, first, min(first + channels, b.plan->input.channels));
 }
 
-static void run_shared_panel(const struct job *job, const struct item *item) {
+static void run_shared_channels(const struct job *job, const struct item *item) {
     struct block b;
     open_block(&b, job, item);
     list_rows(&b);
-    compute_panel(&b, item->index);
+    compute_channels(&b, item->index * b.plan->block_channels);
 }
 
 struct work winograd_work(const struct job *job) {
@@ -263,7 +277,7 @@ struct work winograd_work(const struct job *job) {
                              .scratch_bytes = (s.own_points + points) * SIZE};
     return (struct work){.extra_rounds = blocks - 1,
                          .prepare = {fill_shared_block, ceil_div(p->input.channels, channels_per_filler(p))},
-                         .main = {run_shared_panel, s.panels},
+                         .main = {run_shared_channels, ceil_div(p->output.channels, p->block_channels)},
                          .scratch_bytes = s.own_points * SIZE,
                          .shared_bytes = points * SIZE};
 }

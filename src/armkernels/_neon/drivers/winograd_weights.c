@@ -18,7 +18,9 @@ static void transform_panel(const struct job *job, const struct item *item) {
                                  .channels = PANEL,
                                  .points = (element *)job->output + item->index * panel_size(p, false),
                                  .point_stride = p->inputs * PANEL};
-    winograd_variant(p->tile, p->kernel)->filter(&panel);
+    for (ptrdiff_t side = p->tile + p->kernel - 1; panel.row < side;
+         panel.row++, panel.points += side * panel.point_stride)
+        winograd_variant(p->tile, p->kernel)->filter(&panel);
 }
 
 static const char *check(const struct job *job, int64_t needs[]) {

@@ -7,14 +7,19 @@
 #include "runtime/job.h"
 #include "simd/vector.h"
 
-#define SIGN_BIT 0x80000000u
-#define ROUNDER 0x1.8p23f // adding it leaves the nearest integer in a float's low bits
-// ln 2 in two parts; the first is short enough to multiply exactly by any exponent.
-#define LN2_HIGH 0x1.62e4p-1f
-#define LN2_LOW 0x1.7f7d1cp-20f
-#define EXP_FLOOR -88.0f // exp gives 0 from here down
+// A curve is a long chain of dependent steps, and a core looks too few instructions ahead to overlap two
+// such chains itself. So each step is written for several vectors at once.
+enum { BATCH = REGISTERS >= 32 ? 4 : 2 };
+#define EACH                                                                                                 \
+    UNROLL                                                                                                   \
+    for (int i = 0; i < count; i++)
 
-INLINE vec at_least(vec x, float low) { return vec_clamp(x, vec_splat(low), vec_splat(INFINITY)); }
+#define SIGN_BIT ((lane_bits)1 << (8 * sizeof(lane) - 1))
+#define ROUNDER (1.5f * (1 << MANTISSA_BITS)) // adding it leaves the nearest integer in a lane's low bits
+#define EXP_FLOOR (-(EXPONENT_BIAS + 0.3f) * (float)M_LN2)  // exp gives 0 here
+#define EXP_CEILING ((EXPONENT_BIAS + 1.3f) * (float)M_LN2) // and infinity here
+
+INLINE vec at_least(vec x, float low) { return vec_max(x, vec_splat(low)); }
 INLINE vec minus_abs(vec x) { return (vec)((vec_bits)x | SIGN_BIT); }
 
 // Horner's rule, highest power first.
@@ -26,38 +31,59 @@ INLINE vec polynomial(vec x, const float coefficients[], int count) {
     return sum;
 }
 
-// exp(x) = power + power * rest for x <= 0, where `power` is a power of two and `rest` is
-// Taylor's series for exp(r) - 1, with |r| <= ln(2) / 2.
-struct exponential {
-    vec power, rest;
-};
+// exp(sign * x) = power + power * rest, where `power` is a power of two and `rest` is exp(r) - 1, with
+// |r| <= ln(2) / 2. The series is a least-squares fit, and is summed in pairs, which takes fewer moves.
+INLINE void exponentials(vec power[], vec rest[], const vec x[], float sign, int count) {
+    static const float c[] = {0x1.p-1f, 0x1.5554acp-3f, 0x1.5554acp-5f, 0x1.1229bap-7f, 0x1.6d7584p-10f};
+    const vec low = vec_splat(sign > 0 ? EXP_FLOOR : -EXP_CEILING),
+              high = vec_splat(sign > 0 ? EXP_CEILING : -EXP_FLOOR);
+    vec r[BATCH], n[BATCH], square[BATCH], lower[BATCH], upper[BATCH];
+    EACH r[i] = vec_clamp(x[i], low, high);
+    EACH power[i] = vec_madd(vec_splat(ROUNDER + EXPONENT_BIAS), r[i], vec_splat(sign * (float)M_LOG2E));
+    EACH n[i] = vec_sub(power[i], vec_splat(ROUNDER + EXPONENT_BIAS));
+    EACH r[i] = vec_msub(r[i], n[i], vec_splat(sign * LN2_HIGH));
+    EACH power[i] = (vec)((vec_bits)power[i] << MANTISSA_BITS);
+    EACH r[i] = vec_msub(r[i], n[i], vec_splat(sign * LN2_LOW)); // sign times the true r
+    EACH square[i] = vec_mul(r[i], r[i]);
+    EACH lower[i] = vec_madd(vec_splat(sign * c[0]), r[i], vec_splat(c[1]));
+    if (MANTISSA_BITS > 10) {
+        EACH upper[i] = vec_madd(vec_splat(sign * c[2]), r[i], vec_splat(c[3]));
+        EACH upper[i] = vec_madd(upper[i], square[i], vec_splat(sign * c[4]));
+        EACH lower[i] = vec_madd(lower[i], upper[i], square[i]);
+    }
+    EACH rest[i] = vec_madd(r[i], lower[i], square[i]); // sign times the true rest
+}
 
-INLINE struct exponential exponential(vec x) {
-    static const float taylor[] = {1 / 5040.f, 1 / 720.f, 1 / 120.f, 1 / 24.f, 1 / 6.f, 1 / 2.f};
-    x = at_least(x, EXP_FLOOR);
-    vec biased = vec_madd(vec_splat(ROUNDER + 127), x, vec_splat((float)M_LOG2E));
-    vec n = vec_sub(biased, vec_splat(ROUNDER + 127));
-    vec r = vec_msub(vec_msub(x, n, vec_splat(LN2_HIGH)), n, vec_splat(LN2_LOW));
-    return (struct exponential){(vec)((vec_bits)biased << 23),
-                                vec_madd(r, vec_mul(r, r), polynomial(r, taylor, 6))};
+// 1 + rest, from what `exponentials` gives.
+INLINE vec mantissa(vec rest, float sign) {
+    return sign > 0 ? vec_add(vec_splat(1), rest) : vec_sub(vec_splat(1), rest);
 }
 
 INLINE vec exp_of_negative(vec x) {
-    struct exponential parts = exponential(x);
-    return vec_mul(parts.power, vec_add(vec_splat(1), parts.rest));
+    vec power, rest;
+    exponentials(&power, &rest, &x, 1, 1);
+    return vec_mul(power, mantissa(rest, 1));
 }
 
-INLINE vec sigmoid(vec x) {
-    vec one = vec_splat(1), e = exp_of_negative(minus_abs(x));
-    return vec_div(vec_if_less(x, vec_splat(0), e, one), vec_add(one, e));
+INLINE void sigmoids(vec y[], const vec x[], int count) {
+    vec power[BATCH], sum[BATCH];
+    exponentials(power, sum, x, -1, count);
+    EACH sum[i] = mantissa(sum[i], -1);
+    EACH sum[i] = vec_madd(vec_splat(1), power[i], sum[i]);
+    EACH y[i] = vec_estimate_reciprocal(sum[i]);
+    UNROLL
+    for (int round = 0; round < RECIPROCAL_ROUNDS; round++)
+        EACH y[i] = vec_refine_reciprocal(y[i], sum[i]);
 }
 
 // tanh|x| = -m / (m + 2), where m = exp(-2|x|) - 1 stays accurate near 0.
-INLINE vec hyperbolic_tangent(vec x) {
-    struct exponential parts = exponential(minus_abs(vec_add(x, x)));
-    vec m = vec_madd(vec_sub(parts.power, vec_splat(1)), parts.power, parts.rest);
-    vec_bits magnitude = (vec_bits)vec_div(m, vec_add(m, vec_splat(2))) & ~SIGN_BIT;
-    return (vec)(magnitude | ((vec_bits)x & SIGN_BIT));
+INLINE void hyperbolic_tangents(vec y[], const vec x[], int count) {
+    vec power[BATCH], m[BATCH];
+    EACH y[i] = minus_abs(vec_add(x[i], x[i]));
+    exponentials(power, m, y, 1, count);
+    EACH m[i] = vec_madd(vec_sub(power[i], vec_splat(1)), power[i], m[i]);
+    EACH y[i] = vec_div(m[i], vec_add(m[i], vec_splat(2)));
+    EACH y[i] = (vec)(((vec_bits)y[i] & (lane_bits)~SIGN_BIT) | ((vec_bits)x[i] & SIGN_BIT));
 }
 
 // With x = 2^n (1 + f), 1 + f between sqrt(1/2) and sqrt(2), and s = f / (2 + f):
@@ -78,50 +104,71 @@ INLINE vec logarithm(vec x) {
     return vec_if_less(x, vec_splat(INFINITY), y, x);
 }
 
-INLINE vec hard_sigmoid(vec x) {
-    return vec_mul(vec_clamp(vec_add(x, vec_splat(3)), vec_splat(0), vec_splat(6)), vec_splat(1 / 6.f));
+INLINE void hard_sigmoids(vec y[], const vec x[], int count) {
+    EACH y[i] = vec_add(x[i], vec_splat(3));
+    EACH y[i] = vec_clamp(y[i], vec_splat(0), vec_splat(6));
+    EACH y[i] = vec_mul(y[i], vec_splat(1 / 6.f));
 }
 
 // 1 - erf|x|, to 1.5e-7: formula 7.1.26 of Abramowitz and Stegun.
-INLINE vec error_tail(vec x) {
+INLINE void error_tails(vec y[], const vec x[], int count) {
     static const float series[] = {1.061405429f, -1.453152027f, 1.421413741f, -0.284496736f, 0.254829592f};
-    vec one = vec_splat(1), negative = at_least(minus_abs(x), -10);
-    vec t = vec_div(one, vec_msub(one, negative, vec_splat(0.3275911f)));
-    return vec_mul(vec_mul(t, polynomial(t, series, 5)),
-                   exp_of_negative(minus_abs(vec_mul(negative, negative))));
+    vec t[BATCH], power[BATCH], rest[BATCH];
+    EACH t[i] = at_least(minus_abs(x[i]), -10);
+    EACH y[i] = vec_mul(t[i], t[i]);
+    EACH t[i] = vec_div(vec_splat(1), vec_msub(vec_splat(1), t[i], vec_splat(0.3275911f)));
+    exponentials(power, rest, y, -1, count);
+    EACH power[i] = vec_mul(vec_mul(power[i], mantissa(rest[i], -1)), t[i]);
+    EACH y[i] = vec_splat(series[0]);
+    UNROLL
+    for (int term = 1; term < 5; term++)
+        EACH y[i] = vec_madd(vec_splat(series[term]), y[i], t[i]);
+    EACH y[i] = vec_mul(y[i], power[i]);
 }
 
 // Near 0 the tail would cancel, so Taylor's series takes over.
-INLINE vec error_function(vec x) {
+INLINE vec error_function(vec x, vec tail) {
     static const float series[] = {M_2_SQRTPI / 216, -M_2_SQRTPI / 42, M_2_SQRTPI / 10, -M_2_SQRTPI / 3,
                                    M_2_SQRTPI};
-    vec far = (vec)((vec_bits)vec_sub(vec_splat(1), error_tail(x)) | ((vec_bits)x & SIGN_BIT));
+    vec far = (vec)((vec_bits)vec_sub(vec_splat(1), tail) | ((vec_bits)x & SIGN_BIT));
     return vec_if_less(vec_splat(-0.4f), minus_abs(x), vec_mul(x, polynomial(vec_mul(x, x), series, 5)), far);
 }
 
-INLINE vec normal_distribution(vec x) {
-    vec tail = vec_mul(error_tail(vec_mul(x, vec_splat(M_SQRT1_2))), vec_splat(0.5f));
-    return vec_if_less(x, vec_splat(0), tail, vec_sub(vec_splat(1), tail));
+INLINE void normal_distributions(vec y[], const vec x[], int count) {
+    vec scaled[BATCH];
+    EACH scaled[i] = vec_mul(x[i], vec_splat(M_SQRT1_2));
+    error_tails(y, scaled, count);
+    EACH y[i] = vec_mul(y[i], vec_splat(0.5f));
+    EACH y[i] = vec_if_less(x[i], vec_splat(0), y[i], vec_sub(vec_splat(1), y[i]));
 }
 
 // (1 + tanh(u)) / 2 is sigmoid(2u).
-INLINE vec tanh_distribution(vec x) {
+INLINE void tanh_distributions(vec y[], const vec x[], int count) {
     const float slope = M_2_SQRTPI * M_SQRT2;
-    return sigmoid(vec_mul(x, vec_madd(vec_splat(slope), vec_mul(x, x), vec_splat(slope * 0.044715f))));
+    vec u[BATCH];
+    EACH u[i] = vec_mul(x[i], vec_madd(vec_splat(slope), vec_mul(x[i], x[i]), vec_splat(slope * 0.044715f)));
+    sigmoids(y, u, count);
 }
 
-// The floors on x keep -inf from meeting a factor of 0.
-INLINE vec evaluate(enum curve curve, vec x, vec slope) {
+// x times its gate y. The floor keeps -inf from meeting a factor of 0.
+INLINE void gate(vec y[], const vec x[], int count) {
+    EACH y[i] = vec_mul(y[i], at_least(x[i], -EXP_CEILING));
+}
+
+INLINE void evaluate(enum curve curve, vec y[], const vec x[], const vec slopes[], int count) {
     switch (curve) {
-    case SIGMOID: return sigmoid(x);
-    case TANH: return hyperbolic_tangent(x);
-    case LOG: return logarithm(x);
-    case SILU: return vec_mul(at_least(x, EXP_FLOOR), sigmoid(x));
-    case HARDSWISH: return vec_mul(at_least(x, -3), hard_sigmoid(x));
-    case HARDSIGMOID: return hard_sigmoid(x);
-    case GELU: return vec_mul(at_least(x, EXP_FLOOR), normal_distribution(x));
-    case GELU_TANH: return vec_mul(at_least(x, EXP_FLOOR), tanh_distribution(x));
-    case ERF: return error_function(x);
-    default: return vec_if_less(x, vec_splat(0), vec_mul(x, slope), x);
+    case SIGMOID: sigmoids(y, x, count); break;
+    case TANH: hyperbolic_tangents(y, x, count); break;
+    case LOG: EACH y[i] = logarithm(x[i]); break;
+    case SILU: sigmoids(y, x, count), gate(y, x, count); break;
+    case HARDSIGMOID: hard_sigmoids(y, x, count); break;
+    case HARDSWISH: hard_sigmoids(y, x, count), gate(y, x, count); break;
+    case GELU: normal_distributions(y, x, count), gate(y, x, count); break;
+    case GELU_TANH: tanh_distributions(y, x, count), gate(y, x, count); break;
+    case ERF:
+        error_tails(y, x, count);
+        EACH y[i] = error_function(x[i], y[i]);
+        break;
+    default: EACH y[i] = vec_if_less(x[i], vec_splat(0), vec_mul(x[i], slopes[i]), x[i]);
     }
 }

@@ -9,21 +9,31 @@ INLINE vec parameter(const lane *values, const struct results *r, ptrdiff_t row,
                               : vec_load_upto(values + r->channel + column, n);
 }
 
-INLINE void bend_vector(enum curve curve, const lane *slopes, const struct results *r, ptrdiff_t row,
-                        ptrdiff_t column, ptrdiff_t n) {
+// BATCH vectors of n lanes, each `down` rows and `across` columns after the last. They may be one and the
+// same.
+INLINE void bend_batch(enum curve curve, const lane *slopes, const struct results *r, ptrdiff_t row,
+                       ptrdiff_t column, ptrdiff_t down, ptrdiff_t across, ptrdiff_t n) {
+    const int count = BATCH;
     element *p = r->data + row * r->stride + column;
-    vec slope = curve == PRELU ? parameter(slopes, r, row, column, n) : vec_splat(0);
-    vec_store_upto(p, evaluate(curve, vec_load_upto(p, n), slope), n);
+    ptrdiff_t apart = down * r->stride + across;
+    vec x[BATCH], y[BATCH], slope[BATCH];
+    EACH x[i] = vec_load_upto(p + i * apart, n);
+    EACH slope[i] = curve == PRELU ? parameter(slopes, r, row + i * down, column + i * across, n) : x[i];
+    evaluate(curve, y, x, slope, BATCH);
+    EACH vec_store_upto(p + i * apart, y[i], n);
 }
 
+// Columns that fill no batch along a row are batched down the rows.
 INLINE void bend(enum curve curve, const lane *slopes, struct results r) {
-    for (ptrdiff_t row = 0; row < r.rows; row++) {
-        ptrdiff_t i = 0;
-        for (; i + LANES <= r.columns; i += LANES)
-            bend_vector(curve, slopes, &r, row, i, LANES);
-        if (i < r.columns)
-            bend_vector(curve, slopes, &r, row, i, r.columns - i);
-    }
+    ptrdiff_t whole = r.columns - r.columns % (BATCH * LANES);
+    for (ptrdiff_t row = 0; row < r.rows && whole > 0; row++)
+        for (ptrdiff_t column = 0; column < whole; column += BATCH * LANES)
+            bend_batch(curve, slopes, &r, row, column, 0, LANES, LANES);
+    for (ptrdiff_t column = whole; column < r.columns; column += LANES)
+        for (ptrdiff_t row = 0, down; row < r.rows; row += down ? BATCH : 1) {
+            down = row + BATCH <= r.rows;
+            bend_batch(curve, slopes, &r, row, column, down, 0, r.columns - column);
+        }
 }
 
 static void apply_curve(const struct job *job, const struct results *results) {

@@ -3,6 +3,8 @@
 
 #include "winograd_1d.h"
 
+enum { FILTER_VECTORS = PANEL_VECTORS % 2 ? 1 : 2 }; // at once, so that one's latency hides the other's
+
 INLINE void load_strided(vec out[], const element *p, ptrdiff_t stride, int count) {
     UNROLL
     for (int i = 0; i < count; i++, p = step(p, stride))
@@ -40,27 +42,43 @@ INLINE void transform_input(struct input_tiles t, int tile, int kernel) {
         }
 }
 
-INLINE void transform_filter(struct filter_panel f, int tile, int kernel) {
+// The columns' transforms are worked out for this row alone: the compiler drops the rest.
+INLINE void transform_filter_row(struct filter_panel f, int row, int tile, int kernel) {
     const int side = tile + kernel - 1;
+    if (row >= side)
+        __builtin_unreachable();
     for (ptrdiff_t i = 0; i < f.filters; i++)
-        for (ptrdiff_t c = 0; c < f.channels; c += LANES) {
-            const element *taps = f.taps + i * kernel * kernel * PANEL + c;
-            element *points = f.points + i * PANEL + c;
-            vec columns[MAX_SIDE][MAX_SIDE], in[MAX_SIDE], out[MAX_SIDE];
+        for (ptrdiff_t c = 0; c < f.channels; c += FILTER_VECTORS * LANES) {
+            vec in[FILTER_VECTORS][MAX_SIDE], column[MAX_SIDE], out[MAX_SIDE];
             UNROLL
             for (int x = 0; x < kernel; x++) {
-                load_strided(in, taps + x * PANEL, kernel * PANEL, kernel);
-                filter_1d(columns[x], in, kernel, side);
+                UNROLL
+                for (int v = 0; v < FILTER_VECTORS; v++) {
+                    load_strided(column, f.taps + (i * kernel * kernel + x) * PANEL + c + v * LANES,
+                                 kernel * PANEL, kernel);
+                    filter_1d(out, column, kernel, side);
+                    in[v][x] = out[row];
+                }
             }
             UNROLL
-            for (int y = 0; y < side; y++, points = step(points, side * f.point_stride)) {
-                UNROLL
-                for (int x = 0; x < kernel; x++)
-                    in[x] = columns[x][y];
-                filter_1d(out, in, kernel, side);
-                store_strided(points, f.point_stride, out, side);
+            for (int v = 0; v < FILTER_VECTORS; v++) {
+                filter_1d(out, in[v], kernel, side);
+                store_strided(f.points + i * PANEL + c + v * LANES, f.point_stride, out, side);
             }
         }
+}
+
+INLINE void transform_filter(struct filter_panel f, int tile, int kernel) {
+    switch (f.row) {
+    case 0: transform_filter_row(f, 0, tile, kernel); break;
+    case 1: transform_filter_row(f, 1, tile, kernel); break;
+    case 2: transform_filter_row(f, 2, tile, kernel); break;
+    case 3: transform_filter_row(f, 3, tile, kernel); break;
+    case 4: transform_filter_row(f, 4, tile, kernel); break;
+    case 5: transform_filter_row(f, 5, tile, kernel); break;
+    case 6: transform_filter_row(f, 6, tile, kernel); break;
+    default: transform_filter_row(f, 7, tile, kernel);
+    }
 }
 
 // The bias joins at the point 1, which reaches every output of a row with a factor of 1.

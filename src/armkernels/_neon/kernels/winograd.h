@@ -16,12 +16,13 @@ struct input_tiles {
     ptrdiff_t point_stride, tile_stride;
 };
 
-// taps[filter][tap][PANEL] to points[point][filter][PANEL], in the first `channels` of each PANEL.
+// taps[filter][tap][PANEL] to one row of points[point][filter][PANEL], in the first `channels` of each
+// PANEL. A row at a time, the transformed weights can stay in L1.
 struct filter_panel {
     const element *taps;
     ptrdiff_t filters, channels;
     element *points;
-    ptrdiff_t point_stride;
+    ptrdiff_t point_stride, row;
 };
 
 // points[tile][point][PANEL] to a row of tiles, plus the bias and addend, clamped.

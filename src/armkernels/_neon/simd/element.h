@@ -11,6 +11,10 @@
 #define ELEMENT_NAME "float32"
 typedef float element, lane, total;
 typedef uint32_t lane_bits;
+enum { MANTISSA_BITS = 23, EXPONENT_BIAS = 127 };
+// ln 2 in two parts; the first is short enough to multiply exactly by any exponent.
+#define LN2_HIGH 0x1.62e4p-1f
+#define LN2_LOW 0x1.7f7d1cp-20f
 #define LOWEST (-INFINITY)
 enum { DEPTH_UNIT = 1 }; // elements that one lane of a product takes at a time
 

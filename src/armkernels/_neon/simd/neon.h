@@ -17,6 +17,13 @@ INLINE vec vec_max(vec a, vec b) { return vmaxq_f32(a, b); }
 INLINE vec vec_clamp(vec x, vec low, vec high) { return vminq_f32(vmaxq_f32(x, low), high); }
 INLINE factors factors_load(const float *p) { return vld1q_f32(p); }
 
+// The estimate has 8 bits, and each round doubles them. That is several times faster than dividing.
+#define RECIPROCAL_ROUNDS 2
+INLINE vec vec_estimate_reciprocal(vec x) { return vrecpeq_f32(x); }
+INLINE vec vec_refine_reciprocal(vec estimate, vec x) {
+    return vmulq_f32(estimate, vrecpsq_f32(x, estimate));
+}
+
 INLINE vec vec_if_less(vec a, vec b, vec then, vec otherwise) {
     return vbslq_f32(vcltq_f32(a, b), then, otherwise);
 }

@@ -10,6 +10,7 @@
 //   vec_load_part, vec_store_part      touch the first n < LANES lanes only; the rest load as 0
 //   vecs_split                         2 * LANES lanes, as the even ones and the odd ones
 //   vec_madd, vec_msub(sum, a, b)      sum + a * b and sum - a * b
+//   vec_estimate_reciprocal(x), then RECIPROCAL_ROUNDS of vec_refine_reciprocal(estimate, x)
 //   vec_max, vec_clamp(x, low, high)   NaN passes through both
 //   vec_if_less, vec_if_equal(a, b, then, otherwise)
 //   factors_load, vec_madd_factor      sum + v * factors[i], for FACTORS consecutive elements
@@ -51,6 +52,12 @@ INLINE void vec_store_upto(lane *p, vec v, ptrdiff_t n) {
     else
         vec_store_part(p, v, n);
 }
+
+#ifndef RECIPROCAL_ROUNDS // the others divide
+#define RECIPROCAL_ROUNDS 0
+INLINE vec vec_estimate_reciprocal(vec x) { return vec_div(vec_splat(1), x); }
+INLINE vec vec_refine_reciprocal(vec estimate, vec x) { return (void)x, estimate; }
+#endif
 
 #ifdef ELEMENT_float32
 typedef vec wide;
