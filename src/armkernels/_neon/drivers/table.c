@@ -4,7 +4,7 @@
 
 // clang-format off
 #define DRIVERS(X) \
-    X(arithmetic) X(average) X(chain) X(conv) X(copy) X(frame) X(matmul) X(normalise) X(pad) X(resize) \
+    X(arithmetic) X(average) X(chain) X(conv) X(copy) X(dot) X(frame) X(matmul) X(normalise) X(pad) X(resize) \
     X(scale_add) X(stage) X(transpose) X(winograd_weights)
 // clang-format on
 
