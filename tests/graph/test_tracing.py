@@ -230,8 +230,9 @@ def test_a_mistake_raises_as_it_does_in_a_plain_call(expression, error):
 
 @pytest.mark.parametrize("shape", [(), (0,), (1,), (0, 3), (2, 0, 3)], ids=str)
 def test_empty_arrays_and_single_numbers(shape):
-    expression = """x, x * 2 + x, np.maximum(x, 0), 1 / (1 + np.exp(-x)), x.T, x.sum(), x.reshape(-1), x[None],
-        np.stack([x, x]), np.clip(x, 0, 1), x > 0, x.astype(int), x[..., None] @ np.ones((1, 2), "f4")"""
+    expression = """x, x * 2 + x, np.maximum(x, 0), 1 / (1 + np.exp(-x)), x.T, x.sum(), x[None],
+        x.reshape(-1), np.stack([x, x]), np.clip(x, 0, 1), x > 0, x.astype(int),
+        x[..., None] @ np.ones((1, 2), "f4")"""
     check(function_of(expression), noise(*shape))
 
 
@@ -241,7 +242,7 @@ def test_other_dtypes(dtype):
     x = bits(3, 5, dtype=dtype)
     for actual, expected in zip(ak.compile(function_of(moves))(x), function_of(moves)(x), strict=True):
         assert (actual.dtype, actual.tobytes()) == (expected.dtype, expected.tobytes())
-    sums = "x + x, x * 2, x / 3, x.sum(0), x.mean(), np.maximum(x, 1), x @ x.T, (x != 0) * np.float32(2)"
+    sums = "x + x, x * 2, x / 3, x.sum(0), x.mean(), x.clip(1, 3), x @ x.T, x * np.float32(2)"
     check(function_of(sums), np.abs(4 * noise(3, 5)).astype(dtype), bound=0)
 
 

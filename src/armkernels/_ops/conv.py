@@ -26,9 +26,10 @@ from .._planner.winograd import winograd_tiles
 from .._program import Step, View
 from .._weights.epilogue import ActivationSpec, parse_activation, plain_activation
 from .._weights.filters import Filters
-from .filtering import Filtering, filter_step, lower_filters, splits_by_multiplier
+from .filtering import Filtering, filter_step, splits_by_multiplier
 from .layer import Layer, Plan, input_images
 from .operation import Lowering
+from .regions import lower_unpadded
 from .windows import Sites, Sliding, images_of
 
 _ALGORITHMS = ("auto", "direct", *sorted({f"winograd{tile}" for tile, _ in VARIANTS}))
@@ -80,7 +81,7 @@ class Convolution(Filtering, Sliding):
         sites = self.sites(into, inputs, output)
         assert sites.input and sites.output
         problem = self.problem(images_of(sites.input), images_of(sites.output))
-        lower_filters(into, self.filters, self.epilogue, problem, sites, self.algorithm)
+        lower_unpadded(into, self.filters, self.epilogue, problem, sites, self.algorithm)
 
 
 class Conv2d(Layer):

@@ -1,7 +1,7 @@
 """Transposed convolution, as ordinary ones.
 
 The outputs that share a position modulo the stride are a convolution of the input with some of
-the taps, so no zero is ever inserted or multiplied.
+the taps, so no zero is ever inserted. stamps.py has the cases that are better as one product.
 """
 
 import itertools
@@ -15,14 +15,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._checks.arguments import Padding, Pair, Size, integer, is_channels_last, pair, sides, sides_or_same
-from .._checks.arrays import FLOAT32, Floats, Shape
-from .._planner import Problem
-from .._planner.geometry import Images, Slide, ceil_div, check_span
+from .._checks.arrays import Floats, Shape
+from .._planner import Machine, Problem
+from .._planner.blocked import READ_WEIGHT
+from .._planner.geometry import Images, Slide, check_span
 from .._program import View
 from .._weights.epilogue import ActivationSpec, parse_activation, plain_activation
 from .._weights.filters import Filters
-from .._weights.frozen import frozen
-from .filtering import Filtering, lower_filters
+from . import regions, stamps
+from .filtering import Filtering
 from .layer import Layer, Plan, input_images
 from .operation import Lowering
 from .windows import Sites, images_of
@@ -31,24 +32,29 @@ _MAX_STRIDE = 256  # a layer runs a convolution for each phase of its stride
 
 
 class _Phase(NamedTuple):
-    """The outputs first, first + stride, ... along one axis."""
+    """Along one axis, outputs that are a stride apart, and the taps that land on them."""
 
-    first: int
+    outputs: range
     taps: slice
     slide: Slide
 
 
-def _phases(slide: Slide) -> list[_Phase]:
-    def phase(first: int) -> _Phase:
-        # Output `first` meets tap k at input (first + before - k * dilation) / stride.
-        reach = first + slide.before
-        taps = [k for k in reversed(range(slide.kernel)) if (reach - k * slide.dilation) % slide.stride == 0]
-        before = (taps[0] * slide.dilation - reach) // slide.stride if taps else 0
-        common = math.gcd(slide.stride, slide.dilation)
-        backwards = slice(taps[0], None, -slide.stride // common) if taps else slice(0)
-        return _Phase(first, backwards, Slide(len(taps), 1, slide.dilation // common, before))
+def _phases(slide: Slide, outputs: int) -> list[_Phase]:
+    """Those that have both outputs and taps."""
+    common = math.gcd(slide.stride, slide.dilation)
+    period, phases = slide.stride // common, []  # taps this far apart share a phase
+    for last in range(max(slide.kernel - period, 0), slide.kernel):
+        # Pixel i puts this tap on output i * stride + last * dilation - before.
+        before, first = divmod(last * slide.dilation - slide.before, slide.stride)
+        walk = Slide(last // period + 1, 1, slide.dilation // common, before)
+        phases.append(_Phase(range(first, outputs, slide.stride), slice(last, None, -period), walk))
+    return [phase for phase in phases if phase.outputs]
 
-    return [phase(first) for first in range(slide.stride)]
+
+def _part(view: View, y: _Phase, x: _Phase) -> View:
+    for axis, outputs in (2, y.outputs), (3, x.outputs):
+        view = view.slice(axis, outputs.start, len(outputs), outputs.step)
+    return view
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +65,7 @@ class TransposedConvolution(Filtering):
 
     slides: tuple[Slide, Slide]
     output_padding: Pair
+    is_finite: bool  # every weight, so that padding may be multiplied
 
     def shape(self, *shapes: Shape) -> Shape:
         x = shapes[0]
@@ -74,28 +81,60 @@ class TransposedConvolution(Filtering):
         return self.check_residual(result.shape(len(x), self.channels_last), *shapes[1:])
 
     def lower(self, into: Lowering, inputs: Sequence[View], output: View) -> None:
-        source, residual, result = self.sites(into, inputs, output)
+        source, _, result = sites = self.sites(into, inputs, output)
         assert source and result
-        nothing = source._replace(shape=(source.shape[0], 1, 0, 0))
-        bias_alone = Filters(frozen(np.zeros((self.filters.count, 1, 1, 1)), FLOAT32), self.filters.bias)
-        for y, x in itertools.product(*map(_phases, self.slides)):
-            part = self._phase_of(result, y, x)
-            if 0 in part.shape:
-                continue
-            sites = Sites(source, residual and self._phase_of(residual, y, x), part)
-            if y.slide.kernel and x.slide.kernel:
-                filters = self.filters._replace(weight=self.filters.weight[:, :, y.taps, x.taps])
-                problem = Problem(images_of(source), images_of(part), y.slide, x.slide, filters.groups)
-            else:  # no tap lands here, so read an empty image
-                filters, sites = bias_alone, sites._replace(input=nothing)
-                problem = Problem(images_of(nothing), images_of(part), Slide(1), Slide(1))
-            lower_filters(into, filters, self.epilogue, problem, sites, "direct")
+        if self._tiles(source, result):
+            stamps.lower_tiled(into, self.filters, self.epilogue, sites)
+            return
+        down, across = map(_phases, self.slides, result.shape[2:])
+        phases = list(itertools.product(down, across))
+        if self._is_better_summed(source, result, phases, into.machine(output)):
+            stamps.lower_summed(into, self.filters, self.epilogue, self.slides, sites)
+        else:
+            self._lower_phases(into, phases, sites)
 
-    def _phase_of(self, view: View, y: _Phase, x: _Phase) -> View:
-        for axis, phase, slide in (2, y, self.slides[0]), (3, x, self.slides[1]):
-            count = max(0, ceil_div(view.shape[axis] - phase.first, slide.stride))
-            view = view.slice(axis, phase.first, count, slide.stride)
-        return view
+    def _tiles(self, source: View, result: View) -> bool:
+        """Whether the stamps tile the output, and are worth writing in rows."""
+        abut = all(
+            slide.span == slide.kernel and slide.before == slide.after == 0 and slide.kernel * size == outputs
+            for slide, size, outputs in zip(self.slides, source.shape[2:], result.shape[2:], strict=True)
+        )
+        # Among a wider image's channels the rows have gaps, and phases are written there with no copy.
+        has_gaps = result.strides[1] == 1 and result.strides[3] > result.shape[1] and source.shape[3] > 1
+        plain = self.filters.groups == 1 and self.output_padding == (0, 0)
+        return abut and plain and self.slides[1].kernel > 1 and not has_gaps
+
+    def _is_better_summed(
+        self, source: View, result: View, phases: list[tuple[_Phase, _Phase]], machine: Machine
+    ) -> bool:
+        """It is for tiny inputs, where most of a phase's taps would meet padding."""
+        if self.filters.groups > 1:
+            return False
+        taps = sum(
+            max(source.shape[0] * len(y.outputs) * len(x.outputs), READ_WEIGHT)
+            * y.slide.kernel
+            * x.slide.kernel
+            for y, x in phases
+        )
+        cost = taps * regions.tap_cost(self.filters, machine) + len(phases) * regions.STEP_COST
+        return stamps.summed_cost(self.filters, source, result, machine) < regions.WORTHWHILE * cost
+
+    def _lower_phases(self, into: Lowering, phases: list[tuple[_Phase, _Phase]], sites: Sites) -> None:
+        source, residual, result = sites
+        assert source and result
+        residuals = [residual and _part(residual, y, x) for y, x in phases]
+        if sum(len(y.outputs) * len(x.outputs) for y, x in phases) < math.prod(result.shape[2:]):
+            # One step fills everything as if no tap landed. It overwrites a residual that is `out`.
+            residuals = [r and into.copy(r, View.new(r.shape, r.dtype, (0, 2, 3, 1))) for r in residuals]
+            regions.lower_bias_alone(into, self.filters, self.epilogue, sites)
+        for (y, x), its_residual in zip(phases, residuals, strict=True):
+            part = _part(result, y, x)
+            filters = self.filters._replace(weight=self.filters.weight[:, :, y.taps, x.taps])
+            problem = Problem(images_of(source), images_of(part), y.slide, x.slide, filters.groups)
+            its_sites = Sites(source, its_residual, part)
+            regions.lower_unpadded(
+                into, filters, self.epilogue, problem, its_sites, "direct", not self.is_finite
+            )
 
 
 class ConvTranspose2d(Layer):
@@ -155,14 +194,16 @@ class ConvTranspose2d(Layer):
         count = per_group * groups
         by_group = self._weight.reshape(groups, -1, per_group, height, width).swapaxes(1, 2)
         filters = Filters(
-            frozen(by_group.reshape(count, -1, height, width), FLOAT32), self._bias_for(count), groups
+            stamps.by_taps(by_group.reshape(count, -1, height, width)), self._bias_for(count), groups
         )
         down, across = (
             Slide(height, stride[0], dilation[0], *cuts[0]),
             Slide(width, stride[1], dilation[1], *cuts[1]),
         )
         epilogue = parse_activation(activation, count)
-        self._operation = TransposedConvolution(channels_last, filters, epilogue, (down, across), extras)
+        self._operation = TransposedConvolution(
+            channels_last, filters, epilogue, (down, across), extras, bool(np.isfinite(self._weight).all())
+        )
         self._arguments = {
             "stride": stride,
             "padding": cuts,

@@ -135,10 +135,11 @@ def _spell(
     y = y if biases is None else y + along_channels(biases)
     y = y + data["residual"] if "residual" in data else y
     if epilogue.slopes is not None:
-        y = apply(Arithmetic("leak"), {"x": y, "slopes": along_channels(epilogue.slopes[None])}, out)
+        operation, inputs = Arithmetic("leak"), {"x": y, "slopes": along_channels(epilogue.slopes[None])}
     else:
-        y = apply(Arithmetic("copy", epilogue.clamp, epilogue.curve), {"x": y}, out)
-    return y
+        operation, inputs = Arithmetic("copy", epilogue.clamp, epilogue.curve), {"x": y}
+    result: Floats = apply(operation, inputs, out)
+    return result
 
 
 def expand_bias(
