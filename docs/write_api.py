@@ -18,7 +18,8 @@ SECTIONS = {
     "Convolution": "Conv2d conv2d ConvTranspose2d conv_output_size needs_im2col fold_batch_norm",
     "Matrix products": "Linear matmul",
     "Pooling and resizing": "max_pool2d avg_pool2d global_avg_pool2d resize2d",
-    "One pass over memory": "from_image transpose pad2d scale_add expand_bias softmax",
+    "Cameras and detectors": "from_image image_placement nms",
+    "One pass over memory": "transpose pad2d scale_add expand_bias softmax",
     "Threads and the build": "set_num_threads get_num_threads info",
 }
 

@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Any
 from . import winograd
 from ._ops.conv import Conv2d, conv2d, conv_output_size, needs_im2col
 from ._ops.conv_transpose import ConvTranspose2d
+from ._ops.fitting import image_placement
 from ._ops.frames import from_image
 from ._ops.moves import transpose
+from ._ops.nms import nms
 from ._ops.pad import pad2d
 from ._ops.pooling import avg_pool2d, max_pool2d
 from ._ops.products import Linear, matmul
@@ -37,11 +39,13 @@ __all__ = [
     "from_image",
     "get_num_threads",
     "global_avg_pool2d",
+    "image_placement",
     "info",
     "load",
     "matmul",
     "max_pool2d",
     "needs_im2col",
+    "nms",
     "pad2d",
     "resize2d",
     "scale_add",

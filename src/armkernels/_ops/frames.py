@@ -2,18 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, SupportsIndex
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks.arguments import flag, is_channels_last, show
+from .._checks.arguments import Pair, Size, choice, flag, integer, is_channels_last, pair, show
 from .._checks.arrays import FLOAT32, Array, Floats, Shape, numbers, reals, refuse_overlap
-from .._planner.geometry import Images
+from .._planner.geometry import Images, ceil_div
 from .._program import Operands, Step, View
 from .._runtime import threads_for
+from .fitting import FITS, place
 from .operation import Lowering, apply
+from .pixel_formats import MATRICES, YUV_FORMATS, planes_of, yuv_size
 from .windows import OnImages, images_of
+
+_MOST_BAND_ROWS = 256
+_LEAST_BAND_ROWS = 16  # a band's tables cost about as much as two rows
 
 
 @dataclass(frozen=True)
@@ -50,9 +55,55 @@ class FromFrame(OnImages):
         into.add(Step("frame", plan, operands, threads_for(result.nbytes)))
 
 
+@dataclass(frozen=True)
+class FromCamera(FromFrame):
+    """Also resizes, and converts YUV. Its input is (N, rows, columns, C) bytes, as `planes_of` takes them."""
+
+    format: str | None
+    yuv: str
+    frame_size: Pair
+    size: Pair
+    fit: str
+    fill: tuple[float, ...]
+
+    def shape(self, *shapes: Shape) -> Shape:
+        return Images.dense(shapes[0][0], len(self.factors), *self.size, False).shape(4, self.channels_last)
+
+    def lower(self, into: Lowering, inputs: Sequence[View], output: View) -> None:
+        frame, order = inputs[0], self.order(inputs, output.shape)
+        result = self.canonical(output if output.is_dense() else into.dense_output(output, order))
+        if abs(frame.shape[2] * frame.strides[2]) >= 1 << 32:  # the driver's tables have 32 bits
+            raise ValueError(f"a row of frame must span less than 4 GB, got strides of {frame.strides}")
+        planes, reverse = planes_of(frame, self.format), self.swap_rb
+        if self.format is None and frame.strides[3] < 0:  # the driver is fastest with them in memory's order
+            planes, reverse = planes[::-1], not reverse
+        placement = place(self.frame_size, self.size, self.fit)
+        axes = tuple(zip(self.frame_size, placement.scaled_size, placement.offset, strict=True))
+        threads = threads_for(4 * result.nbytes)  # the arithmetic takes several times as long as the stores
+        bands = 1 if threads == 1 else ceil_div(4 * threads, result.shape[0])
+        rows = min(max(ceil_div(self.size[0], bands), _LEAST_BAND_ROWS), _MOST_BAND_ROWS)
+        plan = images_of(result), 0, axes, self.format is not None, reverse, rows, frame.strides[0], *planes
+        start = frame._replace(offset=0)
+        into.add(Step("camera", plan, Operands(start, self._colours(), output=result), threads))
+
+    def _colours(self) -> Floats:
+        """`struct colours` in C."""
+        bars = [f * x + offset for f, x, offset in zip(self.factors, self.fill, self.offsets, strict=True)]
+        copies = 3 // len(bars)
+        return np.array(
+            [*self.factors * copies, *self.offsets * copies, *bars * copies, *MATRICES[self.yuv]], FLOAT32
+        )
+
+
 def from_image(
     frame: ArrayLike,
     *,
+    format: str | None = None,
+    yuv: str = "bt601",
+    width: SupportsIndex | None = None,
+    size: Size | None = None,
+    fit: str = "stretch",
+    fill: ArrayLike = 0,
     scale: ArrayLike = 1 / 255,
     mean: ArrayLike = 0,
     std: ArrayLike = 1,
@@ -60,17 +111,32 @@ def from_image(
     layout: str = "NCHW",
     out: Floats | None = None,
 ) -> Floats:
-    """Turn a uint8 frame into a 4-D tensor in one pass: `(frame * scale - mean) / std`.
+    """Turn a uint8 frame into a 4-D tensor in one pass: to RGB, to `size`, then `(x * scale - mean) / std`.
 
     Parameters
     ----------
     frame : uint8 (H, W), (H, W, C) or (N, H, W, C)
         C is 1, 3 or 4, and a fourth channel is dropped. Crops, padded rows and reversed channels
         are read in place. A PIL image will do, in mode L, RGB or RGBA.
+    format : None, "i420", "nv12" or "yuyv"
+        For a YUV frame, which is (H * 3 / 2, W), or in "yuyv" (H, W, 2). It gives RGB.
+    yuv : "bt601", "bt709", "bt601-full" or "bt709-full"
+        A YUV frame's matrix and range. The first two have luma from 16 to 235. The default is that of
+        OpenCV's `cvtColor`, and JPEG's is "bt601-full".
+    width : int
+        The pixels in a row of a YUV frame whose array includes padding, as Picamera2's does.
+        Slicing can't remove that from "i420", where each row of the array has two rows of chroma.
+    size : (height, width)
+        Resizes as `cv2.resize` does, bilinearly and without antialiasing, but doesn't round to bytes.
+    fit : "stretch", "letterbox" or "crop"
+        The last two keep the frame's proportions: all of it between bars, or its centre.
+        `image_placement` says where it lands.
+    fill : scalar or (C,)
+        The bars' pixel value, from 0 to 255. It is normalised like any other.
     scale, mean, std : scalar or (C,)
-        In the output's order of channels.
+        In the output's order of channels, as `fill` is.
     swap_rb : bool
-        Exchanges the first and third channels, to read OpenCV's BGR as RGB.
+        Exchanges the first and third channels, to read OpenCV's BGR as RGB, or YUV as BGR.
 
     Examples
     --------
@@ -78,23 +144,42 @@ def from_image(
     >>> frame = np.zeros((480, 640, 4), np.uint8)
     >>> ak.from_image(frame[:224, :224], mean=0.5, std=0.5, swap_rb=True).shape
     (1, 3, 224, 224)
+    >>> frame = np.zeros((720 * 3 // 2, 1280), np.uint8)
+    >>> ak.from_image(frame, format="nv12", size=(320, 320), fit="letterbox", fill=114).shape
+    (1, 3, 320, 320)
     """
-    pixels, swap_rb, channels_last = _colours(frame), flag(swap_rb, "swap_rb"), is_channels_last(layout)
-    channels = min(pixels.shape[3], 3)
+    format = None if format is None else choice(format, "format", YUV_FORMATS)
+    yuv, fit = choice(yuv, "yuv", MATRICES), choice(fit, "fit", FITS)
+    if format is None and (width is not None or yuv != "bt601"):
+        raise ValueError(f"{'yuv' if width is None else 'width'} is for YUV frames, but format is None")
+    if size is None and fit != "stretch":
+        raise ValueError(f"fit {fit!r} needs a size, got None")
+    pixels, frame_size = _yuv(frame, format, width) if format else _colours(frame)
+    swap_rb, channels_last = flag(swap_rb, "swap_rb"), is_channels_last(layout)
+    channels = 3 if format else min(pixels.shape[3], 3)
     scales, means = _each_channel(scale, "scale", channels), _each_channel(mean, "mean", channels)
-    deviations = _each_channel(std, "std", channels)
+    deviations, bars = _each_channel(std, "std", channels), _each_channel(fill, "fill", channels)
     if 0 in deviations:
         raise ValueError(f"std must not be zero, got {show(std)}")
-    for name, given in ("scale", scale), ("mean", mean), ("std", std):
+    if not all([0 <= value <= 255 for value in bars]):
+        raise ValueError(f"fill must be a pixel value, from 0 to 255, got {show(fill)}")
+    for name, given in ("scale", scale), ("mean", mean), ("std", std), ("fill", fill):
         refuse_overlap(out, name, given)
+    new_size = frame_size if size is None else pair(size, "size")
+    if size is not None and 0 in frame_size:
+        raise ValueError(f"resizing needs a frame with pixels, got one of {frame_size}")
     factors = tuple([value / deviation for value, deviation in zip(scales, deviations, strict=True)])
     offsets = tuple([-value / deviation for value, deviation in zip(means, deviations, strict=True)])
-    result: Floats = apply(FromFrame(channels_last, swap_rb, factors, offsets), {"frame": pixels}, out)
+    shared = channels_last, swap_rb, factors, offsets
+    if format is None and new_size == frame_size:
+        operation = FromFrame(*shared)
+    else:
+        operation = FromCamera(*shared, format, yuv, frame_size, new_size, fit, tuple(bars))
+    result: Floats = apply(operation, {"frame": pixels}, out)
     return result
 
 
-def _colours(frame: ArrayLike) -> Array:
-    """A view (N, H, W, C)."""
+def _bytes(frame: ArrayLike) -> Array:
     if hasattr(frame, "getbands") and (mode := getattr(frame, "mode", "")) not in (
         "L",
         "RGB",
@@ -111,16 +196,33 @@ def _colours(frame: ArrayLike) -> Array:
         raise TypeError(
             f"frame must be uint8, got {pixels.dtype}; if it holds 0 to 255, use frame.astype(np.uint8)"
         )
+    return pixels
+
+
+def _colours(frame: ArrayLike) -> tuple[Array, Pair]:
+    """A view (N, H, W, C), and its size."""
+    pixels = _bytes(frame)
     if pixels.ndim == 2:
-        return pixels[None, :, :, None]
-    if pixels.ndim not in (3, 4) or pixels.shape[-1] not in (1, 3, 4):
+        pixels = pixels[None, :, :, None]
+    elif pixels.ndim not in (3, 4) or pixels.shape[-1] not in (1, 3, 4):
         raise ValueError(
             f"frame must have shape (H, W), (H, W, C) or (N, H, W, C) with C of 1, 3 or 4, got {pixels.shape}"
         )
-    return pixels[None] if pixels.ndim == 3 else pixels
+    return pixels[None] if pixels.ndim == 3 else pixels, (pixels.shape[-3], pixels.shape[-2])
+
+
+def _yuv(frame: ArrayLike, format: str, width: SupportsIndex | None) -> tuple[Array, Pair]:
+    """A view (1, rows, columns, C), and the size of its picture."""
+    pixels = _bytes(frame)
+    height, columns = yuv_size(pixels.shape, format)
+    if width is not None and (columns := integer(width, "width", 2, columns)) % 2:
+        raise ValueError(f"width must be even, got {columns}")
+    return pixels[None] if pixels.ndim == 3 else pixels[None, :, :, None], (height, columns)
 
 
 def _each_channel(value: ArrayLike, name: str, channels: int) -> list[float]:
+    if type(value) is float or (type(value) is int and 0 <= value <= 255):  # the usual, without NumPy's delay
+        return [float(value)] * channels
     array = reals(value, name)
     if array.shape not in ((), (channels,)):
         raise ValueError(f"{name} must be a scalar or have shape ({channels},), got {array.shape}")

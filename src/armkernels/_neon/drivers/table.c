@@ -4,8 +4,8 @@
 
 // clang-format off
 #define DRIVERS(X) \
-    X(arithmetic) X(average) X(chain) X(conv) X(copy) X(dot) X(frame) X(matmul) X(normalise) X(pad) \
-    X(resize) X(scale_add) X(stage) X(transpose) X(winograd_weights)
+    X(arithmetic) X(average) X(camera) X(chain) X(conv) X(copy) X(dot) X(frame) X(matmul) X(nms) \
+    X(normalise) X(pad) X(resize) X(scale_add) X(stage) X(transpose) X(winograd_weights)
 // clang-format on
 
 #define DECLARE(name) extern const struct driver PER_BACKEND(name##_driver);
