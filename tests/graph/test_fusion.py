@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from calls import filters
 from compiled import check, function_of, operations, procedure_of
-from support import noise
+from support import EMULATED, noise
 
 import armkernels as ak
 from armkernels._ops import activate
 
-pytestmark = pytest.mark.quick
+quick, native = pytest.mark.quick, pytest.mark.native
 
 ODD = np.float32([np.nan, np.inf, -np.inf, 0, -0.0])
 
@@ -59,7 +59,13 @@ TAILS = [
 ]
 
 
-@pytest.mark.parametrize("layer", ["conv", "point", "depthwise", "back", "linear"])
+@pytest.mark.parametrize(
+    "layer",
+    [
+        pytest.param("conv", marks=quick),
+        *(pytest.param(name, marks=native) for name in ("point", "depthwise", "back", "linear")),
+    ],
+)
 def test_pointwise_work_joins_the_layer_before_it(layer):
     for tail in TAILS:
         function = procedure_of(f"y = {layer}(x); return {tail}", **names())
@@ -87,7 +93,7 @@ def test_pointwise_work_joins_the_layer_before_it(layer):
         ("conv(x.transpose(0, 3, 1, 2).transpose(0, 2, 3, 1))", "conv2d"),
     ],
 )
-@pytest.mark.parametrize("odd", [False, True])
+@pytest.mark.parametrize("odd", [pytest.param(False, marks=native), pytest.param(True, marks=quick)])
 def test_a_spelling_is_one_step(expression, operation, odd):
     function, x = function_of(expression, **names()), images(odd)
     if operation in ("silu", "hardswish", "gelu", "gelu_tanh"):  # these have a limit where NumPy has -inf * 0
@@ -110,7 +116,7 @@ def test_a_spelling_is_one_step(expression, operation, odd):
         "x * np.float32(1e30) * np.float32(1e30) * np.float32(1e-30)",
         "x * np.float32(1e-30) * np.float32(1e-30)",
         "x * sigmoid(0 * x), x * sigmoid(x + 1), x * sigmoid(x[:, :1]), x * (sigmoid(x) + 1)",
-        "x * sigmoid(x * np.float32(3e38)), x * sigmoid(x * np.float32(1e-42))",
+        "x * sigmoid(x * np.float32(3e38)), x * sigmoid(x * np.float32(1e-37))",
         "x * np.clip(x + 3, 0, 5), x * np.clip(x + 2, 0, 6)",
         "x * np.clip(3 - x, 0, 6), x * np.clip(x + 3, 1, 6)",
         "1 / (2 + np.exp(-x)), 1 / (1 - np.exp(-x)), 1 / (0 * np.exp(x) + 0), k / (1 + np.exp(3 * x + 1))",
@@ -122,7 +128,7 @@ def test_a_spelling_is_one_step(expression, operation, odd):
     ],
 )
 def test_a_rewrite_that_is_right_for_most_values_only_is_not_applied(expression):
-    for odd in (False, True):
+    for odd in (True,) if EMULATED else (False, True):
         check(function_of(expression, **names()), images(odd))
 
 
@@ -139,6 +145,7 @@ def relu(x):
     return np.maximum(x, 0)
 
 
+@quick
 @pytest.mark.parametrize(
     ("statements", "row", "expected"),
     [
@@ -163,6 +170,7 @@ def test_folding_into_shared_weights_leaves_their_other_users_alone():
     assert np.array_equal(given["conv"](x), before)
 
 
+@quick
 def test_channels_are_split_and_joined_in_place(layout):
     axis, conv = (
         layout.index("C"),

@@ -141,6 +141,7 @@ def test_a_failure_leaves_the_network_usable():
     assert network(np.float32([1, 2]), np.array([1, 0])).tolist() == [5, 4]
 
 
+@native
 def test_the_most_recently_used_shapes_stay_prepared():
     traced = []
     network = ak.compile(lambda x: traced.append(x.size) or x + 1)

@@ -10,7 +10,7 @@ from support import NUMERIC_DTYPES, bits, noise
 
 import armkernels as ak
 
-pytestmark = pytest.mark.quick
+quick = pytest.mark.quick
 
 
 def lines(text):
@@ -52,13 +52,14 @@ EXPRESSIONS = lines("""
 """)
 
 
+@quick
 @pytest.mark.parametrize("expression", EXPRESSIONS)
 def test_numpy(expression):
     check(function_of(expression, w=noise(4, 5), copy=copy), noise(2, 3, 4))
 
 
 @pytest.mark.parametrize("kernel", [pytest.param(k, marks=pytest.mark.native) for k in KERNELS])
-def test_every_kernel_between_other_steps(kernel):
+def test_every_kernel_between_other_steps(kernel, best_back_end_only):
     """Its inputs are strided, and its result lies inside a concatenation."""
     for call in in_both_layouts(KERNELS[kernel], (2, 5, 4, 7)):
         if names := data_of(call):
@@ -149,6 +150,7 @@ WRITES = lines("""
 """)
 
 
+@quick
 @pytest.mark.parametrize("statements", WRITES)
 def test_writes_keep_their_meaning(statements):
     check(procedure_of(statements, w=noise(3, 3), copy=copy), noise(3, 3))
@@ -228,6 +230,7 @@ def test_a_mistake_raises_as_it_does_in_a_plain_call(expression, error):
             function(noise(3, 4))
 
 
+@quick
 @pytest.mark.parametrize("shape", [(), (0,), (1,), (0, 3), (2, 0, 3)], ids=str)
 def test_empty_arrays_and_single_numbers(shape):
     expression = """x, x * 2 + x, np.maximum(x, 0), 1 / (1 + np.exp(-x)), x.T, x.sum(), x[None],
@@ -255,6 +258,7 @@ def test_a_type_that_depends_on_values_is_never_wrapped():
         assert np.__version__ < "2" and "astype" in str(error)
 
 
+@pytest.mark.native
 def test_a_long_sum_is_accurate_in_whatever_layout_the_compiler_chose():
     conv = ak.Conv2d(np.ones((2, 1, 1, 1)))
     check(lambda x: conv(x).sum((2, 3)), np.full((1, 1, 200, 200), 0.1, np.float32))

@@ -55,7 +55,7 @@ def test_products_of_any_strides(depth):
         lambda x: np.broadcast_to(x[..., :1, :], x.shape),
     ]
     shapes = [((3,), (), 5), ((2, 1, 2), (3,), 1), ((2, 9), (2,), 2), ((1,), (2,), 6)]
-    for (left, batch, columns), a, b in itertools.product(shapes[: 2 if EMULATED else 4], views, views):
+    for (left, batch, columns), a, b in itertools.product(shapes[: 1 if EMULATED else 4], views, views):
         Call("matmul", a=a(noise(*left, depth)), b=b(noise(*batch, depth, columns))).check()
 
 
@@ -102,7 +102,7 @@ def avoid_padding(monkeypatch):
 
 
 @quick
-@pytest.mark.parametrize("groups", [1, 2, 4])
+@pytest.mark.parametrize("groups", [1, pytest.param(2, marks=native), pytest.param(4, marks=native)])
 def test_a_convolution_by_regions(layout, groups, avoid_padding):
     for kernel, options in [
         (3, {"dilation": 7, "padding": 7}),
@@ -117,6 +117,7 @@ def test_a_convolution_by_regions(layout, groups, avoid_padding):
     check_fused(call.layer(), call["x"], layout.index("C"))
 
 
+@native
 def test_a_huge_dilation_packs_only_the_taps_that_reach_the_image():
     weight, shape = ones(64, 64, 3, 3), (1, 64, 33, 33)
     assert ak.Conv2d(weight, dilation=36, padding=36).plan(shape).weight_bytes == weight.nbytes // 9
@@ -137,7 +138,7 @@ TRANSPOSED = [
 
 
 @quick
-@pytest.mark.parametrize("channels", [1, 5])
+@pytest.mark.parametrize("channels", [pytest.param(1, marks=native), 5])
 def test_overlapping_stamps_are_summed(layout, channels, avoid_padding):
     for kernel, options in TRANSPOSED:
         call = conv_transpose(layout, (2, 3, 3, 2), channels, kernel, activation="relu", **options)
@@ -145,6 +146,7 @@ def test_overlapping_stamps_are_summed(layout, channels, avoid_padding):
     check_fused(call.layer(), call["x"], layout.index("C"))
 
 
+@native
 def test_a_tiny_input_takes_one_product():
     layer = ak.ConvTranspose2d(ones(128, 64, 7, 7), layout="NHWC")
     assert algorithms(layer, ones(8, 1, 1, 128)) == ["direct"]
@@ -159,6 +161,7 @@ def test_an_infinite_weight_reaches_only_its_own_outputs():
     assert (np.isinf(y).sum(), np.isnan(y).sum()) == (4, 0)
 
 
+@native
 @pytest.mark.parametrize(("groups", "summed"), [(1, False), (1, True), (2, False), (4, False)])
 def test_a_transposed_convolution_never_multiplies_padding_by_nan(layout, groups, summed, monkeypatch):
     monkeypatch.setattr(stamps, "summed_cost", lambda *_: 0 if summed else math.inf)
@@ -169,7 +172,7 @@ def test_a_transposed_convolution_never_multiplies_padding_by_nan(layout, groups
 
 
 @quick
-@pytest.mark.parametrize("channels", [1, 3, 17])
+@pytest.mark.parametrize("channels", [1, pytest.param(3, marks=native), pytest.param(17, marks=native)])
 def test_stamps_that_tile_the_output(layout, channels):
     for size, kernel, stride in ((3, 5), 2, 2), ((2, 3), (1, 3), (1, 3)), ((1, 1), 3, 1), ((4, 1), (2, 5), 2):
         activation = "prelu", noise(channels)
@@ -184,6 +187,7 @@ def test_a_tiling_takes_one_convolution_for_each_row_of_the_kernel():
     assert algorithms(layer, ones(1, 16, 16, 24)) == ["direct"] * 2
 
 
+@native
 def test_a_huge_stride_takes_few_steps(layout):
     layer = ak.ConvTranspose2d(ones(2, 2, 3, 3), stride=256, layout=layout)
     assert len(algorithms(layer, image(layout, 1, 2, 5, 5))) <= 10

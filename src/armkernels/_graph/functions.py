@@ -26,7 +26,7 @@ _IN_NUMPY = """
     column_stack concatenate convolve copy correlate cross cumprod cumsum diag diagonal diff digitize dot
     dstack einsum flip fliplr flipud full_like hstack imag inner interp isclose isin isneginf isposinf kron
     max mean median min nan_to_num nanmax nanmean nanmin nansum norm outer pad partition percentile prod ptp
-    quantile ravel real repeat reshape roll rot90 round searchsorted select sort stack std sum take
+    quantile ravel real repeat reshape roll rot90 round round_ searchsorted select sort stack std sum take
     take_along_axis tensordot tile trace tril triu var vstack where
 """.split()  # noqa: SIM905
 _SIZED_BY_LATER_ARGUMENTS = "broadcast_to", "diag", "diagonal", "pad", "repeat", "reshape", "tile"
@@ -100,6 +100,8 @@ def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max:
     low, high = min if a_min is None else a_min, max if a_max is None else a_max
     if np.result_type(a if isinstance(a, Value) else np.asarray(a)) != FLOAT32:
         return None
+    if any(not isinstance(end, Value | None) and np.isnan(end).any() for end in (low, high)):
+        return None  # NumPy's versions differ on what that means
     if isinstance(a, Value) and a.size:
         ends = [
             bound_of(end, a)
@@ -132,17 +134,18 @@ def _sum_in_float64(values: Any, axes: Shape) -> Any:
 
 
 def _reducer(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Reduces with the axes kept, which is the form that the passes look for."""
+    """Reduces float32 with the axes kept, which is the form that the passes look for."""
 
     def reduce(a: Any, axis: Any = None, *others: Any, keepdims: bool = False, **options: Any) -> Any:
-        if others or options or not isinstance(a, Value) or not a.size or not (axes := _axes(axis, a.ndim)):
+        usual = isinstance(a, Value) and a.dtype == FLOAT32 and a.size and not others and not options
+        if not usual or not (axes := _axes(axis, a.ndim)):
             return None
-        if a.dtype == FLOAT32 and function is np.mean:
+        if function is np.mean:
             kept = a.record(Mean(axes), [a])
-        elif a.dtype == FLOAT32 and function in (np.var, np.std):
-            kept = np.mean(np.square(a - np.mean(a, axes, keepdims=True)), axes, keepdims=True)  # type: ignore[call-overload]
+        elif function in (np.var, np.std):
+            kept = np.mean(np.square(a - np.mean(a, axes, keepdims=True)), axes, keepdims=True)
             kept = np.sqrt(kept) if function is np.std else kept
-        elif a.dtype == FLOAT32 and function is np.sum and math.prod(a.shape[i] for i in axes) > _LONG_SUM:
+        elif function is np.sum and math.prod(a.shape[i] for i in axes) > _LONG_SUM:
             kept = a.in_numpy(partial(_sum_in_float64, axes=axes), [a], function, axes)
         else:
             kept = a.in_numpy(partial(function, axis=axes, keepdims=True), [a], function, axes)
