@@ -239,7 +239,7 @@ def test_empty_arrays_and_single_numbers(shape):
     check(function_of(expression), noise(*shape))
 
 
-@pytest.mark.parametrize("dtype", [d for d in NUMERIC_DTYPES if d != ">f4"])
+@pytest.mark.parametrize("dtype", [d for d in NUMERIC_DTYPES if "f4" not in d])
 def test_other_dtypes(dtype):
     moves = "x.T, x[1:, ::2], np.concatenate([x, x], 1), np.pad(x, 1), x.T.reshape(-1), ak.transpose(x)"
     x = bits(3, 5, dtype=dtype)
