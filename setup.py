@@ -19,6 +19,11 @@ CORE = Path("src/armkernels/_neon")
 C_FLAGS = ["-std=gnu11", "-ffp-contract=off", "-fno-math-errno", "-fvisibility=hidden"]
 STRICT_FLAGS = ["-Wall", "-Wextra", "-Werror"]
 OPENMP_PROBE = "#include <omp.h>\nint main(void) { return omp_get_thread_limit(); }\n"
+HALVES, SDOT = "-march=armv8.2-a+fp16", "-march=armv8.2-a+dotprod"
+ARMV8_2_PROBE = """#include <arm_neon.h>
+float16x8_t halves(float16x8_t x) { return vfmaq_f16(x, x, x); }
+int32x4_t dots(int32x4_t sum, int8x16_t x) { return vdotq_s32(sum, x, x); }
+"""
 # The buffer protocol joined the limited API in 3.11, so 3.10 needs a wheel of its own.
 LIMITED_API = sys.version_info >= (3, 11)
 
@@ -80,18 +85,40 @@ def chosen_backends(macros: set[str]) -> dict[str, list[str]]:
     return {name: possible[name] for name in names}
 
 
+def variants(backend: str, macros: set[str]) -> dict[str, tuple[str, list[str]]]:
+    """A back end's builds: each one's element type and flags. Newer cores' are chosen at run time."""
+    builds: dict[str, tuple[str, list[str]]] = {"float32": ("float32", [])}
+    if backend in ("neon", "scalar"):
+        builds["int8"] = "int8", []
+    if backend == "neon" and "CAN_BUILD_FOR_ARMV8_2" in macros:
+        builds |= {"float16": ("float16", [HALVES]), "sdot": ("int8", [SDOT])}
+    return builds
+
+
+def sources(element: str) -> list[Path]:
+    """drivers/table.c lists the same drivers."""
+    kernels = [
+        *CORE.glob("kernels/*.c"),
+        *CORE.glob(f"kernels/{'int8' if element == 'int8' else 'floats'}/*.c"),
+    ]
+    names = ["table", "arithmetic", "chain", "conv", "direct", "stencil", "resize"]
+    names += ["average", "matmul", "winograd", "winograd_weights"] if element == "float16" else []
+    drivers = [path for path in CORE.glob("drivers/*.c") if element == "float32" or path.stem in names]
+    return sorted(kernels) + sorted(drivers)
+
+
 def objects(
     macros: set[str], backends: dict[str, list[str]], openmp: list[str]
 ) -> list[tuple[Path, str, list[str]]]:
     """Each object's source, folder and flags."""
     jobs, built = [], []
     for name, flags in backends.items():
-        element = "float32"
-        names = [f"-DBACKEND={name}_{element}", f'-DBACKEND_NAME="{name}"', f"-DELEMENT_{element}"]
-        own = [*flags, *scheduling_flags(macros), *names, f'-DVECTOR_HEADER="simd/{name}.h"']
-        sources = [*sorted(CORE.glob("kernels/*.c")), *sorted(CORE.glob("drivers/*.c"))]
-        jobs += [(source, f"{name}/{element}", own) for source in sources]
-        built.append(f"-DBUILT_{name}_{element}")
+        for variant, (element, more) in variants(name, macros).items():
+            header = name if element == "float32" else f"{name}_{element}"
+            names = [f"-DBACKEND={name}_{variant}", f'-DBACKEND_NAME="{name}"', f"-DELEMENT_{element}"]
+            own = [*flags, *more, *scheduling_flags(macros), *names, f'-DVECTOR_HEADER="simd/{header}.h"']
+            jobs += [(source, f"{name}/{variant}", own) for source in sources(element)]
+            built.append(f"-DBUILT_{name}_{variant}")
     return jobs + [(source, "common", [*openmp, *built]) for source in sorted(CORE.glob("runtime/*.c"))]
 
 
@@ -104,6 +131,8 @@ class BuildBackends(build_ext):
         Path(self.build_temp).mkdir(parents=True, exist_ok=True)
         keep_one_architecture([self.compiler.compiler_so, self.compiler.linker_so])
         macros = self.target_macros()
+        if "__AARCH64EL__" in macros and self.compiles(ARMV8_2_PROBE, f"{HALVES}+dotprod", "-c"):
+            macros.add("CAN_BUILD_FOR_ARMV8_2")
         openmp = ["-fopenmp"] if self.has_openmp() else []
         jobs = objects(macros, chosen_backends(macros), openmp)
         with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
@@ -131,10 +160,20 @@ class BuildBackends(build_ext):
         listing = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
         return {line.split()[1] for line in listing.splitlines()}
 
+    def compiles(self, source: str, *flags: str) -> bool:
+        command = [
+            *self.compiler.compiler_so,
+            *flags,
+            "-x",
+            "c",
+            "-",
+            "-o",
+            str(Path(self.build_temp, "probe")),
+        ]
+        return subprocess.run(command, input=source, capture_output=True, text=True).returncode == 0
+
     def has_openmp(self) -> bool:
-        program = Path(self.build_temp, "openmp-probe")
-        command = [*self.compiler.compiler_so, "-fopenmp", "-x", "c", "-", "-o", str(program)]
-        found = subprocess.run(command, input=OPENMP_PROBE, capture_output=True, text=True).returncode == 0
+        found = self.compiles(OPENMP_PROBE, "-fopenmp")
         if not found:
             self.warn("this compiler has no OpenMP, so armkernels will run on one thread")
         return found

@@ -86,6 +86,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         default=[],
         help="an input's shape, as 1,3,224,224 or NAME=1,3,224,224; needed where the model leaves it free",
     )
+    profiler.add_argument(
+        "--input", nargs="+", default=[], metavar="FILE", help="a .npy file for each input; by default, noise"
+    )
     profiler.add_argument("--threads", type=int, metavar="N", help="by default, one for each CPU")
     profiler.add_argument("--precision", choices=("float32", "float16"), default="float32")
     options = parser.parse_args(arguments)
@@ -95,7 +98,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     from ._profile_command import profile  # the other commands start sooner without the ONNX reader
 
     try:
-        profile(options.model, options.shape, options.threads, options.precision)
+        profile(options.model, options.shape, options.threads, options.precision, options.input)
     except (ImportError, MemoryError, OSError, ValueError) as error:
         profiler.exit(2, f"{profiler.prog}: {error}\n")
     return 0

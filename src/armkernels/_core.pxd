@@ -19,7 +19,8 @@ cdef extern from "runtime/job.h" nogil:
     struct epilogue:
         clamp clamp, last_clamp
         curve curve
-        bint residual_is_late
+        bint residual_is_late, rescales, has_lowest
+        int zero
 
     struct job:
         const void *plan

@@ -174,8 +174,9 @@ cdef class Program:
         target.job.plan = allocate(1, d.plan_bytes)
         self.program.count += 1
         flatten(s.plan, <ptrdiff_t *>target.job.plan, 0, d.plan_bytes // sizeof(ptrdiff_t))
-        target.job.epilogue.curve, low, high, target.job.epilogue.residual_is_late, last_low, last_high = s.epilogue
-        target.job.epilogue.clamp, target.job.epilogue.last_clamp = clamp_of(low, high), clamp_of(last_low, last_high)
+        cdef epilogue *e = &target.job.epilogue
+        e.curve, low, high, e.residual_is_late, last_low, last_high, e.rescales, e.has_lowest, e.zero = s.epilogue
+        e.clamp, e.last_clamp = clamp_of(low, high), clamp_of(last_low, last_high)
 
     cdef int check(self, Py_ssize_t first, s) except -1:
         cdef step *head = &self.steps[first]
@@ -229,7 +230,7 @@ cdef class Program:
         wanted[OUTPUT] &= not feeds
         wanted[RESIDUAL] = s.job.epilogue.residual_is_late
         wanted[SLOPES] = s.job.epilogue.curve in (PRELU, TABLE)
-        wanted[SCALES], wanted[SHIFTS] = operands[SHIFTS] is not None, False
+        wanted[SCALES], wanted[SHIFTS] = s.job.epilogue.rescales or operands[SHIFTS] is not None, False
         for i in range(OPERANDS):
             operand, s.slots[i].array = operands[i], NO_ARRAY
             if operand is None:

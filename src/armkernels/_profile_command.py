@@ -4,6 +4,7 @@ import re
 import statistics
 import time
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -16,14 +17,18 @@ _SECONDS, _LEAST_FRAMES = 1.0, 3  # of timing
 _SLOWEST = 10  # steps shown
 
 
-def profile(path: str, shapes: Sequence[str], threads: int | None, precision: str) -> None:
+def profile(
+    path: str, shapes: Sequence[str], threads: int | None, precision: str, files: Sequence[str] = ()
+) -> None:
     if threads is not None:
         ak.set_num_threads(threads)
     start = time.perf_counter()
     network = ak.load(path, precision=precision)
     loading = time.perf_counter() - start
     given = _parse_shapes(shapes, [info.name for info in network.inputs])
-    arrays = [_example(info, given.get(info.name)) for info in network.inputs]
+    arrays = [np.load(file) for file in files] or [
+        _example(info, given.get(info.name)) for info in network.inputs
+    ]
     start = time.perf_counter()
     results = network(*arrays)
     first_frame = time.perf_counter() - start
@@ -41,6 +46,35 @@ def profile(path: str, shapes: Sequence[str], threads: int | None, precision: st
     print(
         f"speed   {1000 * frame:.2f} ms a frame, {1 / frame:.1f} frames a second, in {network.precision} "
         f"on {ak.info().backend} with {count} thread{'s' * (count > 1)}"
+    )
+    if precision == "float16":
+        _print_differences(network, ak.load(path), arrays)
+
+
+def _print_differences(network: Any, exact: Any, arrays: Sequence[Array]) -> None:
+    """Says whether float16 is safe for this model, on these inputs."""
+    if network.precision != "float16":
+        print("float16 this CPU has none, so the model ran in float32")
+        return
+    both = [
+        results if isinstance(results, tuple) else [results] for results in (network(*arrays), exact(*arrays))
+    ]
+    for info, ours, wanted in zip(network.outputs, *both, strict=True):
+        if ours.shape != wanted.shape:
+            verdict = f"has shape {ours.shape}, and {wanted.shape} in float32"
+        else:
+            error, peak = (
+                np.abs(x).max(initial=0) for x in (ours.astype(float) - wanted, wanted.astype(float))
+            )
+            verdict = (
+                f"differs from float32 by up to {error:.3g}, {error / (peak or 1):.2%} of its largest value"
+            )
+        print(f"float16 {printable(info.name)} {verdict}")
+    step = network._first_overflow(*arrays)
+    print(
+        f"float16 first overflowed in {printable(step.name)} ({step.operation})"
+        if step
+        else "float16 no step overflowed"
     )
 
 

@@ -14,6 +14,7 @@ from .._program import Label, Program, Recent, copy_into
 from .._runtime import get_num_threads
 from . import passes
 from .graph import Node
+from .overflow import watched
 from .placement import lower
 from .reports import NetworkPlan, Profile, TimedStep, describe
 from .traced import trace
@@ -101,6 +102,15 @@ class Network:
         return Profile(
             TimedStep(**vars(step), seconds=seconds) for step, seconds in zip(steps, times, strict=True)
         )
+
+    def _first_overflow(self, /, *arrays: Any) -> Label | None:
+        """The first step in float16 whose results are not all finite."""
+        inputs, names = self._inputs(arrays, {})
+        prepared, spoilt = self._compile(inputs, names), list[Label]()
+        steps = watched(prepared.program.steps, prepared.labels, spoilt)
+        program = Program(steps, 1 + len(inputs) + len(prepared.outputs), get_num_threads())
+        self._run(prepared._replace(program=program), program.run, inputs)
+        return spoilt[0] if spoilt else None
 
     def _arguments(
         self, arrays: tuple[Any, ...], named: dict[str, Any]

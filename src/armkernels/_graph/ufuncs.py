@@ -116,4 +116,4 @@ def call_ufunc(traced: Value, ufunc: np.ufunc, inputs: Sequence[Any], options: d
         return result
 
     shape = np.broadcast_shapes(*[np.shape(x) for x in arrays])
-    return traced.record(Numpy(checked, ufunc, shape, dtype), arrays)
+    return traced.record(Numpy(checked, ufunc, shape, dtype, is_pointwise=True), arrays)

@@ -60,6 +60,32 @@ class Arithmetic(Operation):
         into.add(arithmetic_step(self.formula, views, output.dtype, cost)._replace(epilogue=epilogue))
 
 
+@dataclass(frozen=True)
+class Convert(Operation):
+    """Between float32 and float16."""
+
+    name = "convert"
+
+    result: np.dtype[Any]
+
+    def shape(self, *shapes: Shape) -> Shape:
+        return shapes[0]
+
+    def dtype(self, *dtypes: np.dtype[Any]) -> np.dtype[Any]:
+        return self.result
+
+    def order(self, inputs: Sequence[View], shape: Shape) -> Order | None:
+        return inputs[0].order
+
+    def lower(self, into: Lowering, inputs: Sequence[View], output: View) -> None:
+        views = aligned_rows(into, inputs, output, inputs[0].order)
+        into.add(
+            arithmetic_step(
+                "narrow" if self.result.itemsize == 2 else "widen", views, np.dtype(np.float16), 2
+            )
+        )
+
+
 def _runs_along(view: View, axis: int) -> bool:
     return view.strides[axis] in (0, 1)
 

@@ -70,7 +70,9 @@ class Convolution(Filtering, Sliding):
         """Bands are too low for Winograd, which is worth more than a chain unless the channels are very
         few.
         """
-        winograd = self.algorithm != "direct" and winograd_tiles(problem.y, problem.x, problem.groups)
+        winograd = self.algorithm != "direct" and winograd_tiles(
+            problem.y, problem.x, problem.groups, machine.element
+        )
         few = self.algorithm == "auto" and problem.input.channels <= 4
         return not splits_by_multiplier(self.filters) and (not winograd or few) and max(self.dilation) <= 4
 

@@ -20,6 +20,7 @@ class Numpy(Operation):
     result: Shape
     result_dtype: np.dtype[Any]
     axes: Shape | None = None  # of a reduction that keeps them
+    is_pointwise: bool = False
 
     @property
     def name(self) -> str:  # type: ignore[override]

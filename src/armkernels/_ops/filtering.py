@@ -6,7 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._checks.arrays import Array, Shape
-from .._planner import Blocks, Machine, Problem, pixels_suit_lanes, plan_convolution, plan_matmul
+from .._planner import (
+    Blocks,
+    Machine,
+    Problem,
+    pixels_suit_lanes,
+    plan_convolution,
+    plan_matmul,
+    this_machine,
+)
 from .._planner.geometry import Images, Slide, round_up
 from .._program import Operands, Packed, Step, View, loop_numbers
 from .._weights import packing
@@ -67,7 +75,7 @@ def lower_filters(
                 algorithm,
             )
         return
-    machine = into.machine(output)
+    machine = this_machine(into.threads, output.dtype if filters.dtype is None else filters.dtype)
     problem = problem._replace(interleaved_only=epilogue.residual_is_late)
     if _is_pointwise(problem):
         if problem.input.interleaved and problem.output.interleaved:
@@ -95,7 +103,7 @@ def filter_step(
     bias = filters.padded_bias(machine.elements, dtype)
     operands = Operands(sites.input, weights, bias, sites.residual, *epilogue.parameters(dtype), sites.output)
     algorithm = f"winograd{blocks.tile}" if blocks.tile else blocks.method
-    plan = conv_numbers(problem, blocks, sites, 0, filter_size, width)
+    plan = conv_numbers(problem, blocks, sites, machine, filters.zero, filter_size, width)
     return Step("conv", plan, operands, blocks.threads, machine.element, epilogue.numbers, algorithm)
 
 
@@ -117,8 +125,11 @@ def _packed(filters: Filters, blocks: Blocks, machine: Machine) -> tuple[Packed,
         pack, form = packing.pack_depthwise, (machine.elements, blocks.planar)
     else:
         groups = filters.groups
-        size, panel = height * width * inputs, packing.panel_width(count // groups, machine)
-        pack, form = packing.pack_direct, (groups, panel, blocks.pass_channels)
+        size, panel = (
+            height * width * round_up(inputs, machine.depth_unit),
+            packing.panel_width(count // groups, machine),
+        )
+        pack, form = packing.pack_direct, (groups, panel, blocks.pass_channels, machine.depth_unit)
     nbytes = groups * round_up(count // groups, panel) * size * machine.size
     return filters.packed(nbytes, pack, machine.element, *form), size, panel
 
@@ -152,6 +163,8 @@ def _suits_product(problem: Problem, sites: Sites, machine: Machine) -> bool:
     dense = all(view.is_dense() for view in sites[1:] if view)
     return (
         dense
+        and machine.element != "int8"
+        and all(view.dtype.name == machine.element for view in sites if view)
         and problem.input.channel_stride > problem.input.pixel_stride
         and pixels_suit_lanes(problem, machine)
     )

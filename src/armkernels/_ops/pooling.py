@@ -46,7 +46,10 @@ class Pool(Sliding):
         return self.kind
 
     def step(self, problem: Problem, blocks: Blocks, sites: Sites, machine: Machine) -> Step:
-        plan, operands = conv_numbers(problem, blocks, sites), Operands(sites.input, output=sites.output)
+        plan, operands = (
+            conv_numbers(problem, blocks, sites, machine),
+            Operands(sites.input, output=sites.output),
+        )
         return Step("conv", plan, operands, blocks.threads, machine.element, algorithm=self.kind)
 
     def lower(self, into: Lowering, inputs: Sequence[View], output: View) -> None:

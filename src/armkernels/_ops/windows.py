@@ -49,13 +49,19 @@ class Sites(NamedTuple):
 
 
 def conv_numbers(
-    problem: Problem, blocks: Blocks, sites: Sites, zero: int = 0, filter_size: int = 0, panel_width: int = 0
+    problem: Problem,
+    blocks: Blocks,
+    sites: Sites,
+    machine: Machine,
+    zero: int = 0,
+    filter_size: int = 0,
+    panel_width: int = 0,
 ) -> tuple[object, ...]:
-    source, residual, _ = sites
+    source, residual, output = sites
     readable = max(0, source.buffer.readable - source.offset) if source and source.size else 0
-    return blocks.numbers(
-        problem, readable, images_of(residual) if residual else problem.output, zero, filter_size, panel_width
-    )
+    its_images = images_of(residual) if residual else problem.output
+    converted = [bool(view and view.dtype.itemsize > machine.size) for view in (source, output)]
+    return blocks.numbers(problem, readable, its_images, zero, filter_size, panel_width) + tuple(converted)
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,8 +22,9 @@ __all__ = [
 
 def plan_convolution(problem: Problem, algorithm: str, machine: Machine) -> Blocks:
     """The cheapest way to run `algorithm`, which must apply to the problem."""
-    if algorithm.startswith("winograd"):
-        return plan_winograd(problem, int(algorithm.removeprefix("winograd")), machine)
+    if algorithm.startswith("winograd"):  # halves lack the largest tiles
+        tiles = winograd_tiles(problem.y, problem.x, problem.groups, machine.element)
+        return plan_winograd(problem, min(int(algorithm.removeprefix("winograd")), max(tiles)), machine)
     if problem.input.channels == problem.output.channels == problem.groups:
         return plan_stencil(problem, "depthwise", machine)
     candidates = [plan_direct(problem, machine)]

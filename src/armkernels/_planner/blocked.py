@@ -62,6 +62,11 @@ def _pass_taps(slide: Slide) -> int:
     )
 
 
+def takes_one_pass(slide: Slide) -> bool:
+    """Whether a stencil does, along this axis. In int8 it must."""
+    return _pass_taps(slide) == slide.kernel
+
+
 def _pixel_block(
     problem: Problem, taps: tuple[int, int], pixels: int, window: int, unit: int = 1
 ) -> tuple[int, int]:
@@ -99,8 +104,11 @@ def plan_direct(problem: Problem, machine: Machine) -> Blocks:
     # The passes fix the weights' order, so they don't depend on the image or the threads.
     x_taps = _pass_taps(x)
     y_taps = _pass_taps(y) if x_taps == x.kernel else 1
-    pass_channels = even_block(inputs, PASS_DEPTH // (y_taps * x_taps), machine.line)
-    y_taps = even_block(y_taps, MAX_PASS_DEPTH // (x_taps * pass_channels))
+    pass_channels = even_block(inputs, PASS_DEPTH * machine.depth_unit // (y_taps * x_taps), machine.line)
+    deepest = (
+        PASS_DEPTH if machine.element == "float16" else MAX_PASS_DEPTH * machine.depth_unit
+    )  # halves drift
+    y_taps = even_block(y_taps, deepest // (x_taps * pass_channels))
 
     if groups > 1 and max(inputs, filters) <= MAX_BLOCK // 2:
         unit, most = filters, MAX_BLOCK // 2 // max(inputs, filters) * filters
@@ -146,7 +154,7 @@ def plan_stencil(problem: Problem, method: str, machine: Machine) -> Blocks:
     # A stencil waits on memory about as long as it computes.
     machine = machine.for_work(4 * problem.pixels * machine.vectors(out.channels) * y.kernel * x.kernel)
     wide = out.width >= PLANAR_WIDTH or out.channels < min(machine.lanes, out.width)
-    planar = source.pixel_stride == 1 and wide and not problem.interleaved_only
+    planar = source.pixel_stride == 1 and wide and not problem.interleaved_only and machine.element != "int8"
     taps = _pass_taps(y), 1 if planar and x.stride > 2 else _pass_taps(x)
     if planar:
         rows, columns = _pixel_block(problem, taps, 2 * machine.l1, 2 * machine.l1, machine.lanes)
@@ -208,7 +216,10 @@ def plan_matmul(count: int, rows: int, b: Images, machine: Machine) -> tuple[Pro
     # A small A costs little to read again, and a narrower block of B evicts less of the last layer's output.
     width = min(side, MAX_BLOCK // 2) if rows * b.channels <= 2 * side**2 else side
     block_columns = even_block(columns, width if pack else machine.l1 // 2 // rows, machine.panel)
-    pass_depth = even_block(b.channels, side if pack else max(8, machine.l1 // 2 // columns), 4)
+    deepest = side if pack else max(8, machine.l1 // 2 // columns)
+    pass_depth = even_block(
+        b.channels, min(deepest, PASS_DEPTH) if machine.element == "float16" else deepest, 4
+    )
     while _too_few(count * ceil_div(rows, block_rows) * ceil_div(columns, block_columns), machine):
         if block_columns > max(machine.panel, block_rows // 4):
             block_columns = even_block(columns, block_columns - 1, machine.panel)

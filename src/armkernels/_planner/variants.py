@@ -42,9 +42,9 @@ class Variant(NamedTuple):
         scales: Matrix = self._divisors() * self.at_scales / self.gain()
         return scales
 
-    def gain(self) -> float:
-        """What the output kernel multiplies by, along each axis."""
-        return float(self._divisors()[1])
+    def gain(self, element: str = "float32") -> float:
+        """What the output kernel multiplies by, along each axis. Halves have their points 3/4 as far out."""
+        return float(self._divisors()[1]) * (0.75**4 if element == "float16" and self.side == 6 else 1)
 
     def matrices(self) -> tuple[Matrix, Matrix, Matrix]:
         points = _POINTS[: self.side - 1]
@@ -72,4 +72,6 @@ VARIANTS = {
 
 
 def tiles_for(kernel: int, element: str) -> list[int]:
-    return [tile for tile, its_kernel in VARIANTS if its_kernel == kernel and element == "float32"]
+    """Those that kernels/floats/winograd.c has."""
+    longest = {"float32": 8, "float16": 6}.get(element, 0)
+    return [v.tile for v in VARIANTS.values() if v.kernel == kernel and v.side <= longest]

@@ -162,7 +162,8 @@ class _Model:
     def _missed(self, n_bytes: Each) -> Each:
         """The share of a working set that is gone from the cache when it is needed again."""
         fits = FITS_TOGETHER if self.machine.sharers > 1 else FITS
-        return np.minimum(1, np.maximum(0, (n_bytes / self.machine.cache - fits) / (THRASHES - fits)))
+        missed: Each = np.minimum(1, np.maximum(0, (n_bytes / self.machine.cache - fits) / (THRASHES - fits)))
+        return missed
 
     def traffic(self) -> Each:
         """The bytes that cross the cache's far side, beyond one pass over the images and the weights."""

@@ -53,7 +53,17 @@ class Step(NamedTuple):
     operands: Operands
     threads: int = 1
     element: str = "float32"
-    epilogue: tuple[Any, ...] = (0, -math.inf, math.inf, False, -math.inf, math.inf)  # `Epilogue.numbers`
+    epilogue: tuple[Any, ...] = (
+        0,
+        -math.inf,
+        math.inf,
+        False,
+        -math.inf,
+        math.inf,
+        False,
+        False,
+        0,
+    )  # `Epilogue.numbers`
     algorithm: str = ""  # if the driver's name doesn't say it
     links: tuple[Any, ...] = ()  # the steps of a chain
     backwards: bool = False

@@ -14,12 +14,15 @@ ActivationSpec: TypeAlias = str | Sequence[Any] | None
 Clamp: TypeAlias = tuple[float, float]
 
 OPEN: Clamp = -math.inf, math.inf
+_SPARE_SCALES = np.zeros(16, np.float32)
 
 
 class Epilogue(NamedTuple):
     """`struct epilogue` in C, with its parameters, which have a value for each channel.
 
     y = last_clamp(curve(clamp(sum + bias + residual)) * scales + shifts + late residual)
+
+    In int8 it is table(clamp(round((sum + bias) * scales) + zero)), and the slopes are the table.
     """
 
     clamp: Clamp = OPEN
@@ -29,10 +32,20 @@ class Epilogue(NamedTuple):
     shifts: Array | None = None  # there are both or neither
     residual_is_late: bool = False
     last_clamp: Clamp = OPEN
+    zero: int | None = None  # int8: the result's zero point
+    has_lowest: bool = False  # int8: some weight is -128
 
     @property
     def numbers(self) -> tuple[Any, ...]:
-        return CURVES[self.curve], *self.clamp, self.residual_is_late, *self.last_clamp
+        return (
+            CURVES[self.curve],
+            *self.clamp,
+            self.residual_is_late,
+            *self.last_clamp,
+            self.zero is not None,
+            self.has_lowest,
+            self.zero or 0,
+        )
 
     @property
     def has_late_terms(self) -> bool:
@@ -44,12 +57,21 @@ class Epilogue(NamedTuple):
 
     def parameters(self, dtype: np.dtype[Any]) -> tuple[Array | None, Array | None, Array | None]:
         """The operands `slopes`, `scales` and `shifts`."""
+        if dtype == np.int8:  # the kernels read scales in whole vectors
+            return self.slopes, None if self.scales is None else np.append(self.scales, _SPARE_SCALES), None
         slopes, scales, shifts = (None if x is None else np.ascontiguousarray(x, dtype) for x in self[2:5])
         return slopes, scales, shifts
 
+    def looking_up(self, table: bytes) -> "Epilogue":
+        """For int8: the same, and then a table."""
+        first = table if self.slopes is None else self.slopes.tobytes().translate(table)
+        return self._replace(curve="table", slopes=np.frombuffer(first, np.uint8))
+
     def of_channels(self, channels: slice) -> "Epilogue":
         slopes, scales, shifts = (None if values is None else values[channels] for values in self[2:5])
-        return self._replace(slopes=slopes, scales=scales, shifts=shifts)
+        return self._replace(
+            slopes=self.slopes if self.curve == "table" else slopes, scales=scales, shifts=shifts
+        )
 
 
 NOTHING = Epilogue()

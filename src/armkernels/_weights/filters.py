@@ -22,10 +22,12 @@ class Filters(NamedTuple):
     """
 
     weight: Array
-    bias: Floats
+    bias: Array
     groups: int = 1
     output_factors: Floats | None = None  # (K,)
     input_factors: Floats | None = None  # (groups, C / groups)
+    dtype: np.dtype[Any] | None = None  # of the arithmetic, if the result's is no guide
+    zero: int = 0  # int8: the input's zero point, which the int32 bias allows for
 
     @property
     def count(self) -> int:  # type: ignore[override]
@@ -33,7 +35,7 @@ class Filters(NamedTuple):
 
     def values(self) -> Floats:
         weight: Floats = self.weight
-        with np.errstate(under="ignore"):
+        with np.errstate(all="ignore"):
             if self.output_factors is not None:
                 weight = weight * self.output_factors[:, None, None, None]
             if self.input_factors is not None:
@@ -61,7 +63,7 @@ class Filters(NamedTuple):
 
     def padded_bias(self, spare: int, dtype: np.dtype[Any]) -> Array:
         """A copy that kernels can read in whole vectors."""
-        padded = np.zeros(self.count + spare, dtype)
+        padded = np.zeros(self.count + spare, np.int32 if dtype == np.int8 else dtype)
         padded[: self.count] = self.bias
         return padded
 

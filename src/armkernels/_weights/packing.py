@@ -26,24 +26,29 @@ def panel_width(filters: int, machine: Machine) -> int:
     return min(machine.panel, round_up(filters, machine.lanes))
 
 
-def pack_direct(weight: Array, element: str, groups: int, width: int, pass_channels: int) -> Array:
+def pack_direct(weight: Array, element: str, groups: int, width: int, pass_channels: int, unit: int) -> Array:
+    """A filter's `unit` channels lie together, and zeros fill the last unit."""
+    if spare := -weight.shape[1] % unit:
+        weight = np.pad(weight, ((0, 0), (0, spare), (0, 0), (0, 0)))
     panels = _in_panels(weight.astype(element, copy=False), groups, width)
     count, _, channels, taps = panels.shape
     packed = aligned_empty((count, channels * taps, width), panels.dtype)
+    pass_channels = round_up(pass_channels, unit)
     whole = channels - channels % pass_channels
     for start, end, step in (0, whole, pass_channels), (whole, channels, channels - whole):
         if end > start:
-            passes = panels[:, :, start:end].reshape(count, width, -1, step, taps)
-            target = packed[:, start * taps : end * taps].reshape(count, -1, taps, step, width)
-            copy_into(target, passes.transpose(0, 2, 4, 3, 1))
+            passes = panels[:, :, start:end].reshape(count, width, -1, step // unit, unit, taps)
+            target = packed[:, start * taps : end * taps].reshape(count, -1, taps, step // unit, width, unit)
+            copy_into(target, passes.transpose(0, 2, 5, 3, 1, 4))
     return packed
 
 
 def pack_winograd(weight: Array, element: str, panel: int, tile: int, plain: bool) -> Array:
     variant = VARIANTS[tile, weight.shape[2]]
     panels = _dense(_in_panels(weight, 1, panel).transpose(0, 2, 3, 1))
-    with np.errstate(under="ignore"):
-        panels /= np.float32(variant.gain() ** 2)
+    with np.errstate(all="ignore"):
+        panels /= np.float32(variant.gain(element) ** 2)
+        panels = panels if element == "float32" else _dense(panels.astype(element))
     if plain:
         return panels
     transformed = aligned_empty((len(panels), variant.side**2, weight.shape[1], panel), panels.dtype)

@@ -6,6 +6,8 @@ from typing import NamedTuple
 from ..graph import Graph
 from .chaining import chain
 from .fusion import fuse
+from .halves import use_halves
+from .integers import use_integers
 from .spelling import recognise
 
 
@@ -18,5 +20,7 @@ class Settings(NamedTuple):
 PASSES: dict[str, Callable[[Graph, Settings], Graph]] = {
     "recognise": lambda graph, _: graph.rewritten(recognise),
     "fuse": lambda graph, _: graph.rewritten(fuse),
+    "integers": lambda graph, _: use_integers(graph),
+    "halves": lambda graph, settings: use_halves(graph) if settings.precision == "float16" else graph,
     "chain": lambda graph, settings: chain(graph, settings.threads),
 }

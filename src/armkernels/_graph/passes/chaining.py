@@ -1,6 +1,11 @@
 """Finds runs of convolutions and pools, and makes chains of those parts that the cost model favours."""
 
+from typing import Any
+
+import numpy as np
+
 from ..._ops.chain import Chain
+from ..._ops.filtering import Filtering
 from ..._ops.windows import Sliding
 from ..._planner import Machine, this_machine
 from ..._planner.chains import ChainPlan, Link, can_follow, split_into_chains
@@ -8,9 +13,19 @@ from ..._planner.geometry import Images
 from ..graph import Graph, Node
 
 
+def _element(node: Node) -> np.dtype[Any]:
+    filters = node.operation.filters if isinstance(node.operation, Filtering) else None
+    return node.dtype if filters is None or filters.dtype is None else filters.dtype
+
+
 def _link(node: Node, machine: Machine) -> Link | None:
     operation = node.operation
-    if not isinstance(operation, Sliding) or 0 in node.shape or 0 in node.inputs[0].shape:
+    if (
+        not isinstance(operation, Sliding)
+        or _element(node) != node.dtype
+        or 0 in node.shape
+        or 0 in node.inputs[0].shape
+    ):
         return None
     source, result = (
         Images.dense(*Images.of(n.shape, operation.channels_last)[:4], True) for n in (node.inputs[0], node)
@@ -23,7 +38,9 @@ def _runs(graph: Graph, threads: int) -> list[list[tuple[Node, Link]]]:
     """In a run, each value is read by the next layer alone."""
     runs: dict[Node, list[tuple[Node, Link]]] = {}  # by their last nodes
     for node in graph.nodes:
-        if isinstance(node.operation, Sliding) and (link := _link(node, this_machine(threads, node.dtype))):
+        if isinstance(node.operation, Sliding) and (
+            link := _link(node, this_machine(threads, _element(node)))
+        ):
             x = node.inputs[0]
             alike = (
                 x.dtype == node.dtype

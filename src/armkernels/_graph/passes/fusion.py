@@ -17,6 +17,7 @@ from ..._weights.epilogue import OPEN, Clamp
 from ..graph import Node
 from .patterns import Affine, as_affine, formula_of, is_tame, per_channel
 
+_SMALL_SHIFT = 16  # scaling a larger one, such as a mean, would spoil an exact cancellation
 _ROUNDING = 2.0**-22  # of a product of two factors that were meant to cancel
 
 
@@ -102,6 +103,8 @@ def _affine_into_affine(node: Node, affine: Affine) -> Node | None:
     if not before or np.prod(np.broadcast_shapes(*(k.shape for k in (*before[1:], *affine[1:])))) > max(
         node.shape, default=1
     ):
+        return None
+    if np.abs(before.shifts).max() > _SMALL_SHIFT:
         return None
     scales, shifts = before.scales * affine.scales, before.shifts * affine.scales + affine.shifts
     if not is_tame(scales):

@@ -11,6 +11,7 @@ from ..graph import Node
 
 # A factor outside this range could overflow or vanish in a place where it didn't before.
 _SMALLEST, _LARGEST = 2.0**-30, 2.0**30
+_LARGEST_SHIFT = 2.0**10  # a larger one may be there to round, or to cancel exactly
 
 
 def formula_of(node: Node) -> str | None:
@@ -60,7 +61,7 @@ def as_affine(node: Node, formula: str | None) -> Affine | None:
         affine = Affine(x, k, c[0].values)
     else:
         return None
-    return affine if formula == "divide" or is_tame(k) else None
+    return affine if is_tame(affine.scales) and np.abs(affine.shifts).max() <= _LARGEST_SHIFT else None
 
 
 def per_channel(values: Floats, shape: tuple[int, ...], axis: int) -> Floats | None:

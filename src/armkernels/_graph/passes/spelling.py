@@ -27,12 +27,12 @@ def _is_moderate(factor: float) -> bool:
     return 1 / _MODERATE <= abs(factor) <= _MODERATE
 
 
-def _linear(node: Node) -> tuple[Node, float, float]:
-    """As `base * a + b`, looking through arithmetic with single numbers."""
+def _linear(node: Node, stop: Node | None = None) -> tuple[Node, float, float]:
+    """As `base * a + b`, looking through arithmetic with single numbers, but not through `stop`."""
     a, b = 1.0, 0.0
     for _ in range(_DEPTH):
         formula = formula_of(node)
-        if formula not in ("add", "subtract", "multiply", "divide"):
+        if node is stop or formula not in ("add", "subtract", "multiply", "divide"):
             break
         left, right = node.inputs
         base, k = (left, right.number) if right.values is not None else (right, left.number)
@@ -54,7 +54,7 @@ def _linear(node: Node) -> tuple[Node, float, float]:
 def _polynomial(node: Node, x: Node, depth: int = _DEPTH) -> Polynomial | None:
     if node is x:
         return [0, 1]
-    base, a, b = _linear(node)
+    base, a, b = _linear(node, x)
     if base is x:
         return [b, a]
     formula = formula_of(base)

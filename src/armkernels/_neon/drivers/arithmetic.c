@@ -51,6 +51,11 @@ static const char *check(const struct job *job, int64_t needs[]) {
     const struct arithmetic_plan *p = job->plan;
     REQUIRE(0 <= p->formula && p->formula < FORMULAS && loops_are_valid(&p->loops, 2));
     REQUIRE(!finishes_by_channel(job) && !job->epilogue.residual_is_late);
+    if (!FLOATING) {
+        REQUIRE(p->formula == COPY ||
+                (job->epilogue.rescales && (p->formula <= ADD || p->formula == MULTIPLY)));
+        needs[SLOPES] = TABLE_BYTES, needs[SCALES] = 4 * sizeof(float);
+    }
     const ptrdiff_t *strides = p->loops.at[p->loops.rank - 1].strides;
     ptrdiff_t input = p->formula == NARROW ? sizeof(float) : SIZE,
               output = p->formula == WIDEN ? sizeof(float) : SIZE;

@@ -144,7 +144,7 @@ static void run_link(const struct chain *c, const struct link *l, void *scratch)
         p.input = buffer_images(previous, length(previous->held_rows), length(previous->held_columns));
     } else {
         ptrdiff_t offset = images_offset(&p.input, c->sample, by_channel ? c->channel : 0, 0, 0);
-        job.input = moved(job.input, offset * SIZE);
+        job.input = moved(job.input, offset * (p.float32_input ? sizeof(float) : SIZE));
         p.input.samples = 1, p.input.readable -= offset;
     }
     cut_axis(&p.y, l->rows, previous ? previous->held_rows.start : 0);
@@ -215,7 +215,8 @@ static const char *check(const struct job *job, int64_t needs[]) {
     REQUIRE(p->channels >= 0 && p->channels % PANEL == 0 && p->channels % ELEMENTS == 0);
     for (ptrdiff_t i = 0; i < p->links; i++) {
         const struct conv_plan *link = job[1 + i].plan, *previous = job[i].plan;
-        REQUIRE(link->method != WINOGRAD && !link->planar);
+        REQUIRE(link->method != WINOGRAD && !link->planar && !link->float32_output &&
+                (i == 0 || !link->float32_input));
         REQUIRE(link->method != DIRECT || !p->channels || (i == 0 && link->groups == 1));
         if (i == 0)
             continue;

@@ -1,7 +1,7 @@
 // Checks a convolution's or a pool's plan, and hands it to its method's driver.
-#include "conv.h"
-
-#include "kernels/winograd.h"
+#include "blocks.h"
+#include "kernels/convert.h"
+#include "kernels/floats/winograd.h"
 
 static const char *check_axis(const struct axis *a, int64_t size, int64_t outputs) {
     REQUIRE(a->kernel >= 1 && a->dilation >= 1 && (int64_t)(a->kernel - 1) * a->dilation <= MAX_REACH);
@@ -24,6 +24,7 @@ static const char *check_method(const struct conv_plan *p, int64_t *filters) {
         REQUIRE(p->panel_width == min(PANEL, round_up(outputs, LANES)));
         REQUIRE(p->filter_size == taps * round_up(inputs, DEPTH_UNIT));
         *filters = (int64_t)p->groups * round_up(outputs, p->panel_width);
+#if FLOATING
     } else if (p->method == WINOGRAD) {
         REQUIRE(winograd_variant(p->tile, p->y.kernel) && p->y.kernel == p->x.kernel && p->groups == 1);
         REQUIRE(is_block(p->block_tiles) && p->block_tiles <= (1 << 24) / inputs && p->sharers >= 0);
@@ -31,9 +32,11 @@ static const char *check_method(const struct conv_plan *p, int64_t *filters) {
         int64_t side = p->expand_weights ? p->y.kernel : p->tile + p->y.kernel - 1;
         REQUIRE(p->filter_size == side * side * inputs);
         *filters = round_up(outputs, PANEL);
+#endif
     } else {
         REQUIRE(p->method == DEPTHWISE || p->method == MAX_POOL || p->method == AVERAGE_POOL);
         REQUIRE(inputs == 1 && outputs == 1);
+        REQUIRE(FLOATING || !(p->method == AVERAGE_POOL || p->planar || takes_passes(p)));
         REQUIRE(p->planar ? p->x.taps == 1 || p->x.stride <= 2 : p->block_channels % ELEMENTS == 0);
         REQUIRE(p->filter_size == (p->method == DEPTHWISE ? taps * (p->planar ? ELEMENTS : 1) : 0));
         *filters = round_up(p->groups, p->planar ? 1 : ELEMENTS);
@@ -51,14 +54,17 @@ const char *conv_check(const struct job *job, int64_t needs[]) {
     REQUIRE(is_block(p->block_channels) && is_block(p->pass_channels));
     REQUIRE(p->border == BORDER_CONSTANT || (in->height > 0 && in->width > 0));
     REQUIRE(p->groups > 0 && in->channels % p->groups == 0 && out->channels % p->groups == 0);
+    REQUIRE((p->float32_input | p->float32_output) == 0 ||
+            (CONVERTS && (p->float32_input | p->float32_output) == 1));
+    REQUIRE(FLOATING || p->method == MAX_POOL || job->epilogue.rescales);
     int64_t filters = 0;
     const char *fault;
     if ((fault = check_axis(&p->y, in->height, out->height)) ||
         (fault = check_axis(&p->x, in->width, out->width)) || (fault = check_method(p, &filters)))
         return fault;
-    needs[INPUT] = images_bytes(in);
-    needs[OUTPUT] = images_bytes(out);
-    needs[RESIDUAL] = images_bytes(residual);
+    needs[INPUT] = images_bytes(in) * (1 + p->float32_input);
+    needs[OUTPUT] = images_bytes(out) * (1 + p->float32_output);
+    needs[RESIDUAL] = FLOATING ? images_bytes(residual) : 0;
     needs[WEIGHTS] = filters * p->filter_size * SIZE;
     needs[BIAS] = p->filter_size ? ((int64_t)out->channels + ELEMENTS) * sizeof(lane) : 0;
     need_parameters(needs, out->channels);
@@ -68,7 +74,9 @@ const char *conv_check(const struct job *job, int64_t needs[]) {
 struct work conv_work(const struct job *job) {
     switch (((const struct conv_plan *)job->plan)->method) {
     case DIRECT: return direct_work(job);
+#if FLOATING
     case WINOGRAD: return winograd_work(job);
+#endif
     default: return stencil_work(job);
     }
 }

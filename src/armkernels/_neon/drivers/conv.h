@@ -36,6 +36,7 @@ struct conv_plan {
     ptrdiff_t block_tiles;    // Winograd: tiles that are transformed and multiplied together
     ptrdiff_t sharers;        // Winograd: if not 0, this many threads fill one block, then split its channels
     ptrdiff_t expand_weights; // Winograd: the weights come plain, and are transformed in the cache
+    ptrdiff_t float32_input, float32_output; // in float16: the array is converted on its way
 };
 
 INLINE ptrdiff_t kernel_span(const struct axis *axis) { return (axis->kernel - 1) * axis->dilation + 1; }
@@ -46,12 +47,12 @@ INLINE element border_value(const struct conv_plan *p) {
 
 INLINE struct source source_of(const struct job *job) {
     const struct conv_plan *p = job->plan;
-    return (struct source){job->input, &p->input, p->border, border_value(p)};
+    return (struct source){job->input, &p->input, p->border, border_value(p), p->float32_input};
 }
 
 INLINE struct sink sink_of(const struct job *job) {
     const struct conv_plan *p = job->plan;
-    return (struct sink){job, &p->output, &p->residual};
+    return (struct sink){job, &p->output, &p->residual, p->float32_output};
 }
 
 const char *conv_check(const struct job *job, int64_t needs[]);

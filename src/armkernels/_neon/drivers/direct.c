@@ -23,7 +23,9 @@ static struct scratch scratch_of(const struct conv_plan *p) {
     int64_t rows = (int64_t)p->y.block * p->x.block;
     struct scratch s = {.window = window_size(p->y.block, p->x.block, p->block_channels)};
     s.carry = s.window + window_size(window_extent(&p->y), window_extent(&p->x), channels + DEPTH_UNIT - 1);
-    s.tables = s.carry + (takes_passes(p) ? ROOM_FOR(rows * (p->block_channels + LINE) + LANES, total) : 0);
+    s.tables =
+        s.carry +
+        (takes_passes(p) ? ROOM_FOR(rows * (p->block_channels + LINE + DEPTH_UNIT) + LANES, total) : 0);
     s.end = s.tables + ROOM_FOR(ROW_TABLES * rows + p->y.taps * p->x.taps, ptrdiff_t);
     return s;
 }
@@ -105,6 +107,7 @@ static void run_block(const struct job *job, const struct item *item) {
         .addend_rows = addend_rows,
         .bias = (const lane *)job->bias + b.box.channel,
         .clamp = job->epilogue.clamp,
+        .rescale = rescale_of(job, b.box.channel),
         .carry = takes_passes(p) ? (total *)(scratch + at.carry) : NULL,
         .carry_rows = carry_rows,
     };

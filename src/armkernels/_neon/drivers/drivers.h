@@ -14,6 +14,7 @@ enum {
     // it, and little enough that a second pass finds it in L1.
     ITEM_BYTES = L1_BYTES / 2,
     ITEM_ELEMENTS = ITEM_BYTES / SIZE,
+    TABLE_BYTES = 256,
     MAX_BLOCK = 65536, // of anything that sizes scratch
 };
 
@@ -31,13 +32,16 @@ INLINE void fill_table(ptrdiff_t *table, ptrdiff_t rows, ptrdiff_t row_stride, p
 
 // The needs of the operands that have a value for each channel.
 INLINE void need_parameters(int64_t needs[], ptrdiff_t channels) {
-    needs[SLOPES] = needs[SCALES] = needs[SHIFTS] = (int64_t)channels * sizeof(lane);
+    if (FLOATING)
+        needs[SLOPES] = needs[SCALES] = needs[SHIFTS] = (int64_t)channels * sizeof(lane);
+    else
+        needs[SLOPES] = TABLE_BYTES, needs[SCALES] = ((int64_t)channels + 16) * sizeof(float);
 }
 
 // Moves those operands, and the bias, to a later channel.
 INLINE void skip_parameters(struct job *job, ptrdiff_t channels) {
     static const enum operand per_channel[] = {BIAS, SLOPES, SCALES, SHIFTS};
     for (int i = 0; i < 4; i++)
-        if (job->operands[per_channel[i]])
+        if (job->operands[per_channel[i]] && (FLOATING || per_channel[i] != SLOPES))
             job->operands[per_channel[i]] = (lane *)job->operands[per_channel[i]] + channels;
 }

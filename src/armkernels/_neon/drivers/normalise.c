@@ -3,7 +3,7 @@
 // The passes go a cache line at a time. If the axis is contiguous, a line is part of it, and the lanes
 // are combined after each pass. Otherwise a line is a position on it, and each lane stands alone.
 #include "kernels/bytes.h"
-#include "kernels/curves.h"
+#include "kernels/floats/curves.h"
 #include "loops.h"
 
 // The loops are over the input and the output. If the axis is not contiguous, the last loop is.
@@ -15,7 +15,7 @@ struct normalise_plan {
 
 enum {
     VECTORS = LINE / LANES,
-    STRETCH = 64, // lines that are summed apart, so that a long sum does not drift
+    STRETCH = 16, // lines that are summed apart, so that a long sum does not drift
 };
 
 typedef vec line[VECTORS];

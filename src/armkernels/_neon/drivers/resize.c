@@ -36,6 +36,7 @@ INLINE struct tap tap_of(const struct resize_plan *p, ptrdiff_t output, ptrdiff_
     return (struct tap){first, min(first + 1, size - 1), position > 0 ? (float)(position - first) : 0};
 }
 
+#if FLOATING
 // Equal neighbours give their own value, so a flat image stays flat.
 INLINE vec mix(vec a, vec b, vec near, vec far) {
     return vec_if_equal(a, b, a, vec_madd(vec_mul(a, near), b, far));
@@ -50,6 +51,11 @@ INLINE void blend(element *to, const element *first, const element *second, floa
         vec_store_part(
             to + i, mix(vec_load_part(first + i, count), vec_load_part(second + i, count), near, far), count);
 }
+
+#else // integers take only the nearest
+#define blend(to, first, second, weight, count)                                                              \
+    ((void)(to), (void)(first), (void)(second), __builtin_unreachable())
+#endif
 
 // Whole pixels, or where one pixel is too long, some of its channels.
 struct strip {
@@ -141,6 +147,7 @@ static const char *check(const struct job *job, int64_t needs[]) {
     const struct resize_plan *p = job->plan;
     REQUIRE(min(p->planes, p->channels) >= 1 && min(p->input_stride, p->output_stride) >= p->channels);
     REQUIRE(min(min(p->height, p->width), min(p->new_height, p->new_width)) >= 1 && p->band_rows >= 1);
+    REQUIRE(FLOATING || !p->bilinear);
     needs[INPUT] = (((int64_t)p->planes * p->height * p->width - 1) * p->input_stride + p->channels) * SIZE;
     needs[OUTPUT] =
         (((int64_t)p->planes * p->new_height * p->new_width - 1) * p->output_stride + p->channels) * SIZE;

@@ -2,7 +2,7 @@
 // panel of channels at a time, and rescales its points between their convention and the published one.
 #include "drivers.h"
 #include "kernels/bytes.h"
-#include "kernels/winograd.h"
+#include "kernels/floats/winograd.h"
 
 enum stage_kind { INPUT_STAGE, FILTER_STAGE, OUTPUT_STAGE };
 
@@ -32,7 +32,7 @@ static void to_points(const struct job *job, const struct box *box, element *poi
     const struct stage_plan *p = job->plan;
     const struct variant *variant = winograd_variant(p->tile, p->kernel);
     struct window window =
-        window_read(&(struct source){job->input, &p->images, BORDER_CONSTANT, 0}, box, scratch);
+        window_read(&(struct source){job->input, &p->images, BORDER_CONSTANT, 0, false}, box, scratch);
     if (p->kind == INPUT_STAGE) {
         variant->input(&(struct input_tiles){window, 1, box->channels, points, PANEL, 0});
         return;
@@ -48,7 +48,7 @@ static void to_points(const struct job *job, const struct box *box, element *poi
 static void from_points(const struct job *job, const struct box *box, const element *points,
                         element *scratch) {
     const struct stage_plan *p = job->plan;
-    struct sink sink = {job, &p->images, &p->images};
+    struct sink sink = {job, &p->images, &p->images, false};
     struct output_tiles t = {.points = points,
                              .tiles = 1,
                              .channels = box->channels,

@@ -53,19 +53,28 @@ static void slide(const struct piece *piece, struct stencil *s, struct reach y, 
     }
 }
 
+// Halves would overflow before they were divided, so they are summed at a smaller power of two.
+static float average_weight(const struct conv_plan *p) {
+    return SIZE < sizeof(float) && p->method == AVERAGE_POOL
+               ? 1.f / (1 << (32 - __builtin_clz(p->y.kernel * p->x.kernel)))
+               : 1;
+}
+
 static void run_pass(const struct piece *piece, ptrdiff_t ky, ptrdiff_t kx, bool first, bool last) {
     const struct job *job = piece->job;
     const struct conv_plan *p = job->plan;
     const lane *bias = job->bias;
     struct reach y = reach_of(&p->y, piece->box.y, ky), x = reach_of(&p->x, piece->box.x, kx);
     bool biased = first && p->method == DEPTHWISE;
-    element ones[LANES], start[LANES];
-    fill_elements(ones, 1, LANES);
-    fill_elements(start, biased ? bias[piece->box.channel] : piece->source.constant, LANES);
+    element ones[ELEMENTS];
+    lane start[LANES];
+    fill_elements(ones, average_weight(p), ELEMENTS);
+    vec_store(start, vec_splat(biased ? bias[piece->box.channel] : piece->source.constant));
     struct stencil s = {
         .maximum = p->method == MAX_POOL,
         .weights = ones,
         .bias = start,
+        .rescale = rescale_of(job, piece->box.channel),
         .clamp = last ? job->epilogue.clamp : (struct clamp){false, -INFINITY, INFINITY},
     };
     if (p->method == DEPTHWISE) {
@@ -81,6 +90,7 @@ static void run_pass(const struct piece *piece, ptrdiff_t ky, ptrdiff_t kx, bool
     slide(piece, &s, y, x);
 }
 
+#if FLOATING
 INLINE void multiply(element *sums, const element *factors, int factor_step, ptrdiff_t count) {
     for (ptrdiff_t i = 0; i < count; i += LANES) {
         vec factor = factor_step ? vec_load(factors + i) : vec_splat(*factors);
@@ -103,7 +113,7 @@ static void divide_sums(const struct piece *piece) {
         if (rows != counted_taps(&p->y, box->y.start + y)) {
             rows = counted_taps(&p->y, box->y.start + y);
             for (ptrdiff_t x = 0; x < box->x.count; x++)
-                factors[x] = 1 / (rows * counted_taps(&p->x, box->x.start + x));
+                factors[x] = 1 / (average_weight(p) * rows * counted_taps(&p->x, box->x.start + x));
         }
         element *sums = piece->target.data + y * piece->target.row_stride;
         if (p->planar)
@@ -113,6 +123,7 @@ static void divide_sums(const struct piece *piece) {
                 multiply(sums + x * piece->target.pixel_stride, factors + x, 0, box->channels);
     }
 }
+#endif
 
 // The passes along one axis. Pooling leaves out those that meet only border, since its kernel can
 // be enormous at no cost to the caller.
@@ -146,8 +157,10 @@ static void run_piece(const struct job *job, struct box box, element *scratch) {
             piece.target.addend = first ? target.addend : carry;
             run_pass(&piece, y.start + i * y.step, x.start + j * x.step, first, last);
         }
+#if FLOATING
     if (p->method == AVERAGE_POOL)
         divide_sums(&piece);
+#endif
     target_close(&sink, &box, &target);
 }
 

@@ -2,10 +2,20 @@
 #include "runtime/backend.h"
 #include "simd/vector.h"
 
+// setup.py compiles the same lists. The moves, in float32's build, serve every dtype.
 // clang-format off
-#define DRIVERS(X) \
-    X(arithmetic) X(average) X(camera) X(chain) X(conv) X(copy) X(dot) X(frame) X(matmul) X(nms) \
-    X(normalise) X(pad) X(resize) X(scale_add) X(stage) X(transpose) X(winograd_weights)
+#define OF_EVERY_TYPE(X) X(arithmetic) X(chain) X(conv) X(resize)
+#define IN_FLOATING_POINT(X) X(average) X(matmul) X(winograd_weights)
+#define IN_FLOAT32(X) \
+    X(camera) X(copy) X(dot) X(frame) X(nms) X(normalise) X(pad) X(scale_add) X(stage) X(transpose)
+
+#if defined(ELEMENT_float32)
+#define DRIVERS(X) OF_EVERY_TYPE(X) IN_FLOATING_POINT(X) IN_FLOAT32(X)
+#elif FLOATING
+#define DRIVERS(X) OF_EVERY_TYPE(X) IN_FLOATING_POINT(X)
+#else
+#define DRIVERS(X) OF_EVERY_TYPE(X)
+#endif
 // clang-format on
 
 #define DECLARE(name) extern const struct driver PER_BACKEND(name##_driver);

@@ -7,7 +7,7 @@
 //
 // Plain weights are a quarter of the size for F(4,3). Where weights come from DRAM, transforming
 // them in the cache costs less than reading them transformed. The sums are the same, bit for bit.
-#include "kernels/winograd.h"
+#include "kernels/floats/winograd.h"
 
 #include "conv.h"
 #include "kernels/gemm.h"

@@ -67,9 +67,13 @@ INLINE void copy_elements(element *to, const element *from, ptrdiff_t count) {
 }
 
 INLINE void fill_elements(element *to, element value, ptrdiff_t count) {
+#if !FLOATING
+    memset(to, value, count);
+#else
     ptrdiff_t i = 0;
     for (; i + LANES <= count; i += LANES)
         vec_store(to + i, vec_splat(value));
     if (i < count)
         vec_store_part(to + i, vec_splat(value), count - i);
+#endif
 }

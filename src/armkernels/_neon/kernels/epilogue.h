@@ -6,8 +6,26 @@
 
 #define finish_results PER_BACKEND(finish_results)
 
+#if FLOATING
 INLINE vec clamped(vec x, const struct clamp *clamp) {
     return vec_clamp(x, vec_splat(clamp->low), vec_splat(clamp->high));
+}
+#endif
+
+// How int8's sums become elements. Floating point has no use for it.
+struct rescale {
+    const float *scales; // one a channel, read in whole vectors
+    int8_t zero, low, high;
+    bool has_lowest;
+};
+
+INLINE struct rescale rescale_of(const struct job *job, ptrdiff_t channel) {
+    const struct epilogue *e = &job->epilogue;
+    if (FLOATING || !e->rescales)
+        return (struct rescale){0};
+    return (struct rescale){(const float *)job->scales + channel, (int8_t)e->zero,
+                            e->clamp.low > INT8_MIN ? (int8_t)e->clamp.low : INT8_MIN,
+                            e->clamp.high < INT8_MAX ? (int8_t)e->clamp.high : INT8_MAX, e->has_lowest};
 }
 
 // Rows of results. Either each row or each column is a channel, counted from `channel`.

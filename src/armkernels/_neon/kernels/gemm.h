@@ -23,6 +23,7 @@ struct gemm {
     const lane *bias; // NULL, one a row, or one a column and read in whole vectors
     bool bias_per_row;
     struct clamp clamp;
+    struct rescale rescale;
     // A deep product takes several passes, and its sums wait in `carry` between them.
     bool resumes, pauses;
     total *carry;
@@ -34,7 +35,18 @@ void gemm(const struct gemm *g);
 // Moves C, and all that goes with its columns, to the right.
 INLINE void gemm_skip_columns(struct gemm *g, ptrdiff_t count) {
     g->c += count;
+    if (!FLOATING)
+        g->rescale.scales += count;
     g->addend = g->addend ? g->addend + count : NULL;
     g->carry = g->carry ? g->carry + count : NULL;
     g->bias = g->bias && !g->bias_per_row ? g->bias + count : g->bias;
 }
+
+// A patch of C, held in registers. Its last vector has `last_lanes` lanes in use.
+struct patch {
+    ptrdiff_t row, column, last_lanes, b_stride;
+    const element *b;
+};
+
+// About 16 rows of a panel ahead: at full speed that covers the latency of DRAM.
+enum { PREFETCH_ELEMENTS = 16 * PANEL * DEPTH_UNIT };

@@ -26,6 +26,7 @@ struct stencil {
     element *output;
     ptrdiff_t addend_stride, output_stride;
     struct clamp clamp;
+    struct rescale rescale;
 };
 
 void stencil(const struct stencil *s);

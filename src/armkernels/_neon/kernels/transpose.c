@@ -112,7 +112,7 @@ INLINE void by_elements(struct transposition t, ptrdiff_t size) {
 }
 
 INLINE void by_vectors(struct transposition t, int size) {
-    bool narrow = (size == 1 || size == 4) && min(t.rows, t.columns) <= 4;
+    bool narrow = (size == 1 || size == 4 || size == SIZE) && min(t.rows, t.columns) <= 4;
     if (narrow && (by_streams(t, 2, size) || by_streams(t, 3, size) || by_streams(t, 4, size)))
         return;
     if (min(t.rows, t.columns) * size >= QUAD_BYTES)
@@ -128,6 +128,10 @@ NOINLINE void of_4_bytes(const struct transposition *t) { by_vectors(*t, 4); }
 NOINLINE void of_8_bytes(const struct transposition *t) { by_vectors(*t, 8); }
 
 void transpose_block(const struct transposition *t, ptrdiff_t element_size) {
+#ifndef ELEMENT_float32 // its build moves every dtype, and the others only their own
+    assert(element_size == SIZE);
+    element_size = SIZE;
+#endif
     switch (element_size) {
     case 1: of_1_byte(t); break;
     case 2: of_2_bytes(t); break;

@@ -2,6 +2,7 @@
 
 #include "border.h"
 #include "bytes.h"
+#include "convert.h"
 #include "transpose.h"
 
 struct strides {
@@ -43,6 +44,43 @@ static void copy_pixels(element *to, struct strides t, const element *from, stru
                 for (ptrdiff_t x = 0; x < e.columns; x++)
                     to[c * t.channel + x * t.pixel] = from[c * f.channel + x * f.pixel];
     }
+}
+
+enum { WIDE_COLUMNS = 128, WIDE_CHANNELS = 16 }; // converted at a time: 4 KB
+
+// copy_pixels, where one side holds float32. A piece is converted in that side's own order, and
+// rearranged as halves.
+static void convert_pixels(void *to, struct strides t, const void *from, struct strides f, struct extent e,
+                           bool narrows) {
+    element piece[WIDE_COLUMNS * WIDE_CHANNELS];
+    struct strides w = narrows ? f : t;
+    for (ptrdiff_t y = 0; y < e.rows; y++)
+        for (ptrdiff_t x = 0; x < e.columns; x += WIDE_COLUMNS)
+            for (ptrdiff_t c = 0; c < e.channels; c += WIDE_CHANNELS) {
+                struct extent part = {1, min(WIDE_COLUMNS, e.columns - x),
+                                      min(WIDE_CHANNELS, e.channels - c)};
+                ptrdiff_t at = y * t.row + x * t.pixel + c * t.channel,
+                          source = y * f.row + x * f.pixel + c * f.channel;
+                bool planar = w.channel != 1 || e.channels == 1;
+                struct strides own = {0, planar ? 1 : part.channels, planar ? part.columns : 1};
+                ptrdiff_t runs = planar ? part.channels : part.columns,
+                          count = planar ? part.columns : part.channels;
+                ptrdiff_t apart = planar ? w.channel : w.pixel, stride = planar ? w.pixel : 1;
+                if (stride == 1 && apart == count)
+                    count *= runs, runs = 1;
+                if (!narrows)
+                    copy_pixels(piece, own, (const element *)from + source, f, part);
+                for (ptrdiff_t run = 0; run < runs; run++)
+                    for (ptrdiff_t i = 0, n = stride == 1 ? count : 1; i < count; i += n)
+                        if (narrows)
+                            narrow_elements(piece + run * count + i,
+                                            (const float *)from + source + run * apart + i * stride, n);
+                        else
+                            widen_elements((float *)to + at + run * apart + i * stride,
+                                           piece + run * count + i, n);
+                if (narrows)
+                    copy_pixels((element *)to + at, t, piece, own, part);
+            }
 }
 
 static void fill_rows(element *to, ptrdiff_t stride, element value, ptrdiff_t rows, ptrdiff_t width) {
@@ -95,8 +133,12 @@ static void gather(element *to, struct strides t, const struct source *source, c
                 continue;
             }
             struct strides f = {rows.step * l->row_stride, columns.step * l->pixel_stride, l->channel_stride};
-            copy_pixels(corner, t, source->data + offset_of(l, box, rows.start, columns.start), f,
-                        (struct extent){rows.count, columns.count, box->channels});
+            struct extent e = {rows.count, columns.count, box->channels};
+            ptrdiff_t at = offset_of(l, box, rows.start, columns.start);
+            if (CONVERTS && source->is_float32)
+                convert_pixels(corner, t, (const float *)source->data + at, f, e, true);
+            else
+                copy_pixels(corner, t, source->data + at, f, e);
         }
     }
 }
@@ -104,7 +146,7 @@ static void gather(element *to, struct strides t, const struct source *source, c
 struct window window_read(const struct source *source, const struct box *box, element *scratch) {
     const struct images *l = source->images;
     assert(box->sample < l->samples && box->channels >= 1 && box->channel + box->channels <= l->channels);
-    if (can_view(l, box)) {
+    if (can_view(l, box) && !(CONVERTS && source->is_float32)) {
         struct window view = {source->data + offset_of(l, box, box->y.start, box->x.start),
                               (box->y.count > 1 ? box->y.step : 1) * l->row_stride,
                               (box->x.count > 1 ? box->x.step : 1) * l->pixel_stride};
@@ -146,7 +188,8 @@ struct target target_open(const struct sink *sink, const struct box *box, bool w
     const element *residual = sink->job->epilogue.residual_is_late ? NULL : sink->job->residual;
     assert(box->sample < out->samples && box->channel + box->channels <= out->channels);
     ptrdiff_t channels = whole_vectors ? round_up(box->channels, LANES) : box->channels;
-    if (channels == box->channels && can_view(out, box) && (!residual || can_view(in, box))) {
+    if (channels == box->channels && can_view(out, box) && !(CONVERTS && sink->is_float32) &&
+        (!residual || can_view(in, box))) {
         ptrdiff_t y = box->y.start, x = box->x.start;
         struct window addend = {residual ? residual + offset_of(in, box, y, x) : NULL, in->row_stride,
                                 in->pixel_stride};
@@ -187,9 +230,14 @@ static void finish_target(const struct sink *sink, const struct box *box, const 
 void target_close(const struct sink *sink, const struct box *box, const struct target *target) {
     if (needs_finishing(sink->job))
         finish_target(sink, box, target);
-    if (target->copied) {
-        struct overlap o = overlap_of(sink->output, box, target);
-        copy_pixels((element *)sink->job->output + o.in_array, o.array_strides, target->data + o.in_target,
-                    o.target_strides, o.extent);
-    }
+    if (!target->copied)
+        return;
+    struct overlap o = overlap_of(sink->output, box, target);
+    const element *results = target->data + o.in_target;
+    if (CONVERTS && sink->is_float32)
+        convert_pixels((float *)sink->job->output + o.in_array, o.array_strides, results, o.target_strides,
+                       o.extent, false);
+    else
+        copy_pixels((element *)sink->job->output + o.in_array, o.array_strides, results, o.target_strides,
+                    o.extent);
 }

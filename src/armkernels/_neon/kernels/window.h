@@ -25,6 +25,7 @@ struct source {
     const struct images *images;
     enum border border;
     element constant;
+    bool is_float32; // though the elements are halves
 };
 
 // A window of one channel has contiguous pixels instead.
@@ -45,6 +46,7 @@ struct target {
 struct sink {
     const struct job *job;
     const struct images *output, *residual;
+    bool is_float32; // the output is, though the elements are halves
 };
 
 // Between the pixels of a copy. A multiple of four cache lines would crowd the cache's sets.

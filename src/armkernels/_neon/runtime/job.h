@@ -18,10 +18,14 @@ struct clamp {
 // rest is a pass over results that are still in the cache.
 //     y = clamp(sum + bias + residual)
 //     y = last_clamp(curve(y) * scales + shifts + late residual)
+// In int8 it is table(clamp(round((sum + bias) * scales) + zero)), and the table is the job's slopes.
 struct epilogue {
     struct clamp clamp, last_clamp;
     enum curve curve;
     bool residual_is_late;
+    bool rescales;   // int8: the job has scales
+    bool has_lowest; // int8: some weight is -128
+    int zero;        // int8: the result's zero point
 };
 
 enum operand { INPUT, WEIGHTS, BIAS, RESIDUAL, SLOPES, SCALES, SHIFTS, OUTPUT, OPERANDS };

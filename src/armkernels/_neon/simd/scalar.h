@@ -2,6 +2,8 @@
 // vector.h states the contract.
 #pragma once
 
+#include "scalar_quads.h"
+
 #ifndef SCALAR_LANES
 #define SCALAR_LANES 4 // CI also builds with 16, to show that no algorithm assumes four
 #endif
@@ -12,9 +14,6 @@ enum { LANES = SCALAR_LANES, REGISTERS = 8, SUM_ROWS = 4, PANEL_VECTORS = 1 };
 typedef float vec __attribute__((vector_size(LANES * sizeof(float))));
 typedef int32_t vec_mask __attribute__((vector_size(sizeof(vec))));
 typedef const float *factors;
-typedef struct {
-    uint8_t bytes[16];
-} quad;
 
 INLINE vec vec_load_part(const float *p, ptrdiff_t n) {
     vec v = {0};
@@ -80,30 +79,4 @@ INLINE void vecs_store_pixels(float *p, const vec in[3]) {
     for (int i = 0; i < LANES; i++)
         for (int c = 0; c < 3; c++)
             p[3 * i + c] = in[c][i];
-}
-
-INLINE quad quad_load(const void *p) {
-    quad q;
-    memcpy(&q, p, sizeof q);
-    return q;
-}
-
-INLINE void quad_store(void *p, quad q) { memcpy(p, &q, sizeof q); }
-
-INLINE void quads_split(quad out[], const void *p, int ways, int size) {
-    for (int i = 0; i < 16; i += size)
-        for (int way = 0; way < ways; way++)
-            memcpy(out[way].bytes + i, (const uint8_t *)p + i * ways + way * size, size);
-}
-
-INLINE void quads_merge(void *p, const quad in[], int ways, int size) {
-    for (int i = 0; i < 16; i += size)
-        for (int way = 0; way < ways; way++)
-            memcpy((uint8_t *)p + i * ways + way * size, in[way].bytes + i, size);
-}
-
-INLINE void quads_transpose(quad rows[], int size) {
-    quad columns[16];
-    quads_split(columns, rows, 16 / size, size);
-    memcpy(rows, columns, 16 / size * sizeof(quad));
 }

@@ -5,7 +5,7 @@
 //   LANES                     lanes in a `vec`: 4, 8 or 16
 //   REGISTERS                 how many vector registers there are
 //   SUM_ROWS, PANEL_VECTORS   the GEMM micro-kernel's accumulators: at most 8 by 4
-// Arithmetic, on `vec`. No pointer needs more than a lane's alignment.
+// Arithmetic in floating point, on `vec`. No pointer needs more than a lane's alignment.
 //   vec_load, vec_store, vec_splat, vec_add, vec_sub, vec_mul, vec_div
 //   vec_load_part, vec_store_part      touch the first n < LANES lanes only; the rest load as 0
 //   vecs_split                         2 * LANES lanes, as the even ones and the odd ones
@@ -21,10 +21,22 @@
 //   vecs_store_pixels                  3 vectors, interleaved
 // Long sums, on `wide`: WIDE_LANES of float32, whatever the element type
 //   wide_load(elements, n), wide_store, wide_zero, wide_add, wide_sum
+// In float16 alone
+//   vec_widen, vec_narrow, wide_load_floats
+// In int8, `vec` is four int32 sums, and has only its loads, stores, vec_splat and vec_add. Beside it:
+//   reals                              four floats: reals_load, _store, _splat, _add, _mul, vec_to_reals
+//   octet                              eight elements: octet_store, octet_clamp, and
+//     octet_centre(vecs, p, zero)        eight elements less their zero point
+//     octet_round(a, b, zero)            to the nearest, ties to even, plus the zero point, saturated
+//   vecs_madd_bytes, quad_max          lane by lane, on 16 elements
+//   dots                               four columns' running dot products: dots_from, dots_total, and
+//     dots_add(sum, unit_load(a), b)     one unit of depth
+//     dots_add_unit or dots_add_two      DOT_UNITS at a time; if DOTS_NEED_CARE, not for weights of -128
+//   quad_look_up                       in a table of 256 bytes, if LOOKS_UP_QUADS
 // Moves, on `quad`: 16 bytes on every back end, holding elements of `size` bytes.
 //   quad_load, quad_store
 //   quads_transpose                    a square, in place: 4x4 for floats; size is 1, 2, 4 or 8
-//   quads_split, quads_merge           load and store 2, 3 or 4 interleaved streams; size is 1 or 4
+//   quads_split, quads_merge           load and store 2, 3 or 4 interleaved streams; size is 1, 4 or SIZE
 #pragma once
 
 #include "element.h"
@@ -53,7 +65,7 @@ INLINE void vec_store_upto(lane *p, vec v, ptrdiff_t n) {
         vec_store_part(p, v, n);
 }
 
-#ifndef RECIPROCAL_ROUNDS // the others divide
+#if FLOATING && !defined(RECIPROCAL_ROUNDS) // the others divide
 #define RECIPROCAL_ROUNDS 0
 INLINE vec vec_estimate_reciprocal(vec x) { return vec_div(vec_splat(1), x); }
 INLINE vec vec_refine_reciprocal(vec estimate, vec x) { return (void)x, estimate; }

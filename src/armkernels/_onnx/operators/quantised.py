@@ -1,11 +1,15 @@
 """Quantised operators"""
 
 # Each is written by its definition: dequantise, the operator in floating point, quantise.
+# The compiler then finds what can stay in integers.
 
 from typing import Literal
 
 import numpy as np
 
+from ..._graph import is_traced
+from ..._ops import quantised as kernels
+from ..._weights.quantised import dequantised
 from ..model import DTYPES
 from .common import axis_of, cast, like
 from .convolution import conv
@@ -16,6 +20,8 @@ from .windows import AutoPad
 
 def quantise(x: Tensor, scale: Tensor, zero_point: Tensor, axis: int = 1) -> Tensor:
     """`x / scale + zero_point`, rounded with ties to even, and saturated to the zero point's type."""
+    if is_traced(x) and x.size and (grid := kernels.grid_of(scale, zero_point, zero_point.dtype)):
+        return kernels.quantise(cast(x, np.float32), grid, zero_point.dtype)
     limits = np.iinfo(zero_point.dtype)
     steps = np.rint(cast(x, np.float32) / _along(scale, x, axis)) + _along(zero_point, x, axis)
     return np.clip(steps, np.float32(limits.min), np.float32(limits.max)).astype(zero_point.dtype)
@@ -25,6 +31,11 @@ def dequantise(x: Tensor, scale: Tensor, zero_point: Tensor = None, axis: int = 
     """`(x - zero_point) * scale`, as float32."""
     if x.dtype.kind not in "iu":
         raise TypeError(f"a quantised tensor must hold integers, got {x.dtype}")
+    if is_traced(x) and x.size and (grid := kernels.grid_of(scale, zero_point, x.dtype)):
+        return kernels.dequantise(x, grid)
+    if x.ndim > 1 and x.dtype.itemsize == 1 and not any(map(is_traced, (x, scale, zero_point))):
+        zero = np.zeros((), np.float32) if zero_point is None else _along(zero_point, x, axis)
+        return dequantised(x, _along(scale, x, axis), zero)
     steps = x.astype(np.float32)
     if zero_point is not None:
         steps = steps - _along(zero_point, x, axis)

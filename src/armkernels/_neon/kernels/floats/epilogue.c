@@ -1,4 +1,4 @@
-#include "epilogue.h"
+#include "kernels/epilogue.h"
 
 #include "curves.h"
 
@@ -40,7 +40,9 @@ static void apply_curve(const struct job *job, const struct results *results) {
     switch (job->epilogue.curve) {
     case SIGMOID: bend(SIGMOID, NULL, *results); break;
     case TANH: bend(TANH, NULL, *results); break;
+#ifdef ELEMENT_float32
     case LOG: bend(LOG, NULL, *results); break;
+#endif
     case SILU: bend(SILU, NULL, *results); break;
     case HARDSWISH: bend(HARDSWISH, NULL, *results); break;
     case HARDSIGMOID: bend(HARDSIGMOID, NULL, *results); break;

@@ -1,4 +1,4 @@
-#include "stencil.h"
+#include "kernels/stencil.h"
 
 // The constants that a loop is specialised for. `taps` is 0 for any number, at any stride.
 struct shape {

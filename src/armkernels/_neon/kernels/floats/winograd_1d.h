@@ -14,7 +14,11 @@
 
 enum { MAX_PAIRS = 3, MAX_SIDE = 2 * MAX_PAIRS + 2, NO_PAIR = -1 };
 
-INLINE float pair_point(int pair) { return pair == 0 ? 1 : pair == 1 ? 2 : 0.5f; }
+// Halves need points that are nearer to each other's reciprocals than 1 and 2 are. With 3/4 and 3/2,
+// every coefficient is exact too.
+INLINE float pair_point(int pairs, int pair) {
+    return (pair == 0 ? 1 : pair == 1 ? 2 : 0.5f) * (SIZE < sizeof(float) && pairs == 2 ? 0.75f : 1);
+}
 
 INLINE float power(float x, int exponent) {
     float result = 1;
@@ -29,7 +33,7 @@ INLINE float coefficient(int pairs, int skipped, int degree) {
     float c0 = 1, c1 = 0, c2 = 0, c3 = 0;
     UNROLL
     for (int pair = 0; pair < pairs; pair++) {
-        float square = pair_point(pair) * pair_point(pair);
+        float square = pair_point(pairs, pair) * pair_point(pairs, pair);
         if (pair != skipped)
             c3 = c2 - square * c3, c2 = c1 - square * c2, c1 = c0 - square * c1, c0 = -square * c0;
     }
@@ -38,10 +42,10 @@ INLINE float coefficient(int pairs, int skipped, int degree) {
 
 // The product of a point's distances to the other finite points: 2 p^2 Q(p).
 INLINE float divisor(int pairs, int pair) {
-    float square = pair_point(pair) * pair_point(pair), result = 2 * square;
+    float square = pair_point(pairs, pair) * pair_point(pairs, pair), result = 2 * square;
     UNROLL
     for (int other = 0; other < pairs; other++)
-        result *= other == pair ? 1 : square - pair_point(other) * pair_point(other);
+        result *= other == pair ? 1 : square - pair_point(pairs, other) * pair_point(pairs, other);
     return result;
 }
 
@@ -69,26 +73,27 @@ INLINE void input_1d(vec out[], const vec d[], int side) {
     UNROLL
     for (int pair = 0; pair < pairs; pair++) {
         vec even = even_polynomial(d + 2, pairs, pair), odd = even_polynomial(d + 1, pairs, pair);
-        out[2 * pair + 1] = add_scaled(even, pair_point(pair), odd);
-        out[2 * pair + 2] = add_scaled(even, -pair_point(pair), odd);
+        out[2 * pair + 1] = add_scaled(even, pair_point(pairs, pair), odd);
+        out[2 * pair + 2] = add_scaled(even, -pair_point(pairs, pair), odd);
     }
 }
 
 INLINE void filter_1d(vec out[], const vec g[], int kernel, int side) {
+    const int pairs = side / 2 - 1;
     out[0] = g[0];
     out[side - 1] = g[kernel - 1];
     UNROLL
-    for (int pair = 0; pair < side / 2 - 1; pair++) {
+    for (int pair = 0; pair < pairs; pair++) {
         vec halves[2] = {g[0], g[1]};
         UNROLL
         for (int i = 2; i < kernel; i++)
-            halves[i % 2] = add_scaled(halves[i % 2], power(pair_point(pair), i - i % 2), g[i]);
-        out[2 * pair + 1] = add_scaled(halves[0], pair_point(pair), halves[1]);
-        out[2 * pair + 2] = add_scaled(halves[0], -pair_point(pair), halves[1]);
+            halves[i % 2] = add_scaled(halves[i % 2], power(pair_point(pairs, pair), i - i % 2), g[i]);
+        out[2 * pair + 1] = add_scaled(halves[0], pair_point(pairs, pair), halves[1]);
+        out[2 * pair + 2] = add_scaled(halves[0], -pair_point(pairs, pair), halves[1]);
     }
 }
 
-// Gives y times the first pair's divisor, so that this pair needs no multiplication.
+// Gives y times the first pair's divisor, so that the point 1 needs no multiplication.
 INLINE void output_1d(vec y[], const vec m[], int tile, int side) {
     const int pairs = side / 2 - 1;
     const float unit = divisor(pairs, 0);
@@ -98,8 +103,10 @@ INLINE void output_1d(vec y[], const vec m[], int tile, int side) {
                          vec_sub(m[2 * pair + 1], m[2 * pair + 2])};
         UNROLL
         for (int i = 0; i < tile; i++) {
-            float factor = power(pair_point(pair), i) * unit / divisor(pairs, pair);
-            y[i] = pair == 0 ? halves[i % 2] : add_scaled(y[i], factor, halves[i % 2]);
+            float factor = power(pair_point(pairs, pair), i) * unit / divisor(pairs, pair);
+            y[i] = pair > 0      ? add_scaled(y[i], factor, halves[i % 2])
+                   : factor == 1 ? halves[i % 2]
+                                 : vec_mul(halves[i % 2], vec_splat(factor));
         }
     }
     y[0] = add_scaled(y[0], unit / coefficient(pairs, NO_PAIR, 0), m[0]);

@@ -88,6 +88,7 @@ INLINE void hyperbolic_tangents(vec y[], const vec x[], int count) {
 
 // With x = 2^n (1 + f), 1 + f between sqrt(1/2) and sqrt(2), and s = f / (2 + f):
 // log(1 + f) = 2 atanh(s) = f - s (f - 2s^2/3 - 2s^4/5 - ...).
+#ifdef ELEMENT_float32
 INLINE vec logarithm(vec x) {
     static const float series[] = {2 / 9.f, 2 / 7.f, 2 / 5.f, 2 / 3.f};
     const uint32_t one = 0x3f800000, root_half = 0x3f3504f3;
@@ -103,6 +104,7 @@ INLINE vec logarithm(vec x) {
     y = vec_if_less(zero, x, y, vec_if_less(x, zero, vec_splat(NAN), vec_splat(-INFINITY)));
     return vec_if_less(x, vec_splat(INFINITY), y, x);
 }
+#endif
 
 INLINE void hard_sigmoids(vec y[], const vec x[], int count) {
     EACH y[i] = vec_add(x[i], vec_splat(3));
@@ -159,7 +161,9 @@ INLINE void evaluate(enum curve curve, vec y[], const vec x[], const vec slopes[
     switch (curve) {
     case SIGMOID: sigmoids(y, x, count); break;
     case TANH: hyperbolic_tangents(y, x, count); break;
+#ifdef ELEMENT_float32
     case LOG: EACH y[i] = logarithm(x[i]); break;
+#endif
     case SILU: sigmoids(y, x, count), gate(y, x, count); break;
     case HARDSIGMOID: hard_sigmoids(y, x, count); break;
     case HARDSWISH: hard_sigmoids(y, x, count), gate(y, x, count); break;

@@ -1,6 +1,7 @@
-#include "arithmetic.h"
+#include "kernels/arithmetic.h"
 
-#include "bytes.h"
+#include "kernels/bytes.h"
+#include "kernels/convert.h"
 
 enum { RUN = 4 }; // vectors in one step of the loop
 
@@ -59,9 +60,22 @@ INLINE void run(enum formula formula, const struct calculation c, const struct c
     }
 }
 
+static void convert_rows(const struct calculation *c) {
+    for (ptrdiff_t row = 0; row < c->rows && CONVERTS; row++) {
+        const void *from = (const char *)c->terms[0].data + row * c->terms[0].row_bytes;
+        void *to = (char *)c->output + row * c->output_row_bytes;
+        if (c->formula == NARROW)
+            narrow_elements(to, from, c->columns);
+        else
+            widen_elements(to, from, c->columns);
+    }
+}
+
 void calculate(const struct calculation *c, const struct job *job) {
     const struct clamp clamp = job->epilogue.clamp;
     switch (c->formula) {
+    case NARROW:
+    case WIDEN: convert_rows(c); break;
     case ADD: run(ADD, *c, clamp); break;
     case SUBTRACT: run(SUBTRACT, *c, clamp); break;
     case MULTIPLY: run(MULTIPLY, *c, clamp); break;

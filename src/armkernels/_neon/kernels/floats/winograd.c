@@ -81,7 +81,7 @@ INLINE void transform_filter(struct filter_panel f, int tile, int kernel) {
     }
 }
 
-// The bias joins at the point 1, which reaches every output of a row with a factor of 1.
+// The bias joins at the point 1, if there is one, which reaches every output of a row with a factor of 1.
 INLINE void transform_output(struct output_tiles t, bool adds, int tile, int kernel) {
     const int side = tile + kernel - 1;
     for (ptrdiff_t i = 0; i < t.tiles; i++)
@@ -99,8 +99,12 @@ INLINE void transform_output(struct output_tiles t, bool adds, int tile, int ker
             for (int y = 0; y < tile;
                  y++, row += t.target.row_stride, addend_row += t.target.addend.row_stride) {
                 load_strided(in, half[0][y], MAX_SIDE * LANES, side);
-                in[1] = vec_add(in[1], bias);
+                const bool has_one = pair_point(side / 2 - 1, 0) == 1;
+                in[1] = has_one ? vec_add(in[1], bias) : in[1];
                 output_1d(out, in, tile, side);
+                UNROLL
+                for (int x = 0; x < tile; x++)
+                    out[x] = has_one ? out[x] : vec_add(out[x], bias);
                 if (adds)
                     load_strided(in, t.target.addend.data + addend_row, t.target.addend.pixel_stride, tile);
                 UNROLL
@@ -111,7 +115,11 @@ INLINE void transform_output(struct output_tiles t, bool adds, int tile, int ker
         }
 }
 
+#ifdef ELEMENT_float32
 #define VARIANTS(X) X(2, 3) X(4, 3) X(6, 3) X(2, 5) X(4, 5)
+#else // a side of 8 is too inexact in halves
+#define VARIANTS(X) X(2, 3) X(4, 3) X(2, 5)
+#endif
 
 #define SPECIALISE(tile, kernel)                                                                             \
     static void input_##tile##kernel(const struct input_tiles *t) { transform_input(*t, tile, kernel); }     \

@@ -2,7 +2,7 @@
 // side = tile + kernel - 1 pixels into as many points, which go row by row.
 #pragma once
 
-#include "window.h"
+#include "kernels/window.h"
 
 #define winograd_variant PER_BACKEND(winograd_variant)
 

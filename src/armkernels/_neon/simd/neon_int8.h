@@ -1,0 +1,184 @@
+// NEON for int8: with `sdot` where the build enables it, and otherwise with widening multiplies.
+// vector.h states the contract.
+#pragma once
+
+#include "neon_quads.h"
+
+typedef int32x4_t vec;
+typedef float32x4_t reals;
+typedef int8x8_t octet;
+
+INLINE vec vec_load(const lane *p) { return (vec)quad_load(p); }
+INLINE void vec_store(lane *p, vec v) { quad_store(p, (quad)v); }
+INLINE vec vec_load_part(const lane *p, ptrdiff_t n) { return (vec)quad_load_part(p, 4 * n, 4); }
+INLINE void vec_store_part(lane *p, vec v, ptrdiff_t n) { quad_store_part(p, (quad)v, 4 * n, 4); }
+INLINE vec vec_splat(lane x) { return vdupq_n_s32(x); }
+INLINE vec vec_add(vec a, vec b) { return vaddq_s32(a, b); }
+INLINE reals vec_to_reals(vec v) { return vcvtq_f32_s32(v); }
+
+INLINE reals reals_load(const float *p) { return vld1q_f32(p); }
+INLINE void reals_store(float *p, reals x) { vst1q_f32(p, x); }
+INLINE reals reals_splat(float x) { return vdupq_n_f32(x); }
+INLINE reals reals_add(reals a, reals b) { return vaddq_f32(a, b); }
+INLINE reals reals_mul(reals a, reals b) { return vmulq_f32(a, b); }
+
+INLINE void octet_store(element *p, octet x, ptrdiff_t n) {
+    if (n >= 8)
+        vst1_s8(p, x);
+    else
+        quad_store_part(p, (quad)vcombine_s8(x, x), n, 1);
+}
+
+INLINE octet octet_clamp(octet x, element low, element high) {
+    return vmin_s8(vmax_s8(x, vdup_n_s8(low)), vdup_n_s8(high));
+}
+
+INLINE void octet_centre(vec out[2], const element *p, element zero) {
+    int16x8_t x = vsubl_s8(vld1_s8(p), vdup_n_s8(zero));
+    out[0] = vmovl_s16(vget_low_s16(x)), out[1] = vmovl_s16(vget_high_s16(x));
+}
+
+INLINE quad quad_max(quad a, quad b) { return (quad)vmaxq_s8((int8x16_t)a, (int8x16_t)b); }
+INLINE int8x8_t low_bytes(quad q) { return vget_low_s8((int8x16_t)q); }
+INLINE int8x8_t high_bytes(quad q) { return vget_high_s8((int8x16_t)q); }
+
+INLINE quad unit_load(const element *p) {
+    uint32_t unit;
+    memcpy(&unit, p, sizeof unit);
+    return (quad)vdupq_n_u32(unit);
+}
+
+#ifdef __aarch64__
+
+INLINE vec nearest(reals x) { return vcvtnq_s32_f32(x); }
+INLINE int16x8_t saturated(vec a, vec b) { return vqmovn_high_s32(vqmovn_s32(a), b); }
+INLINE int16x8_t high_products(quad a, quad b) { return vmull_high_s8((int8x16_t)a, (int8x16_t)b); }
+INLINE int16x8_t add_high_products(int16x8_t sum, quad a, quad b) {
+    return vmlal_high_s8(sum, (int8x16_t)a, (int8x16_t)b);
+}
+INLINE vec add_high_shorts(vec sum, int16x8_t x) { return vaddw_high_s16(sum, x); }
+INLINE vec add_pairs(vec a, vec b) { return vpaddq_s32(a, b); }
+
+// The table stays in 16 registers.
+typedef struct {
+    uint8x16x4_t quarters[4];
+} lookup;
+
+INLINE lookup lookup_load(const uint8_t *table) {
+    return (lookup){
+        {vld1q_u8_x4(table), vld1q_u8_x4(table + 64), vld1q_u8_x4(table + 128), vld1q_u8_x4(table + 192)}};
+}
+
+// Each quarter gives zero for the other quarters' bytes, so the four don't wait for each other.
+INLINE quad quad_look_up(const lookup *table, quad x) {
+    quad found[4];
+    UNROLL
+    for (int i = 0; i < 4; i++)
+        found[i] = vqtbl4q_u8(table->quarters[i], i ? veorq_u8(x, vdupq_n_u8(64 * i)) : x);
+    return vorrq_u8(vorrq_u8(found[0], found[1]), vorrq_u8(found[2], found[3]));
+}
+
+#define LOOKS_UP_QUADS
+
+#else
+
+// Adding 1.5 * 2^23 leaves the nearest integer in the low bits; what is too large stays too large.
+INLINE vec nearest(reals x) {
+    return vqsubq_s32((vec)vaddq_f32(x, vdupq_n_f32(0x1.8p23f)), vdupq_n_s32(0x4b400000));
+}
+INLINE int16x8_t saturated(vec a, vec b) { return vcombine_s16(vqmovn_s32(a), vqmovn_s32(b)); }
+INLINE int16x8_t high_products(quad a, quad b) { return vmull_s8(high_bytes(a), high_bytes(b)); }
+INLINE int16x8_t add_high_products(int16x8_t sum, quad a, quad b) {
+    return vmlal_s8(sum, high_bytes(a), high_bytes(b));
+}
+INLINE vec add_high_shorts(vec sum, int16x8_t x) { return vaddw_s16(sum, vget_high_s16(x)); }
+INLINE vec add_pairs(vec a, vec b) {
+    return vcombine_s32(vpadd_s32(vget_low_s32(a), vget_high_s32(a)),
+                        vpadd_s32(vget_low_s32(b), vget_high_s32(b)));
+}
+
+#endif
+
+INLINE octet octet_round(reals a, reals b, element zero) {
+    return vqmovn_s16(vqaddq_s16(saturated(nearest(a), nearest(b)), vdupq_n_s16(zero)));
+}
+
+INLINE void vecs_madd_bytes(vec sums[4], quad a, quad b) {
+    int16x8_t low = vmull_s8(low_bytes(a), low_bytes(b)), high = high_products(a, b);
+    sums[0] = vaddw_s16(sums[0], vget_low_s16(low)), sums[1] = add_high_shorts(sums[1], low);
+    sums[2] = vaddw_s16(sums[2], vget_low_s16(high)), sums[3] = add_high_shorts(sums[3], high);
+}
+
+#ifdef __ARM_FEATURE_DOTPROD
+
+// As in float32: 20 accumulators, 5 rows of factors and 4 vectors of a panel.
+enum { LANES = 4, REGISTERS = 32, SUM_ROWS = 5, PANEL_VECTORS = 4, DOT_UNITS = 4, DOTS_NEED_CARE = false };
+
+typedef vec dots;
+
+INLINE dots dots_from(vec start) { return start; }
+INLINE vec dots_total(dots d) { return d; }
+
+// The sum is tied to its register, as in neon.h.
+#define SDOT(lanes) __asm__("sdot %0.4s, %1.16b, %2." lanes : "+w"(sum) : "w"(b), "w"(a))
+
+INLINE dots dots_add(dots sum, quad a, quad b) {
+    SDOT("16b");
+    return sum;
+}
+
+INLINE dots dots_add_unit(dots sum, quad a, quad b, int i) {
+    switch (i) {
+    case 0: SDOT("4b[0]"); break;
+    case 1: SDOT("4b[1]"); break;
+    case 2: SDOT("4b[2]"); break;
+    default: SDOT("4b[3]");
+    }
+    return sum;
+}
+
+#define DOTS_BY_LANE
+
+#else
+
+// Each vector of sums takes two registers, of two columns each. With the four vectors of B, two of A
+// and the products, 5 rows take 30 of aarch64's 32 registers, and 2 rows all of armv7's 16.
+#ifdef __aarch64__
+enum { LANES = 4, REGISTERS = 32, SUM_ROWS = 5, PANEL_VECTORS = 2, DOT_UNITS = 2, DOTS_NEED_CARE = true };
+#else
+enum { LANES = 4, REGISTERS = 16, SUM_ROWS = 2, PANEL_VECTORS = 2, DOT_UNITS = 2, DOTS_NEED_CARE = true };
+#endif
+
+typedef struct {
+    vec low, high;
+} dots;
+
+INLINE dots dots_from(vec start) {
+    int32x4x2_t spread = vzipq_s32(start, vdupq_n_s32(0));
+    return (dots){spread.val[0], spread.val[1]};
+}
+
+INLINE vec dots_total(dots d) { return add_pairs(d.low, d.high); }
+
+INLINE vec add_short_pairs(vec sum, int16x8_t products) {
+#ifdef __aarch64__
+    __asm__("sadalp %0.4s, %1.8h" : "+w"(sum) : "w"(products));
+#else
+    __asm__("vpadal.s16 %q0, %q1" : "+w"(sum) : "w"(products));
+#endif
+    return sum;
+}
+
+INLINE dots dots_add(dots sum, quad a, quad b) {
+    int16x8_t low = vmull_s8(low_bytes(a), low_bytes(b)), high = high_products(a, b);
+    return (dots){add_short_pairs(sum.low, low), add_short_pairs(sum.high, high)};
+}
+
+// Two products share 16 bits, which overflows only if all four factors are -128.
+INLINE dots dots_add_two(dots sum, const quad a[2], quad b0, quad b1) {
+    int16x8_t low = vmull_s8(low_bytes(a[0]), low_bytes(b0)), high = high_products(a[0], b0);
+    low = vmlal_s8(low, low_bytes(a[1]), low_bytes(b1)), high = add_high_products(high, a[1], b1);
+    return (dots){add_short_pairs(sum.low, low), add_short_pairs(sum.high, high)};
+}
+
+#endif

@@ -1,0 +1,155 @@
+"""Operations on int8 tensors. A uint8 tensor is the int8 one 128 lower, so the kernels know one type."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._checks.arrays import FLOAT32, Array, Shape
+from .._program import Order, Step, View
+from .._weights.epilogue import OPEN, Clamp, Epilogue
+from .._weights.quantised import INT8
+from .arithmetic import Arithmetic, aligned_rows, arithmetic_step
+from .operation import Lowering, Operation, apply
+
+BYTES = np.arange(256, dtype=np.uint8)  # what a table is indexed by
+FLIP = (BYTES ^ 0x80).tobytes()  # the table from uint8 to int8, and back
+_COST = 16  # in passes over the bytes
+
+
+class Grid(NamedTuple):
+    """An int8 value q stands for (q - zero) * scale."""
+
+    scale: float
+    zero: int
+
+    def quantise(self, values: Any) -> Array:
+        steps = np.rint(np.asarray(values, FLOAT32) / np.float32(self.scale)) + self.zero
+        result: Array = np.clip(np.nan_to_num(steps, nan=self.zero), -128, 127).astype(INT8)
+        return result
+
+    def dequantise(self, integers: Array) -> Array:
+        values: Array = (integers.astype(FLOAT32) - self.zero) * np.float32(self.scale)
+        return values
+
+    def clamp(self, ends: Clamp) -> Clamp:
+        low, high = self.quantise(ends).tolist()
+        return OPEN if (low, high) == (-128, 127) else (low, high)
+
+
+class _Bytewise(Operation):
+    def shape(self, *shapes: Shape) -> Shape:
+        return Arithmetic("copy").shape(*shapes)
+
+    def dtype(self, *dtypes: np.dtype[Any]) -> np.dtype[Any]:
+        return INT8
+
+    def order(self, inputs: Sequence[View], shape: Shape) -> Order | None:
+        return Arithmetic("copy").order(inputs, shape)
+
+    def _lower(
+        self, into: Lowering, formula: str, inputs: Sequence[View], output: View, epilogue: Epilogue
+    ) -> None:
+        """kernels/int8/arithmetic.c says what the epilogue's scales are here."""
+        views = aligned_rows(into, inputs, output, self.order(inputs, output.shape))
+        step: Step = arithmetic_step(formula, views, INT8, _COST)
+        slopes, scales, _ = epilogue.parameters(INT8)
+        into.add(
+            step._replace(
+                epilogue=epilogue.numbers, operands=step.operands._replace(slopes=slopes, scales=scales)
+            )
+        )
+
+
+def _constants(*numbers: float) -> Array:
+    return np.array([*numbers, 0, 0][:4], FLOAT32)
+
+
+@dataclass(frozen=True)
+class Quantise(_Bytewise):
+    name = "quantise"
+
+    grid: Grid
+
+    def lower(self, into: Lowering, inputs: Sequence[View], output: View) -> None:
+        self._lower(
+            into,
+            "narrow",
+            inputs,
+            output,
+            Epilogue(scales=_constants(self.grid.scale, 0), zero=self.grid.zero),
+        )
+
+
+@dataclass(frozen=True)
+class Dequantise(_Bytewise):
+    name = "dequantise"
+
+    grid: Grid
+
+    def dtype(self, *dtypes: np.dtype[Any]) -> np.dtype[Any]:
+        return FLOAT32
+
+    def lower(self, into: Lowering, inputs: Sequence[View], output: View) -> None:
+        self._lower(into, "widen", inputs, output, Epilogue(scales=_constants(*self.grid), zero=0))
+
+
+@dataclass(frozen=True)
+class Lookup(_Bytewise):
+    """Any function of one byte."""
+
+    name = "lookup"
+
+    table: bytes
+    result: np.dtype[Any] = INT8
+
+    def dtype(self, *dtypes: np.dtype[Any]) -> np.dtype[Any]:
+        return self.result
+
+    def lower(self, into: Lowering, inputs: Sequence[View], output: View) -> None:
+        self._lower(into, "copy", inputs, output, Epilogue().looking_up(self.table))
+
+
+@dataclass(frozen=True, eq=False)
+class IntegerArithmetic(_Bytewise):
+    formula: str  # "add" or "multiply"
+    epilogue: Epilogue
+
+    @classmethod
+    def of(cls, formula: str, a: Grid, b: Grid, result: Grid, clamp: Clamp) -> "IntegerArithmetic":
+        """The formula may be "subtract" too."""
+        first, second = (
+            a.scale / result.scale,
+            (-b.scale if formula == "subtract" else b.scale) / result.scale,
+        )
+        constants = _constants(first * b.scale if formula == "multiply" else first, a.zero, second, b.zero)
+        epilogue = Epilogue(result.clamp(clamp), scales=constants, zero=result.zero)
+        return cls("multiply" if formula == "multiply" else "add", epilogue)
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return self.formula
+
+    def lower(self, into: Lowering, inputs: Sequence[View], output: View) -> None:
+        self._lower(into, self.formula, inputs, output, self.epilogue)
+
+
+def grid_of(scale: Any, zero_point: Any, dtype: np.dtype[Any]) -> Grid | None:
+    """None unless the kernels can serve: 8 bits, and one known scale and zero point for the whole tensor."""
+    given = [x for x in (scale, zero_point) if x is not None]
+    if dtype not in (INT8, np.uint8) or not all(
+        isinstance(x, np.ndarray | np.generic) and x.size == 1 for x in given
+    ):
+        return None
+    zero = (0 if zero_point is None else int(zero_point.item())) - 128 * (dtype == np.uint8)
+    return Grid(float(scale.item()), zero) if 1e-30 < scale.item() < 1e30 and -128 <= zero < 128 else None
+
+
+def quantise(x: Any, grid: Grid, dtype: np.dtype[Any]) -> Any:
+    integers = apply(Quantise(grid), {"x": x})
+    return integers if dtype == INT8 else apply(Lookup(FLIP, dtype), {"x": integers})
+
+
+def dequantise(x: Any, grid: Grid) -> Any:
+    return apply(Dequantise(grid), {"x": x if x.dtype == INT8 else apply(Lookup(FLIP), {"x": x})})
