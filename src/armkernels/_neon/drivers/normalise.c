@@ -15,7 +15,7 @@ struct normalise_plan {
 
 enum {
     VECTORS = LINE / LANES,
-    STRETCH = 16, // lines that are summed apart, so that a long sum does not drift
+    STRETCH = 64, // lines that are summed apart, so that a long sum does not drift
 };
 
 typedef vec line[VECTORS];
