@@ -6,8 +6,8 @@ import itertools
 import numpy as np
 import pytest
 import reference_camera
+from guards import guarded
 from support import EMULATED, WIDTHS, assert_same_bits, bits, noise
-from test_memory_safety import guarded
 
 import armkernels as ak
 

@@ -4,36 +4,15 @@ A failure here ends the process with SIGSEGV or SIGBUS. Sanitizers are no substi
 misses NEON's loads and stores.
 """
 
-import ctypes
-import mmap
-
 import numpy as np
 import pytest
 from calls import KERNELS, in_both_layouts
+from guards import copy_into, guarded
 from support import EMULATED, assert_same_bits, bits
 
 SHAPES = [(1, 1, 1, 1), (1, 3, 2, 5), (2, 17, 3, 27)]
 if not EMULATED:
     SHAPES += [(1, 16, 4, 32), (1, 5, 7, 49), (1, 70, 6, 7)]
-
-_libc = ctypes.CDLL(None, use_errno=True)
-_libc.mprotect.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
-
-
-def copy_into(buffer, offset, array):
-    copy = np.ndarray(array.shape, array.dtype, buffer, offset)
-    copy[...] = array
-    return copy
-
-
-def guarded(array, at_end):
-    """Copy an array so that it ends at, or starts after, an unreadable page."""
-    page = mmap.PAGESIZE
-    room = -(-array.nbytes // page) * page
-    buffer = np.frombuffer(mmap.mmap(-1, room + 2 * page), np.uint8)
-    for start in (0, page + room):
-        assert _libc.mprotect(buffer.ctypes.data + start, page, 0) == 0, ctypes.get_errno()
-    return copy_into(buffer, page + (room - array.nbytes if at_end else 0), array)
 
 
 def shifted(array, offset):

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 import reference_camera
+from guards import guarded
 from support import WIDTHS, bits
-from test_memory_safety import guarded
 
 import armkernels as ak
 

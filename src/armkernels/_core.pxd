@@ -5,6 +5,7 @@ cdef extern from "runtime/job.h" nogil:
     enum: LINE_BYTES_ "LINE_BYTES"
     enum: L1_BYTES_ "L1_BYTES"
     enum: WIDE_IMAGE_ "WIDE_IMAGE"
+    enum: MAX_PASS_SPAN_ "MAX_PASS_SPAN"
     enum: MAX_THREADS_ "MAX_THREADS"
     enum: MAX_REACH_ "MAX_REACH"
     enum: MAX_LINKS_ "MAX_LINKS"

@@ -2,31 +2,16 @@
 
 import numpy as np
 import pytest
+from random_cuts import cut_at_random
 from random_graphs import RandomGraph
 from support import EMULATED, add_note, noise
 
 import armkernels as ak
-from armkernels._graph.passes import chaining
 from armkernels._planner import Machine, chains
 from armkernels._planner.geometry import Images, Slide
 from armkernels._planner.problem import Problem
 
 COUNT = 12 if EMULATED else 100
-
-
-def cut_at_random(monkeypatch, seed):
-    """Chain all that can be, in boxes and bands of any size."""
-    rng = np.random.default_rng(seed)
-
-    def split(links, machine):
-        links = links[:8]
-        out = links[-1].problem.output
-        channels = [cut[2] for cut in chains._Model(links, machine).cuts()]
-        rows, columns, band = (int(rng.integers(1, size + 1)) for size in (out.height, out.width, out.height))
-        blocks = chains.ChainBlocks(rows, columns, min(band, rows), channels[-1] if rng.integers(2) else 0)
-        return [(0, len(links), chains.ChainPlan(1, machine.threads, blocks))]
-
-    monkeypatch.setattr(chaining, "split_into_chains", split)
 
 
 @pytest.mark.parametrize("batch", [pytest.param(0, marks=pytest.mark.quick), 1, 2])

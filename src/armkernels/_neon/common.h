@@ -30,9 +30,10 @@
 
 // These have their one home here: the planner reads them through the bridge.
 enum {
-    LINE_BYTES = 64,  // a cache line
-    L1_BYTES = 32768, // the smallest L1 that we serve
-    WIDE_IMAGE = 20,  // pixels: a stencil copies narrower images whole, faster than their pieces start
+    LINE_BYTES = 64,    // a cache line
+    L1_BYTES = 32768,   // the smallest L1 that we serve
+    WIDE_IMAGE = 20,    // pixels: a stencil copies narrower images whole, faster than their pieces start
+    MAX_PASS_SPAN = 32, // pixels along one axis of a pass: a line of channels for one output takes two L1s
     MAX_THREADS = 1024,
     MAX_REACH = 1 << 20, // of a padding, a stride or a dilated kernel
     MAX_LINKS = 8,       // layers in a chain

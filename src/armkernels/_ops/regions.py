@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._checks.arrays import FLOAT32
+from .._checks.arrays import Array
 from .._planner import Machine, Problem
 from .._planner.blocked import READ_WEIGHT
 from .._planner.geometry import Slide, ceil_div
@@ -118,13 +118,22 @@ def _lower_region(
         return
     weight = filters.weight[:, :, y.taps.start : y.taps.stop, x.taps.start : x.taps.stop]
     problem = problem._replace(output=images_of(output), y=y.slide(problem.y), x=x.slide(problem.x))
-    lower_filters(into, filters._replace(weight=weight), epilogue, problem, sites, "direct")
+    lower_filters(into, _with_fewer_taps(filters, weight), epilogue, problem, sites, "direct")
+
+
+def _with_fewer_taps(filters: Filters, weight: Array) -> Filters:
+    """In int8, padding holds the zero point and the bias takes it away, so a dropped tap's share goes too."""
+    if not filters.zero:
+        return filters._replace(weight=weight)
+    dropped = filters.weight.sum((1, 2, 3), np.int32) - weight.sum((1, 2, 3), np.int32)
+    return filters._replace(weight=weight, bias=filters.bias + filters.zero * dropped)
 
 
 def lower_bias_alone(into: Lowering, filters: Filters, epilogue: Epilogue, sites: Sites) -> None:
     """For outputs that no tap reaches: a convolution of an empty image, by zeros."""
     assert sites.input and sites.output
     nothing = sites.input._replace(shape=(sites.input.shape[0], 1, 0, 0))
-    zeros = Filters(frozen(np.zeros((filters.count, 1, 1, 1)), FLOAT32), filters.bias)
+    weight = frozen(np.zeros((filters.count, 1, 1, 1)), filters.weight.dtype)
+    zeros = _with_fewer_taps(filters, weight)._replace(groups=1, output_factors=None, input_factors=None)
     problem = Problem(images_of(nothing), images_of(sites.output), Slide(1), Slide(1))
     lower_filters(into, zeros, epilogue, problem, sites._replace(input=nothing), "direct")

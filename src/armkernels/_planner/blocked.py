@@ -5,18 +5,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core import WIDE_IMAGE
+from .._core import MAX_PASS_SPAN, WIDE_IMAGE
 from .geometry import Images, Slide, ceil_div, round_up
 from .machine import Machine
 from .problem import Blocks, Problem, even_block
 
 PASS_DEPTH = 288  # 3x3 taps of 32 channels: NEON's panel of that depth takes about half of L1
 MAX_PASS_DEPTH = 1024  # for large kernels, whose passes can't be cut by channel alone
-MAX_PASS_SPAN = 32  # pixels along one axis: a line of channels for one output then takes two L1s
 MAX_WINDOW = 32768  # pixels, which the extension's limit on a window's side allows
 MAX_PASS_DILATION = 4  # beyond it, a window for several taps would be mostly gaps
 MAX_BLOCK = 256  # channels or pixels: what a block reads once is then about 1% of its work
 ITEMS_PER_THREAD = 4  # so that big and little cores finish together
+EVEN_ITEMS = 12  # with fewer than this a thread, it pays to look for items that come out even
+UNEVEN = 0.06  # of an item: what is lost to unequal or busy cores, so that more items are slightly better
 PLANAR_WIDTH = 20  # rows this long fill their lanes well enough to beat transposing
 PASS_START = 400  # operations to set up a pass, counted in its assembly
 GEMM_START = 6  # operations to start and store one vector of sums, beside its depth
@@ -95,6 +96,32 @@ def _too_few(items: int, machine: Machine) -> bool:
     return items % machine.threads != 0 and items < ITEMS_PER_THREAD * machine.threads
 
 
+def _most_even(
+    problem: Problem, boxes: list[tuple[int, int]], widths: list[int], passes: int, machine: Machine
+) -> tuple[int, int, int]:
+    """The rows, columns and channels of the items with which the slowest thread finishes soonest."""
+    out, inputs = problem.output, problem.input.channels // problem.groups
+    depth, filters = inputs * problem.y.kernel * problem.x.kernel, out.channels // problem.groups
+    per_vector = depth / machine.depth_unit + GEMM_START * passes
+    per_byte = machine.line_cost / machine.line
+    per_pixel = (
+        inputs * min(problem.y.stride, problem.y.kernel) * min(problem.x.stride, problem.x.kernel) * per_byte
+    )
+    best = []
+    for channels in widths:
+        span = max(channels, filters)
+        blocks = out.samples * ceil_div(out.channels, span) * ceil_div(span, channels)
+        fixed = passes * PASS_START + channels * depth * per_byte
+        each = machine.vectors(channels) * per_vector + per_pixel
+        for rows, columns in boxes:
+            turns = ceil_div(
+                blocks * ceil_div(out.height, rows) * ceil_div(out.width, columns), machine.threads
+            )
+            time = (fixed + each * max(rows * columns, 2)) * (turns + UNEVEN)
+            best.append((time, rows, columns, channels))
+    return min(best)[1:]
+
+
 def plan_direct(problem: Problem, machine: Machine) -> Blocks:
     y, x, out, groups = problem.y, problem.x, problem.output, problem.groups
     inputs, filters = problem.input.channels // groups, out.channels // groups
@@ -105,9 +132,8 @@ def plan_direct(problem: Problem, machine: Machine) -> Blocks:
     x_taps = _pass_taps(x)
     y_taps = _pass_taps(y) if x_taps == x.kernel else 1
     pass_channels = even_block(inputs, PASS_DEPTH * machine.depth_unit // (y_taps * x_taps), machine.line)
-    deepest = (
-        PASS_DEPTH if machine.element == "float16" else MAX_PASS_DEPTH * machine.depth_unit
-    )  # halves drift
+    # Sums of halves drift, so their passes stay short.
+    deepest = PASS_DEPTH if machine.element == "float16" else MAX_PASS_DEPTH * machine.depth_unit
     y_taps = even_block(y_taps, deepest // (x_taps * pass_channels))
 
     if groups > 1 and max(inputs, filters) <= MAX_BLOCK // 2:
@@ -124,19 +150,26 @@ def plan_direct(problem: Problem, machine: Machine) -> Blocks:
     pixels = min(MAX_BLOCK, room // 2 // channels)
     if weights <= room // 2:
         pixels = min(pixels, max(machine.l1 // channels, MAX_BLOCK // 2))
-    while True:
-        rows, columns = _pixel_block(problem, (y_taps, x_taps), pixels, room // window_channels)
-        items = _items(out, rows, columns, channels)
-        if not _too_few(items, machine):
-            break
-        if channels > max(unit, rows * columns):
-            channels = even_block(max(channels, filters), channels - 1, unit)
-        elif rows * columns > 2 * machine.sum_rows:
-            pixels = rows * columns - 1
-        else:
-            break
-
+    window = room // window_channels
+    rows, columns = _pixel_block(problem, (y_taps, x_taps), pixels, window)
     passes = ceil_div(inputs, pass_channels)
+    if machine.threads > 1 and _items(out, rows, columns, channels) < EVEN_ITEMS * machine.threads:
+        splits = range(1, 2 * machine.threads + 1)
+        area, per_image = out.height * out.width, _items(out._replace(samples=1), rows, columns, out.channels)
+        boxes = {
+            _pixel_block(problem, (y_taps, x_taps), min(pixels, ceil_div(area, per_image + i - 1)), window)
+            for i in splits
+        }
+        span = max(channels, filters)
+        widths = {
+            even_block(
+                span, min(channels, round_up(ceil_div(span, ceil_div(span, channels) + i - 1), unit)), unit
+            )
+            for i in splits
+        }
+        rows, columns, channels = _most_even(problem, sorted(boxes), sorted(widths), passes, machine)
+    items = _items(out, rows, columns, channels)
+
     pixel_blocks = _items(out, rows, columns, out.channels)
     products = gemm_cost(problem.pixels / pixel_blocks, filters, pass_channels * y.kernel * x.kernel, machine)
     work = pixel_blocks * groups * products * depth / (pass_channels * y.kernel * x.kernel)

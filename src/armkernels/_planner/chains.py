@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from .._core import LINE_BYTES, MAX_LINKS
-from .blocked import GEMM_START, plan_direct, plan_stencil
+from .blocked import GEMM_START, UNEVEN, plan_direct, plan_stencil
 from .geometry import Images, Slide, ceil_div, round_up
 from .machine import BARRIER, Machine
 from .problem import Blocks, Problem
@@ -22,7 +22,6 @@ FITS = 0.7  # the share of the cache that bands and weights may fill; the model'
 PRIVATE_ROOM = 384 << 10  # bytes a thread: under a large L3, the bands should still fit a Pi 5's L2
 # An image of this share of the cache survives until its reader comes; fitted on the modelled Pi 4.
 STAYS = 0.15
-UNEVEN = 0.06  # the time lost to unequal or busy cores when each thread has just one box
 
 
 class Link(NamedTuple):

@@ -69,12 +69,8 @@ def _is_exact(node: Node) -> bool:
 def _has_half_kernel(node: Node) -> bool:
     operation = node.operation
     if isinstance(operation, Arithmetic):  # a quotient or a square may be a variance on its way
-        risky = (
-            operation.curve == "log"
-            or operation.formula == "divide"
-            or len(set(node.inputs)) < len(node.inputs)
-        )
-        return not risky
+        squares = operation.formula.startswith("multiply") and node.inputs[0] is node.inputs[1]
+        return not (squares or operation.formula == "divide" or operation.curve == "log")
     if isinstance(operation, Pool):
         return operation.kind == "max" or math.prod(operation.kernel) <= _LONGEST_AVERAGE
     return isinstance(operation, Mean | Product | Resize) or _is_exact(node)

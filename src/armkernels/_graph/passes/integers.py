@@ -106,8 +106,10 @@ def _filtering(node: Node, result: Grid) -> Node | None:
 def _average(node: Node, result: Grid) -> Node | None:
     """An average whose windows are all alike is a depthwise convolution by ones."""
     operation, (x,) = node.operation, node.inputs
-    if isinstance(operation, Mean) and operation.axes == (2, 3) and len(x.shape) == 4:
-        operation = Pool(False, "average", (x.shape[2], x.shape[3]), (1, 1), ((0, 0), (0, 0)), False, True)
+    if isinstance(operation, Mean) and operation.axes in ((1, 2), (2, 3)) and len(x.shape) == 4:
+        channels_last = operation.axes == (1, 2)
+        size = Images.of(x.shape, channels_last).size
+        operation = Pool(channels_last, "average", size, (1, 1), ((0, 0), (0, 0)), False, True)
     source = _grid(x)
     if not source or not isinstance(operation, Pool) or operation.kind != "average" or operation.ceil_mode:
         return None
@@ -165,7 +167,7 @@ class _Rules:
         terms = [self.tables[x][1] if x.values is None else x.values.reshape(()) for x in node.inputs]
         if isinstance(operation, Arithmetic):
             self.tables[node] = only, apply(operation, {str(i): term for i, term in enumerate(terms)})
-        elif isinstance(operation, Numpy) and operation.is_pointwise:
+        elif isinstance(operation, Numpy) and (operation.is_pointwise or operation.origin is np.where):
             self.tables[node] = only, np.asarray(operation.function(*terms))
 
     def _quantised(self, node: Node, x: Node, result: Grid) -> Node | None:

@@ -6,6 +6,7 @@
 static const char *check_axis(const struct axis *a, int64_t size, int64_t outputs) {
     REQUIRE(a->kernel >= 1 && a->dilation >= 1 && (int64_t)(a->kernel - 1) * a->dilation <= MAX_REACH);
     REQUIRE(1 <= a->stride && a->stride <= MAX_REACH && 1 <= a->taps && a->taps <= a->kernel);
+    REQUIRE(a->taps <= MAX_PASS_SPAN);
     REQUIRE(is_block(a->block) && a->block <= outputs);
     REQUIRE(fabs((double)a->before) + (double)size + (double)outputs * a->stride <=
             PTRDIFF_MAX - 9.0 * MAX_REACH);

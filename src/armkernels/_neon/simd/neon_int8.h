@@ -103,10 +103,25 @@ INLINE octet octet_round(reals a, reals b, element zero) {
     return vqmovn_s16(vqaddq_s16(saturated(nearest(a), nearest(b)), vdupq_n_s16(zero)));
 }
 
-INLINE void vecs_madd_bytes(vec sums[4], quad a, quad b) {
-    int16x8_t low = vmull_s8(low_bytes(a), low_bytes(b)), high = high_products(a, b);
+INLINE void add_shorts(vec sums[4], int16x8_t low, int16x8_t high) {
     sums[0] = vaddw_s16(sums[0], vget_low_s16(low)), sums[1] = add_high_shorts(sums[1], low);
     sums[2] = vaddw_s16(sums[2], vget_low_s16(high)), sums[3] = add_high_shorts(sums[3], high);
+}
+
+INLINE void vecs_madd_bytes(vec sums[4], quad a, quad b) {
+    add_shorts(sums, vmull_s8(low_bytes(a), low_bytes(b)), high_products(a, b));
+}
+
+// Two products share 16 bits, which overflows only if all four factors are -128.
+INLINE void two_products(int16x8_t out[2], const quad a[2], quad b0, quad b1) {
+    out[0] = vmull_s8(low_bytes(a[0]), low_bytes(b0)), out[1] = high_products(a[0], b0);
+    out[0] = vmlal_s8(out[0], low_bytes(a[1]), low_bytes(b1)), out[1] = add_high_products(out[1], a[1], b1);
+}
+
+INLINE void vecs_madd_two(vec sums[4], const quad a[2], const quad b[2]) {
+    int16x8_t products[2];
+    two_products(products, a, b[0], b[1]);
+    add_shorts(sums, products[0], products[1]);
 }
 
 #ifdef __ARM_FEATURE_DOTPROD
@@ -174,11 +189,10 @@ INLINE dots dots_add(dots sum, quad a, quad b) {
     return (dots){add_short_pairs(sum.low, low), add_short_pairs(sum.high, high)};
 }
 
-// Two products share 16 bits, which overflows only if all four factors are -128.
 INLINE dots dots_add_two(dots sum, const quad a[2], quad b0, quad b1) {
-    int16x8_t low = vmull_s8(low_bytes(a[0]), low_bytes(b0)), high = high_products(a[0], b0);
-    low = vmlal_s8(low, low_bytes(a[1]), low_bytes(b1)), high = add_high_products(high, a[1], b1);
-    return (dots){add_short_pairs(sum.low, low), add_short_pairs(sum.high, high)};
+    int16x8_t products[2];
+    two_products(products, a, b0, b1);
+    return (dots){add_short_pairs(sum.low, products[0]), add_short_pairs(sum.high, products[1])};
 }
 
 #endif

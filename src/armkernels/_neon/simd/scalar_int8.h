@@ -81,6 +81,10 @@ INLINE void vecs_madd_bytes(vec sums[4], quad a, quad b) {
         sums[i] += (vec){p[4 * i], p[4 * i + 1], p[4 * i + 2], p[4 * i + 3]};
 }
 
+INLINE void vecs_madd_two(vec sums[4], const quad a[2], const quad b[2]) {
+    vecs_madd_bytes(sums, a[0], b[0]), vecs_madd_bytes(sums, a[1], b[1]);
+}
+
 INLINE dots dots_from(vec start) { return start; }
 INLINE vec dots_total(dots d) { return d; }
 

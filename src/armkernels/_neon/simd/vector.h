@@ -29,6 +29,7 @@
 //     octet_centre(vecs, p, zero)        eight elements less their zero point
 //     octet_round(a, b, zero)            to the nearest, ties to even, plus the zero point, saturated
 //   vecs_madd_bytes, quad_max          lane by lane, on 16 elements
+//   vecs_madd_two                      two of those products; not for weights of -128
 //   dots                               four columns' running dot products: dots_from, dots_total, and
 //     dots_add(sum, unit_load(a), b)     one unit of depth
 //     dots_add_unit or dots_add_two      DOT_UNITS at a time; if DOTS_NEED_CARE, not for weights of -128

@@ -14,6 +14,9 @@ struct constants {
     struct rescale rescale;
 };
 
+// Instruction sets round NaN differently. As 0, it gives the zero point on all of them.
+INLINE reals without_nan(reals x) { return (reals)((vec)x & (vec)(x == x)); }
+
 // Each step is taken for the whole run, so that the steps don't wait for each other.
 INLINE void run_step(enum formula formula, void *output, const void *a, const element *b,
                      const struct constants *k) {
@@ -36,7 +39,7 @@ INLINE void run_step(enum formula formula, void *output, const void *a, const el
     const reals first = reals_splat(k->factors[0]), second = reals_splat(k->factors[1]);
     UNROLL
     for (int i = 0; i < 2 * OCTETS; i++)
-        x[i] = formula == NARROW     ? x[i] / first
+        x[i] = formula == NARROW     ? without_nan(x[i] / first)
                : formula == WIDEN    ? reals_mul(x[i], first)
                : formula == MULTIPLY ? reals_mul(reals_mul(x[i], y[i]), first)
                                      : reals_add(reals_mul(x[i], first), reals_mul(y[i], second));

@@ -3,32 +3,38 @@
 
 enum { OUTPUTS = REGISTERS / 8, VECTORS = ELEMENTS / LANES }; // their sums take half of the registers
 
-INLINE void weigh(const struct stencil *s, ptrdiff_t first, ptrdiff_t channel, int taps, int outputs) {
+// Where the taps lie, in the weights' order.
+struct taps {
+    ptrdiff_t count, paired, offsets[MAX_PASS_SPAN * MAX_PASS_SPAN];
+};
+
+INLINE void weigh(const struct stencil *s, const struct taps *taps, ptrdiff_t first, ptrdiff_t channel,
+                  int outputs) {
     vec sums[OUTPUTS][VECTORS];
+    const element *inputs[OUTPUTS], *weights = s->weights + channel / ELEMENTS * s->next_weights;
     UNROLL
     for (int i = 0; i < outputs; i++) {
+        inputs[i] = i ? step(inputs[i - 1], s->input_stride) : s->input + first * s->input_stride + channel;
         UNROLL
         for (int v = 0; v < VECTORS; v++)
             sums[i][v] = vec_load(s->bias + channel + v * LANES);
     }
-    const element *line = s->input + first * s->input_stride + channel;
-    const element *weights = s->weights + channel / ELEMENTS * s->next_weights;
-    ptrdiff_t lines = s->lines;
-    const int unrolled = taps ? taps : 1;
-    do {
-        ptrdiff_t t = 0;
-        do {
-            UNROLL
-            for (int u = 0; u < unrolled; u++, t++, weights += ELEMENTS) {
-                const element *p = line + t * s->tap_stride;
-                quad weight = quad_load(weights);
-                UNROLL
-                for (int i = 0; i < outputs; i++, p = step(p, s->input_stride))
-                    vecs_madd_bytes(sums[i], quad_load(p), weight);
-            }
-        } while (!taps && t < s->taps);
-        line += s->line_stride;
-    } while (--lines);
+    const ptrdiff_t *offset = taps->offsets;
+    for (; offset != taps->offsets + taps->paired; offset += 2, weights += 2 * ELEMENTS) {
+        const quad both[2] = {quad_load(weights), quad_load(weights + ELEMENTS)};
+        quad x[OUTPUTS][2];
+        UNROLL
+        for (int i = 0; i < outputs; i++)
+            x[i][0] = quad_load(inputs[i] + offset[0]), x[i][1] = quad_load(inputs[i] + offset[1]);
+        UNROLL
+        for (int i = 0; i < outputs; i++)
+            vecs_madd_two(sums[i], x[i], both);
+    }
+    for (; offset != taps->offsets + taps->count; offset++, weights += ELEMENTS) {
+        UNROLL
+        for (int i = 0; i < outputs; i++)
+            vecs_madd_bytes(sums[i], quad_load(inputs[i] + *offset), quad_load(weights));
+    }
 
     UNROLL
     for (int v = 0; v < VECTORS; v += 2) {
@@ -58,19 +64,25 @@ INLINE void weigh(const struct stencil *s, ptrdiff_t first, ptrdiff_t channel, i
     }
 }
 
-// `taps` is 0 for any number.
-INLINE void weigh_all(const struct stencil s, int taps) {
+static void weigh_all(const struct stencil s) {
+    struct taps taps;
+    taps.count = 0;
+    for (ptrdiff_t l = 0; l < s.lines; l++)
+        for (ptrdiff_t t = 0; t < s.taps; t++)
+            taps.offsets[taps.count++] = l * s.line_stride + t * s.tap_stride;
+    taps.paired = s.rescale.has_lowest ? 0 : taps.count & -2;
     ptrdiff_t first = 0;
     for (; first + OUTPUTS <= s.outputs; first += OUTPUTS)
         for (ptrdiff_t channel = 0; channel < s.width; channel += ELEMENTS)
-            weigh(&s, first, channel, taps, OUTPUTS);
-    for (; first < s.outputs; first++)
-        for (ptrdiff_t channel = 0; channel < s.width; channel += ELEMENTS)
-            weigh(&s, first, channel, taps, 1);
+            weigh(&s, &taps, first, channel, OUTPUTS);
+    // One last full step, which overlaps the one before, costs less than three single outputs.
+    for (ptrdiff_t channel = 0; channel < s.width && first < s.outputs; channel += ELEMENTS)
+        if (first > 0 && s.outputs - first > OUTPUTS / 2)
+            weigh(&s, &taps, s.outputs - OUTPUTS, channel, OUTPUTS);
+        else
+            for (ptrdiff_t i = first; i < s.outputs; i++)
+                weigh(&s, &taps, i, channel, 1);
 }
-
-NOINLINE void weigh_3(const struct stencil *s) { weigh_all(*s, 3); }
-NOINLINE void weigh_any(const struct stencil *s) { weigh_all(*s, 0); }
 
 static void maximum(const struct stencil s) {
     for (ptrdiff_t i = 0; i < s.outputs; i++)
@@ -91,8 +103,9 @@ static void maximum(const struct stencil s) {
 void stencil(const struct stencil *s) {
     assert(s->outputs >= 1 && s->width >= 1 && s->lines >= 1 && s->taps >= 1 && !s->addend && !s->evens);
     assert(s->maximum || (s->weight_tap_stride == ELEMENTS && s->weight_line_stride == s->taps * ELEMENTS));
+    assert(s->lines <= MAX_PASS_SPAN && s->taps <= MAX_PASS_SPAN);
     if (s->maximum)
         maximum(*s);
     else
-        (s->taps == 3 ? weigh_3 : weigh_any)(s);
+        weigh_all(*s);
 }
