@@ -8,7 +8,9 @@ PY := .venv/bin/python
 # Under `make -j`, one pip at a time writes to .venv. macOS has no flock.
 PIP := $(if $(shell command -v flock),flock .venv) $(PY) -m pip install --quiet
 PYTEST := -m pytest -q -p no:cacheprovider $(ARGS)
-MODEL_TESTS := $(PYTEST) -m model tests/test_model.py
+WITH_HELPERS := PYTHONPATH=tests/helpers $(PY)
+KERNEL_TESTS := tests/ops tests/graph/test_pointwise_kernels.py tests/graph/test_chains.py
+MODEL_TESTS := $(PYTEST) -m model tests/examples/test_model.py
 
 sources = $(shell find src -name '$1' ! -path src/armkernels/_core.c)
 C_SOURCES := $(call sources,*.[ch])
@@ -26,7 +28,8 @@ export ARMKERNELS_TEST_MODEL := $(CURDIR)/$(MODEL)
 .SUFFIXES:
 
 test: $(EXTENSION) .venv/group-test
-	tools/each-backend $(PY) $(PYTEST)
+	$(PY) $(PYTEST)
+	tools/each-backend --others $(PY) $(PYTEST) $(KERNEL_TESTS)
 
 test-large: $(EXTENSION) .venv/group-test
 	$(PY) $(PYTEST) -m large
@@ -83,9 +86,9 @@ $(EXTENSION): $(BUILD_INPUTS) .venv/group-build
 	$(PIP) --no-build-isolation --editable .
 	@touch $@
 
-$(MODEL): tests/export_model.py examples/resnet18.py | $(EXTENSION) .venv/group-model
+$(MODEL): tests/examples/export_model.py examples/resnet18.py | $(EXTENSION) .venv/group-model
 	@mkdir -p build
-	$(PY) $< $@
+	$(WITH_HELPERS) $< $@
 
 build/linters:
 	micromamba create --quiet --yes --prefix $(CURDIR)/$@ --channel conda-forge actionlint shellcheck

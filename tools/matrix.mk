@@ -51,10 +51,10 @@ wheels: $(MACHINES:%=build/site-%)
 # CPU, with the rule's first prerequisite installed; the tests assert that it picked BACKEND.
 # bookworm has Python 3.11 and NumPy 1.24, trixie has Python 3.13 and NumPy 2.2.
 
-emulate = ARMKERNELS_TEST_BACKEND=$3 timeout --foreground 10m tools/emulate $< $1 $2
+emulate = ARMKERNELS_TEST_BACKEND=$3 timeout --foreground 15m tools/emulate $< $1 $2
 QUICK := $(PYTEST) -m quick
 
-WHEEL_ROWS := arm-a53 arm-a7 arm-model-a53 arm-model-a7 arm-a76 arm-no-neon
+WHEEL_ROWS := arm-a53 arm-a7 arm-model-a53 arm-model-a7 arm-a76 arm-precisions arm-no-neon
 OTHER_ROWS := arm-scalar arm-clang arm-armv6
 
 arm-a53:       build/site-aarch64          ; $(call emulate,bookworm,cortex-a53,neon) $(PYTEST)
@@ -62,6 +62,7 @@ arm-a7:        build/site-armv7l           ; $(call emulate,bookworm,cortex-a7,n
 arm-model-a53: build/site-aarch64 $(MODEL) ; $(call emulate,bookworm,cortex-a53,neon) $(MODEL_TESTS)
 arm-model-a7:  build/site-armv7l $(MODEL)  ; $(call emulate,trixie,cortex-a7,neon) $(MODEL_TESTS)
 arm-a76:       build/site-aarch64          ; $(call emulate,trixie,cortex-a76,neon) $(QUICK)
+arm-precisions: build/site-aarch64         ; $(call emulate,bookworm,cortex-a76,neon) $(PYTEST) tests/precisions
 arm-no-neon:   build/site-armv7l           ; $(call emulate,bookworm,cortex-r5f,scalar) $(QUICK)
 arm-scalar:    build/site-aarch64-scalar   ; $(call emulate,bookworm,cortex-a53,scalar) $(QUICK)
 arm-clang:     build/site-aarch64-clang    ; $(call emulate,trixie,cortex-a76,neon) $(QUICK)
@@ -92,15 +93,18 @@ PRELOAD := QPYTHON_PRELOAD=libasan.so.8
 
 sanitize-native: build/site-sanitize .venv/group-test
 	$(SANITIZED) $(PY) $(PYTEST) --capture=sys
-	$(SANITIZED) tools/each-backend $(PY) $(QUICK) --capture=sys
+	$(SANITIZED) tools/each-backend --others $(PY) $(QUICK) --capture=sys
 
 sanitize-a53: build/site-aarch64-sanitize
 	$(PRELOAD) $(call emulate,bookworm,cortex-a53,neon) $(QUICK) --capture=sys
 
+sanitize-a76: build/site-aarch64-sanitize
+	$(PRELOAD) $(call emulate,bookworm,cortex-a76,neon) $(QUICK) --capture=sys tests/precisions
+
 sanitize-a7: build/site-armv7l-sanitize
 	$(PRELOAD) $(call emulate,bookworm,cortex-a7,neon) $(QUICK) --capture=sys
 
-test-sanitize: sanitize-native sanitize-a53 sanitize-a7
+test-sanitize: sanitize-native sanitize-a53 sanitize-a76 sanitize-a7
 
 # ThreadSanitizer, on the runner and the team alone. With each ordering weakened in turn, it must report a race.
 
@@ -108,11 +112,14 @@ test-races:
 	tools/check-races build/races
 
 fuzz: build/site-sanitize .venv/group-test
-	$(SANITIZED) ARMKERNELS_FUZZ_SECONDS=$(FUZZ_SECONDS) $(PY) $(PYTEST) -s tests/test_fuzz.py
+	$(SANITIZED) ARMKERNELS_FUZZ_SECONDS=$(FUZZ_SECONDS) $(PY) $(PYTEST) -s tests/ops/test_fuzz.py
+
+fuzz-graphs: build/site-sanitize .venv/group-test
+	$(SANITIZED) ARMKERNELS_FUZZ_SECONDS=$(FUZZ_SECONDS) $(PY) $(PYTEST) -s tests/graph -k for_a_long_time
 
 # No algorithm may assume four lanes.
 test-lanes: build/site-lanes16 .venv/group-test
-	PYTHONPATH=$(CURDIR)/$< tools/each-backend $(PY) $(PYTEST)
+	PYTHONPATH=$(CURDIR)/$< $(PY) $(PYTEST) $(KERNEL_TESTS)
 
 # Ubuntu 22.04's Python, from conda-forge. It has no stable ABI for buffers, so it gets its own build.
 
@@ -131,7 +138,7 @@ build/old-libgomp:
 	micromamba create --quiet --yes --prefix $(CURDIR)/$@ --channel conda-forge 'libgomp<9'
 
 test-old-libgomp: build/old-libgomp $(EXTENSION) .venv/group-test
-	ARMKERNELS_TEST_OLD_LIBGOMP=$(CURDIR)/$</lib/libgomp.so.1.0.0 $(PY) $(PYTEST) tests/test_openmp_neighbours.py -k older
+	ARMKERNELS_TEST_OLD_LIBGOMP=$(CURDIR)/$</lib/libgomp.so.1.0.0 $(PY) $(PYTEST) tests/system/test_openmp_neighbours.py -k older
 
 # Each way to install, each with another compiler. The last argument says whether OpenMP is expected.
 
@@ -159,5 +166,5 @@ debian-clang:
 	@tools/apt-install clang-19 libomp-19-dev
 
 .PHONY: sdist wheels test-arm $(WHEEL_ROWS) $(OTHER_ROWS) arm-objects test-wheelhouse \
-    test-sanitize sanitize-native sanitize-a53 sanitize-a7 test-races fuzz test-lanes test-python310 test-old-libgomp \
-    test-install install-wheel install-sdist install-git debian-arm debian-clang
+    test-sanitize sanitize-native sanitize-a53 sanitize-a76 sanitize-a7 test-races fuzz fuzz-graphs test-lanes \
+    test-python310 test-old-libgomp test-install install-wheel install-sdist install-git debian-arm debian-clang

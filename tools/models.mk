@@ -12,12 +12,12 @@ $(PP_OCR): | .venv/created
 $(ONNX_MODELS)/written: $(ONNX_TESTS)/prepare.py $(ONNX_TESTS)/families.py $(wildcard src/armkernels/_onnx/*.py) \
         $(PP_OCR) $(MODEL) | $(EXTENSION) .venv/group-peers
 	rm -rf $(@D)
-	$(PY) $< $(@D) $(PP_OCR) $(MODEL)
+	$(WITH_HELPERS) $< $(@D) $(PP_OCR) $(MODEL)
 	@touch $@
 
 test-onnx: $(EXTENSION) .venv/group-test $(ONNX_MODELS)/written
 	$(PY) $(PYTEST) $(ONNX_TESTS)
-	tools/each-backend $(PY) $(PYTEST) $(ONNX_TESTS)/test_traps.py $(ONNX_TESTS)/test_prepared.py::test_pickle
+	tools/each-backend --others $(PY) $(PYTEST) $(ONNX_TESTS)/test_traps.py $(ONNX_TESTS)/test_prepared.py::test_pickle
 
 # Debian 12 has onnx 1.12 and NumPy 1.24, and its package is the only one for 32-bit ARM.
 test-onnx-debian: $(EXTENSION) $(ONNX_MODELS)/written
@@ -30,9 +30,12 @@ onnx-a53: build/site-aarch64 $(ONNX_MODELS)/written
 onnx-a7: build/site-armv7l $(ONNX_MODELS)/written
 	$(call emulate,bookworm,cortex-a7,neon) $(PYTEST) $(ONNX_TESTS)/test_prepared.py
 
-test-onnx-arm: onnx-a53 onnx-a7
+onnx-a76: build/site-aarch64 $(ONNX_MODELS)/written
+	$(call emulate,bookworm,cortex-a76,neon) $(PYTEST) $(ONNX_TESTS)/test_prepared.py -k 'float16 or int8'
 
-fuzz-onnx: $(EXTENSION) .venv/group-test .venv/group-peers
-	ARMKERNELS_FUZZ_SECONDS=$(FUZZ_SECONDS) $(PY) $(PYTEST) $(ONNX_TESTS)/test_mutations.py
+test-onnx-arm: onnx-a53 onnx-a7 onnx-a76
 
-.PHONY: test-onnx test-onnx-debian test-onnx-arm onnx-a53 onnx-a7 fuzz-onnx
+fuzz-onnx: build/site-sanitize .venv/group-test .venv/group-peers
+	$(SANITIZED) ARMKERNELS_FUZZ_SECONDS=$(FUZZ_SECONDS) $(PY) $(PYTEST) -s $(ONNX_TESTS)/test_mutations.py
+
+.PHONY: test-onnx test-onnx-debian test-onnx-arm onnx-a53 onnx-a7 onnx-a76 fuzz-onnx

@@ -1,8 +1,9 @@
 """Write real and exported models to a folder, each with what a machine without PyTorch needs to check it.
 
-python tests/onnx_models/prepare.py FOLDER RAPIDOCR_WHEEL RESNET18_NPZ [--full]
+PYTHONPATH=tests/helpers python tests/onnx_models/prepare.py FOLDER RAPIDOCR_WHEEL RESNET18_NPZ [--full]
 
 NAME.onnx is the model, NAME.pkl the loaded network, and NAME.npz has inputs and ONNX Runtime's outputs.
+Two models also get NAME-float16.pkl, and a quantised form in int8/, whose NAME.npz has both forms' outputs.
 `--full` writes only the models, at their published sizes, for timing.
 """
 
@@ -16,6 +17,7 @@ import families
 import numpy as np
 import onnxruntime
 import torch
+from support import ROOT, blocks
 
 import armkernels as ak
 
@@ -67,12 +69,33 @@ def picture(shape):
     return x
 
 
-def write_checks(path, shape):
+def runtime_outputs(path, x):
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 3
-    session, x = onnxruntime.InferenceSession(path, options), picture(shape)
-    np.savez(path.with_suffix(".npz"), *session.run(None, {session.get_inputs()[0].name: x}), x=x)
+    # Without VNNI, its int8 sums on x86 would otherwise saturate.
+    options.add_session_config_entry("session.x64quantprecision", "1")
+    session = onnxruntime.InferenceSession(path, options)
+    return session.run(None, {session.get_inputs()[0].name: x})
+
+
+def write_checks(path, x, outputs):
+    np.savez(path.with_suffix(".npz"), *outputs, x=x)
     path.with_suffix(".pkl").write_bytes(pickle.dumps(ak.load(path)))
+
+
+def write_quantised(source, x):
+    """By the manual's recipe. The samples are shifts of `x`, and not `x` itself."""
+    manual, target = {}, source.parent / "int8" / source.name
+    exec(blocks(ROOT / "docs/precision.md")[0], manual)
+    name = ak.load(source).inputs[0].name
+    target.parent.mkdir(exist_ok=True)
+    manual["quantise"](source, target, [{name: np.roll(x, (i, -i), (2, 3))} for i in (-9, -4, 3, 7)])
+    write_checks(target, x, [*runtime_outputs(source, x), *runtime_outputs(target, x)])
+
+
+def cat(resnet_weights):
+    with np.load(resnet_weights) as stored:
+        return ak.from_image(stored["frame"], mean=(0.485, 0.456, 0.406), std=(0.229, 0.224, 0.225))
 
 
 if __name__ == "__main__":
@@ -84,6 +107,10 @@ if __name__ == "__main__":
     arguments.folder.mkdir(parents=True, exist_ok=True)
     warnings.simplefilter("ignore")  # the exporters' many notices
     torch.set_num_threads(1)
-    for model in write_models(arguments.folder, arguments.wheel, arguments.resnet, arguments.full):
+    for path, shape in write_models(arguments.folder, arguments.wheel, arguments.resnet, arguments.full):
         if not arguments.full:
-            write_checks(*model)
+            write_checks(path, picture(shape), runtime_outputs(path, picture(shape)))
+            if path.stem in ("resnet18", "ppocr_det"):
+                write_quantised(path, cat(arguments.resnet) if path.stem == "resnet18" else picture(shape))
+                halves = ak.load(path, precision="float16")
+                path.with_name(f"{path.stem}-float16.pkl").write_bytes(pickle.dumps(halves))

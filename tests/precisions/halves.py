@@ -51,7 +51,7 @@ def winograd_gain(tile, kernel):
 
 
 def check(function, inputs, expected, bound=0, dtypes=("float16",)):
-    """Assert that each result is within its `bound`, and that the steps have those dtypes. Return the steps."""
+    """Assert that each result is within its `bound`, and the steps' dtypes. Return the steps."""
     network = ak.compile(function, precision="float16")
     plan = network.plan(*inputs)
     try:

@@ -1,5 +1,7 @@
 """Whole networks in float16: what must keep float32's range and steps, and what users are told."""
 
+import itertools
+
 import numpy as np
 import pytest
 import reference
@@ -55,7 +57,7 @@ def test_random_chains_in_random_pieces(batch, monkeypatch, set_threads):
     chained = 0
     for number in range(batch * COUNT, (batch + 1) * COUNT):
         cut_at_random(monkeypatch, number)
-        chained += any("+" in step.algorithm for step in check_random(number, size=17, steps=7, chains=True))
+        chained += any("+" in step.algorithm for step in check_random(number, size=9, steps=16, chains=True))
     assert chained
 
 
@@ -147,7 +149,7 @@ def test_halves_hold_at_most_60_percent_of_the_bytes():
     widths = [3, 32, 64, 64, 128]
     layers = [
         ak.Conv2d(noise(b, a, 3, 3) / a, stride=1 + (a != b), padding=1, activation="relu")
-        for a, b in zip(widths, widths[1:], strict=False)
+        for a, b in itertools.pairwise(widths)
     ]
 
     def function(x):

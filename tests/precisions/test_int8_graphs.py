@@ -94,28 +94,8 @@ def test_padding_holds_the_zero_point():
 @pytest.mark.quick
 @pytest.mark.parametrize("zero", [0, -128, 5])
 def test_quantising_rounds_to_even_and_saturates(zero):
-    x = F(
-        [
-            0.5,
-            1.5,
-            2.5,
-            -2.5,
-            -200,
-            200,
-            4e4,
-            -4e4,
-            5e6,
-            -5e6,
-            -1.3e7,
-            -2e7,
-            3e9,
-            -3e9,
-            3e38,
-            -3e38,
-            np.inf,
-            -np.inf,
-        ]
-    )
+    large = F([4e4, 5e6, 1.3e7, 2e7, 3e9, 3e38, np.inf])
+    x = F([0.5, 1.5, 2.5, -2.5, -200, 200, *large, *-large])
     steps = [0, 2, 2, -2, -200, 200, *(999 * np.sign(x[6:]))]
     y = ak.compile(lambda x: quantise(x, ONE, np.int8(zero)))(x)
     assert y.tolist() == np.clip(np.add(steps, zero), -128, 127).tolist()

@@ -195,3 +195,10 @@ def test_quantising_and_dequantising(size, dtype):
         integers, real = network(guarded(x, at_end), guarded(q.values, at_end))
         assert_same_bits(integers, rounded(x / q.scale, q.zero, dtype))
         assert_same_bits(real, q.real)
+
+
+@quick
+def test_a_dead_filter_with_the_largest_bias():
+    weight = np.ones((3, 16, 3, 3), np.int8) * np.int8([1, 0, -1]).reshape(3, 1, 1, 1)
+    x = tensor(1, 16, 4, 4)
+    check(conv(x, weight, bias=[5, -2_147_269_000, 7], grid=(F(0.01), 0), padding=1))

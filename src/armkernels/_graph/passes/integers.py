@@ -74,8 +74,10 @@ def _with_bias(
     weight, multipliers = filters.weight, unit / result.scale
     steps = np.divide(filters.bias, unit, out=np.zeros(len(unit)), where=filters.bias != 0)
     bias = np.rint(steps) - source.zero * weight.sum((1, 2, 3), np.int64)
-    largest = np.abs(bias) + weight[0].size * 128 * 128
-    if not (largest.max() < 2**31 and np.abs((np.rint(steps) - steps) * multipliers).max() < 0.25):
+    # Quantisers give a dead filter zeros for weights and a bias that just fits, so its own weights count.
+    near = ~(np.abs(bias) + weight[0].size * 128 * 128 < 2**31)
+    largest = np.abs(bias[near]) + 128 * np.abs(weight[near], dtype=np.int16).sum((1, 2, 3), np.int64)
+    if not ((largest < 2**31).all() and np.abs((np.rint(steps) - steps) * multipliers).max() < 0.25):
         return None
     epilogue = Epilogue(
         result.clamp(clamp),

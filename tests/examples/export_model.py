@@ -1,6 +1,6 @@
 """Write ResNet-18's weights and the cropped cat to a file that NumPy alone can read.
 
-python tests/export_model.py OUT.npz
+PYTHONPATH=tests/helpers python tests/examples/export_model.py OUT.npz
 ARMKERNELS_TEST_MODEL=OUT.npz pytest -m model
 """
 

@@ -1,6 +1,7 @@
 """Seeded data, the sizes worth sweeping, and fresh interpreters."""
 
 import os
+import re
 import subprocess
 import sys
 import textwrap
@@ -8,7 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-TESTS = Path(__file__).resolve().parent
+HELPERS = Path(__file__).resolve().parent
+TESTS = HELPERS.parent
 ROOT = TESTS.parent
 EMULATED = os.environ.get("ARMKERNELS_TEST_EMULATED") == "1"
 SANITIZED = "libasan" in os.environ.get("LD_PRELOAD", "")
@@ -70,6 +72,13 @@ def add_note(error, note):
     error.__notes__ = [*getattr(error, "__notes__", []), note]
 
 
+def blocks(page):
+    """Return a page's Python blocks, each after enough blank lines that tracebacks point into the page."""
+    text = page.read_text(encoding="utf-8")
+    found = re.finditer(r"^```python\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+    return ["\n" * text.count("\n", 0, match.start(1)) + match[1] for match in found]
+
+
 def status_bytes(field):
     """Return a size from Linux's account of this process, such as "VmRSS"."""
     return 1024 * int(Path("/proc/self/status").read_text().split(f"{field}:")[1].split()[0])
@@ -77,7 +86,7 @@ def status_bytes(field):
 
 def python(*arguments, **variables):
     """Run a fresh interpreter that can import these modules. A variable set to None is removed."""
-    path = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(TESTS)]))
+    path = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(HELPERS)]))
     env = {k: str(v) for k, v in {**os.environ, "PYTHONPATH": path, **variables}.items() if v is not None}
     command = [sys.executable, *map(str, arguments)]
     return subprocess.run(command, env=env, capture_output=True, text=True, timeout=600, check=False)

@@ -7,18 +7,11 @@ import runpy
 from pathlib import Path
 
 import pytest
-from support import ROOT
+from support import ROOT, blocks
 
 import armkernels as ak
 
 pytestmark = pytest.mark.usefixtures("set_threads")  # an example may change the count
-
-
-def blocks(page):
-    """Return a page's Python blocks, each after enough blank lines that tracebacks point into the page."""
-    text = page.read_text(encoding="utf-8")
-    found = re.finditer(r"^```python\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
-    return ["\n" * text.count("\n", 0, match.start(1)) + match[1] for match in found]
 
 
 def pages():

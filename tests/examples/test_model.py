@@ -21,7 +21,7 @@ def example():
 @pytest.fixture(scope="module")
 def exported():
     path = os.environ.get("ARMKERNELS_TEST_MODEL")
-    assert path, "set ARMKERNELS_TEST_MODEL to a file written by tests/export_model.py"
+    assert path, "set ARMKERNELS_TEST_MODEL to a file written by export_model.py"
     with np.load(path) as file:
         return dict(file)
 
