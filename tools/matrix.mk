@@ -57,7 +57,7 @@ QUICK := $(PYTEST) -m quick
 WHEEL_ROWS := arm-a53 arm-a7 arm-model-a53 arm-model-a7 arm-a76 arm-precisions arm-no-neon
 OTHER_ROWS := arm-scalar arm-clang arm-armv6
 
-arm-a53:       build/site-aarch64          ; $(call emulate,bookworm,cortex-a53,neon) $(PYTEST)
+arm-a53:       build/site-aarch64          ; $(call emulate,bookworm,cortex-a53,neon) $(PYTEST) $(KERNEL_TESTS) tests/precisions tests/system
 arm-a7:        build/site-armv7l           ; $(call emulate,bookworm,cortex-a7,neon) $(PYTEST)
 arm-model-a53: build/site-aarch64 $(MODEL) ; $(call emulate,bookworm,cortex-a53,neon) $(MODEL_TESTS)
 arm-model-a7:  build/site-armv7l $(MODEL)  ; $(call emulate,trixie,cortex-a7,neon) $(MODEL_TESTS)

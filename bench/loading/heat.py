@@ -20,8 +20,6 @@ def main(engine: str, threads: int, path: str, case: str) -> None:
     inputs, answers = Model(case).inputs, Model(case).answers
     before = resident_mb()
     library, import_ms = _timed(lambda: import_module(engine))
-    if engine == "armkernels":
-        import_ms += _timed(lambda: import_module("onnx"))[1]  # `load` would
     network, load_ms = _timed(lambda: _load(engine, library, path, threads))
 
     def call() -> Sequence[Array]:

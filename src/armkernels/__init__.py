@@ -1,15 +1,10 @@
-"""Fast float32 CNN kernels for ARM boards. NumPy arrays go in and come out."""
+"""Fast neural networks and CNN kernels for ARM boards. NumPy arrays go in and come out."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from . import winograd
 from ._ops.conv import Conv2d, conv2d, conv_output_size, needs_im2col
-from ._ops.conv_transpose import ConvTranspose2d
-from ._ops.fitting import image_placement
-from ._ops.frames import from_image
 from ._ops.moves import transpose
-from ._ops.nms import nms
 from ._ops.pad import pad2d
 from ._ops.pooling import avg_pool2d, max_pool2d
 from ._ops.products import Linear, matmul
@@ -20,8 +15,13 @@ from ._runtime import get_num_threads, info, set_num_threads
 from ._weights.folding import fold_batch_norm
 
 if TYPE_CHECKING:
+    from . import winograd
     from ._graph import Network, compile
     from ._onnx import load
+    from ._ops.conv_transpose import ConvTranspose2d
+    from ._ops.fitting import image_placement
+    from ._ops.frames import from_image
+    from ._ops.nms import nms
 
 __version__ = "0.1.0"
 
@@ -55,14 +55,25 @@ __all__ = [
     "winograd",
 ]
 
-# Programs that only call layers start sooner without these. Pickles look for _LoadedNetwork here.
-_LAZY = {"Network": "_graph", "compile": "_graph", "load": "_onnx", "_LoadedNetwork": "_onnx"}
+# Programs that don't use these start sooner without them. Pickles look for _LoadedNetwork here.
+_LAZY = {
+    "ConvTranspose2d": "_ops.conv_transpose",
+    "Network": "_graph",
+    "_LoadedNetwork": "_onnx",
+    "compile": "_graph",
+    "from_image": "_ops.frames",
+    "image_placement": "_ops.fitting",
+    "load": "_onnx",
+    "nms": "_ops.nms",
+    "winograd": "winograd",
+}
 
 
 def __getattr__(name: str) -> Any:
     if name not in _LAZY:
         raise AttributeError(f"module 'armkernels' has no attribute {name!r}")
-    return globals().setdefault(name, getattr(importlib.import_module(f"{__name__}.{_LAZY[name]}"), name))
+    module = importlib.import_module(f"{__name__}.{_LAZY[name]}")
+    return globals().setdefault(name, module if name == _LAZY[name] else getattr(module, name))
 
 
 def __dir__() -> list[str]:

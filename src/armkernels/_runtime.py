@@ -11,8 +11,8 @@ from . import _core
 from ._checks.arguments import integer
 from ._system import Cache, cpu_quota, processor
 
-# Waking a thread takes about as long as moving this much memory does.
-_BYTES_PER_THREAD = 512 * 1024
+# Nobody waits for a thread that is slow to wake, so it need only repay the call that wakes it.
+_BYTES_PER_THREAD = 128 * 1024
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ def test_random_chains_in_random_pieces(batch, monkeypatch, set_threads):
     set_threads(1 + batch)
     chained = 0
     for seed in range(batch * COUNT, (batch + 1) * COUNT):
-        graph = RandomGraph(seed, size=17, steps=7, chains=True)
+        graph = RandomGraph(seed, size=17, steps=12, chains=True)
         cut_at_random(monkeypatch, seed)
         network = ak.compile(graph)
         plan = network.plan(graph.x)

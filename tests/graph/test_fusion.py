@@ -185,6 +185,23 @@ def test_channels_are_split_and_joined_in_place(layout):
     assert operations(check(block, noise(1, 7, 7, 7))) == ["conv2d"] * 5
 
 
+@pytest.mark.parametrize(
+    ("parts", "copies"),
+    [
+        ("a, b, conv(b)", 0),
+        ("conv(b), a[:, :2], a[:, 2:], b", 0),
+        ("b, a", 2),
+        ("a[:, ::2], b", 2),
+        ("a, a", 2),
+    ],
+)
+def test_halves_that_are_joined_again_stay_in_place(parts, copies):
+    widen, conv = ak.Conv2d(noise(12, 7, 1, 1)), ak.Conv2d(noise(6, 6, 1, 1))
+    join = f"a, b = np.split(widen(x), 2, 1); return ak.max_pool2d(np.concatenate([{parts}], 1), 2)"
+    steps = check(procedure_of(join, widen=widen, conv=conv), noise(1, 7, 4, 4))
+    assert operations(steps).count("concatenate") == copies
+
+
 def test_a_squeeze_excite_gate_needs_no_numpy():
     expression = "(y := conv(x)) * sigmoid(point(relu(point(y.mean((1, 2), keepdims=True)))))"
     steps = check(function_of(expression, **names()), images())

@@ -124,3 +124,13 @@ def test_arithmetic_on_nan_and_the_infinities():
     odd = np.float32([np.nan, np.inf, -np.inf, 0, -0.0, 1, -2])
     check_formulas(odd[:, None], odd)
     check_formulas(odd, odd[:, None])
+
+
+@quick
+def test_exp_over_its_whole_range():
+    x = np.float32([*np.linspace(-87, 88.72, 1001), 0, 88.73, 1e30, np.inf, -104, -1e30, -np.inf, np.nan])
+    network = ak.compile(np.exp)
+    assert network.plan(x).steps[0].algorithm != "numpy"
+    with np.errstate(over="ignore"):
+        np.testing.assert_allclose(network(x), np.exp(f64(x)).astype(np.float32), rtol=8 * 2**-24)
+    assert network(x)[1001] == 1

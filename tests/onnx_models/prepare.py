@@ -72,8 +72,8 @@ def picture(shape):
 def runtime_outputs(path, x):
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 3
-    # Without VNNI, its int8 sums on x86 would otherwise saturate.
-    options.add_session_config_entry("session.x64quantprecision", "1")
+    # Its own int8 kernels saturate on x86 without VNNI, so quantised files run by their definition.
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     session = onnxruntime.InferenceSession(path, options)
     return session.run(None, {session.get_inputs()[0].name: x})
 

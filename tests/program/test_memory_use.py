@@ -56,6 +56,22 @@ def test_thousands_of_image_sizes():
     assert growth(setup, step, 2000) < 2 << 20
 
 
+NETWORK = """
+    layers = [conv("NCHW", (1, c, 1, 1), 8, k, padding="same").layer() for c, k in ((3, 3), (8, 1), (8, 3))]
+    network = ak.compile(lambda x: np.sin(layers[2](layers[1](layers[0](ak.from_image(x)))).mean((2, 3))))
+    frame = np.zeros((60, 60, 3), np.uint8)
+    sizes = np.random.default_rng(0).permutation(list(np.ndindex(60, 60))) + 1
+"""
+
+
+def test_100_000_frames_through_a_network():
+    assert growth(NETWORK, "network(frame[:4])", 100_000) < 256 << 10
+
+
+def test_2000_sizes_through_a_network():
+    assert growth(NETWORK, "network(frame[: sizes[i, 0], : sizes[i, 1]])", 2000) < 2 << 20
+
+
 def test_thousands_of_short_lived_threads():
     setup = """
         call = conv("NHWC", (1, 16, 32, 32), 32, 3, algorithm="winograd4")

@@ -136,6 +136,7 @@ print(ak.get_num_threads())
 def test_fork_after_a_threaded_call():
     code = """
 import signal
+from support import EMULATED
 ak.set_num_threads(3)
 layer = call.layer()
 expected = call.run(layer)
@@ -145,7 +146,9 @@ if os.fork() == 0:
     assert_same_bits(call.run(layer), expected)
     os._exit(0)
 print(os.wait()[1])
+assert EMULATED or live_threads() == 1  # the team has left, or Python 3.12 would have warned
 assert_same_bits(call.run(layer), expected)
+assert live_threads() >= 3
 """
     assert run_script(PRELUDE + code) == ["0"]
 

@@ -1,7 +1,6 @@
 """A function, compiled once for each set of input shapes."""
 
 import functools
-import statistics
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple, overload
 
@@ -98,7 +97,7 @@ class Network:
         prepared = self._prepared(inputs, names)
         runs = [self._run(prepared, prepared.program.time, inputs)[1] for _ in range(_PROFILE_RUNS)]
         steps = map(describe, prepared.program.steps, prepared.labels)
-        times = map(statistics.median, zip(*runs, strict=True))
+        times = np.median(runs, axis=0).tolist()
         return Profile(
             TimedStep(**vars(step), seconds=seconds) for step, seconds in zip(steps, times, strict=True)
         )

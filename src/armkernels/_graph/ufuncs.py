@@ -17,10 +17,7 @@ _FORMULAS = {
     getattr(np, name): Arithmetic(name)
     for name in ("add", "subtract", "multiply", "divide", "maximum", "minimum")
 }
-_CURVES: dict[Any, Arithmetic] = {
-    np.tanh: Arithmetic("copy", curve="tanh"),
-    np.log: Arithmetic("copy", curve="log"),
-}
+_CURVES = {getattr(np, name): Arithmetic("copy", curve=name) for name in ("tanh", "log", "exp")}
 _SPELLINGS: dict[Any, Callable[[Any], Any]] = {
     np.negative: lambda x: x * np.float32(-1),
     np.square: lambda x: x * x,

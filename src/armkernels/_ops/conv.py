@@ -67,9 +67,7 @@ class Convolution(Filtering, Sliding):
         )
 
     def can_link(self, problem: Problem, machine: Machine) -> bool:
-        """Bands are too low for Winograd, which is worth more than a chain unless the channels are very
-        few.
-        """
+        """Bands are too low for Winograd, which beats a chain unless the channels are very few."""
         winograd = self.algorithm != "direct" and winograd_tiles(
             problem.y, problem.x, problem.groups, machine.element
         )

@@ -1,5 +1,6 @@
 """Block sizes for direct convolution, the stencils and matrix products."""
 
+import itertools
 import math
 from typing import Any, NamedTuple
 
@@ -23,6 +24,8 @@ PASS_START = 400  # operations to set up a pass, counted in its assembly
 GEMM_START = 6  # operations to start and store one vector of sums, beside its depth
 TRANSPOSE = 3  # operations to transpose four floats
 READ_WEIGHT = 8  # operations to fetch a vector from DRAM: a product with fewer rows waits for that
+FEWEST_SUMS = 6  # that hide a multiply-add's latency
+LOAD = 0.25  # of an operation: loads mostly overlap the arithmetic
 PACK = 2  # operations to copy a vector
 
 
@@ -34,7 +37,7 @@ def gemm_step_cost(height: Any, columns: int, machine: Machine) -> Any:
     whole, rest = divmod(machine.vectors(columns), machine.panel // machine.lanes)
 
     def panel(vectors: int) -> Any:
-        return np.maximum(height * vectors, 6) + 0.25 * (height + vectors)
+        return np.maximum(height * vectors, FEWEST_SUMS) + LOAD * (height + vectors)
 
     return whole * panel(machine.panel // machine.lanes) + (panel(rest) if rest else 0)
 
@@ -96,30 +99,29 @@ def _too_few(items: int, machine: Machine) -> bool:
     return items % machine.threads != 0 and items < ITEMS_PER_THREAD * machine.threads
 
 
-def _most_even(
-    problem: Problem, boxes: list[tuple[int, int]], widths: list[int], passes: int, machine: Machine
-) -> tuple[int, int, int]:
-    """The rows, columns and channels of the items with which the slowest thread finishes soonest."""
-    out, inputs = problem.output, problem.input.channels // problem.groups
-    depth, filters = inputs * problem.y.kernel * problem.x.kernel, out.channels // problem.groups
-    per_vector = depth / machine.depth_unit + GEMM_START * passes
-    per_byte = machine.line_cost / machine.line
-    per_pixel = (
-        inputs * min(problem.y.stride, problem.y.kernel) * min(problem.x.stride, problem.x.kernel) * per_byte
-    )
-    best = []
-    for channels in widths:
-        span = max(channels, filters)
-        blocks = out.samples * ceil_div(out.channels, span) * ceil_div(span, channels)
-        fixed = passes * PASS_START + channels * depth * per_byte
-        each = machine.vectors(channels) * per_vector + per_pixel
-        for rows, columns in boxes:
-            turns = ceil_div(
-                blocks * ceil_div(out.height, rows) * ceil_div(out.width, columns), machine.threads
-            )
-            time = (fixed + each * max(rows * columns, 2)) * (turns + UNEVEN)
-            best.append((time, rows, columns, channels))
-    return min(best)[1:]
+def _time_of_slowest_thread(
+    problem: Problem, box: tuple[int, int], channels: int, passes: int, machine: Machine
+) -> float:
+    """Of a direct convolution whose items are a box of pixels by some channels."""
+    y, x, out = problem.y, problem.x, problem.output
+    inputs, filters = problem.input.channels // problem.groups, out.channels // problem.groups
+    depth, fetch = inputs * y.kernel * x.kernel, machine.line_cost / machine.line
+    per_item = passes * PASS_START + channels * depth * fetch
+    per_pixel = machine.vectors(channels) * (depth / machine.depth_unit + GEMM_START * passes)
+    per_pixel += inputs * min(y.stride, y.kernel) * min(x.stride, x.kernel) * fetch
+    span = max(channels, filters)  # a block is some whole groups, or part of one
+    turns = ceil_div(_items(out, *box, span) * ceil_div(span, channels), machine.threads)
+    return (per_item + per_pixel * max(box[0] * box[1], 2)) * (turns + UNEVEN)
+
+
+def _direct_passes(problem: Problem, machine: Machine) -> tuple[tuple[int, int], int]:
+    """A pass's taps and channels. They fix the weights' order, so they ignore the image and the threads."""
+    inputs, x_taps = problem.input.channels // problem.groups, _pass_taps(problem.x)
+    y_taps = _pass_taps(problem.y) if x_taps == problem.x.kernel else 1
+    channels = even_block(inputs, PASS_DEPTH * machine.depth_unit // (y_taps * x_taps), machine.line)
+    # Sums of halves drift, so their passes stay short.
+    deepest = PASS_DEPTH if machine.element == "float16" else MAX_PASS_DEPTH * machine.depth_unit
+    return (even_block(y_taps, deepest // (x_taps * channels)), x_taps), channels
 
 
 def plan_direct(problem: Problem, machine: Machine) -> Blocks:
@@ -127,14 +129,8 @@ def plan_direct(problem: Problem, machine: Machine) -> Blocks:
     inputs, filters = problem.input.channels // groups, out.channels // groups
     depth = inputs * y.kernel * x.kernel
     machine = machine.for_work(max(problem.pixels, READ_WEIGHT) * groups * machine.vectors(filters) * depth)
-
-    # The passes fix the weights' order, so they don't depend on the image or the threads.
-    x_taps = _pass_taps(x)
-    y_taps = _pass_taps(y) if x_taps == x.kernel else 1
-    pass_channels = even_block(inputs, PASS_DEPTH * machine.depth_unit // (y_taps * x_taps), machine.line)
-    # Sums of halves drift, so their passes stay short.
-    deepest = PASS_DEPTH if machine.element == "float16" else MAX_PASS_DEPTH * machine.depth_unit
-    y_taps = even_block(y_taps, deepest // (x_taps * pass_channels))
+    taps, pass_channels = _direct_passes(problem, machine)
+    passes = ceil_div(inputs, pass_channels)
 
     if groups > 1 and max(inputs, filters) <= MAX_BLOCK // 2:
         unit, most = filters, MAX_BLOCK // 2 // max(inputs, filters) * filters
@@ -142,7 +138,6 @@ def plan_direct(problem: Problem, machine: Machine) -> Blocks:
     else:
         unit = machine.panel
         channels = even_block(filters, MAX_BLOCK, unit)
-    window_channels = (ceil_div(channels, filters) - 1) * inputs + pass_channels
 
     # Weights that stay in the cache cost little to read again, so their blocks can fit L1.
     room = machine.cache_per_thread // 2 // machine.size
@@ -150,36 +145,33 @@ def plan_direct(problem: Problem, machine: Machine) -> Blocks:
     pixels = min(MAX_BLOCK, room // 2 // channels)
     if weights <= room // 2:
         pixels = min(pixels, max(machine.l1 // channels, MAX_BLOCK // 2))
-    window = room // window_channels
-    rows, columns = _pixel_block(problem, (y_taps, x_taps), pixels, window)
-    passes = ceil_div(inputs, pass_channels)
-    if machine.threads > 1 and _items(out, rows, columns, channels) < EVEN_ITEMS * machine.threads:
-        splits = range(1, 2 * machine.threads + 1)
-        area, per_image = out.height * out.width, _items(out._replace(samples=1), rows, columns, out.channels)
-        boxes = {
-            _pixel_block(problem, (y_taps, x_taps), min(pixels, ceil_div(area, per_image + i - 1)), window)
-            for i in splits
-        }
-        span = max(channels, filters)
-        widths = {
-            even_block(
-                span, min(channels, round_up(ceil_div(span, ceil_div(span, channels) + i - 1), unit)), unit
-            )
-            for i in splits
-        }
-        rows, columns, channels = _most_even(problem, sorted(boxes), sorted(widths), passes, machine)
-    items = _items(out, rows, columns, channels)
+    window = room // ((ceil_div(channels, filters) - 1) * inputs + pass_channels)
+    box = _pixel_block(problem, taps, pixels, window)
 
-    pixel_blocks = _items(out, rows, columns, out.channels)
-    products = gemm_cost(problem.pixels / pixel_blocks, filters, pass_channels * y.kernel * x.kernel, machine)
-    work = pixel_blocks * groups * products * depth / (pass_channels * y.kernel * x.kernel)
-    work += pixel_blocks * passes * PASS_START + sum(transpose_cost(problem))
-    work += problem.pixels * y.kernel * groups * machine.vectors(filters) * passes
-    again = 0 if weights <= room else pixel_blocks - 1
-    cost = work * ceil_div(items, machine.threads) / items + machine.memory_cost(
-        weights * machine.size, again * weights * machine.size
-    )
-    return Blocks("direct", machine.threads, cost, rows, columns, (y_taps, x_taps), channels, pass_channels)
+    if machine.threads > 1 and _items(out, *box, channels) < EVEN_ITEMS * machine.threads:
+        area, span = out.height * out.width, max(channels, filters)
+        more = range(2 * machine.threads)  # parts to try, beyond those of the largest blocks
+        boxes_now, widths_now = _items(out._replace(samples=1), *box, out.channels), ceil_div(span, channels)
+        areas = {min(pixels, ceil_div(area, boxes_now + i)) for i in more}
+        limits = {min(channels, round_up(ceil_div(span, widths_now + i), unit)) for i in more}
+        boxes = sorted({_pixel_block(problem, taps, size, window) for size in areas})
+        widths = sorted({even_block(span, limit, unit) for limit in limits})
+        box, channels = min(
+            itertools.product(boxes, widths),
+            key=lambda cut: _time_of_slowest_thread(problem, cut[0], cut[1], passes, machine),
+        )
+
+    items, pixel_blocks = _items(out, *box, channels), _items(out, *box, out.channels)
+    one_pass = gemm_cost(problem.pixels / pixel_blocks, filters, pass_channels * y.kernel * x.kernel, machine)
+    products = pixel_blocks * groups * one_pass * inputs / pass_channels
+    runs = (
+        problem.pixels * y.kernel * groups * machine.vectors(filters) * passes
+    )  # each row of taps starts one
+    work = products + runs + pixel_blocks * passes * PASS_START + sum(transpose_cost(problem))
+    rereads = 0 if weights <= room else pixel_blocks - 1
+    traffic = machine.memory_cost(weights * machine.size, rereads * weights * machine.size)
+    cost = work * ceil_div(items, machine.threads) / items + traffic
+    return Blocks("direct", machine.threads, cost, *box, taps, channels, pass_channels)
 
 
 def plan_stencil(problem: Problem, method: str, machine: Machine) -> Blocks:
@@ -192,9 +184,8 @@ def plan_stencil(problem: Problem, method: str, machine: Machine) -> Blocks:
     if planar:
         rows, columns = _pixel_block(problem, taps, 2 * machine.l1, 2 * machine.l1, machine.lanes)
         channels = even_block(out.channels, machine.l1 // (rows * columns))
-    elif (
-        source.interleaved and source.width >= WIDE_IMAGE
-    ):  # whole pixels, so that memory is read in order; only borders are copied
+    elif source.interleaved and source.width >= WIDE_IMAGE:
+        # Whole pixels, so that memory is read in order; only borders are copied.
         area = min(y.span, MAX_PASS_SPAN) * min(x.span, MAX_PASS_SPAN)
         most = min(4 * MAX_BLOCK, machine.cache_per_thread // machine.size // (2 * area))
         channels = round_up(even_block(out.channels, most, machine.line), machine.line)

@@ -9,7 +9,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from .._core import LINE_BYTES, MAX_LINKS
+from .._core import LINE_BYTES, MAX_LINKS, WIDE_IMAGE
 from .blocked import GEMM_START, UNEVEN, plan_direct, plan_stencil
 from .geometry import Images, Slide, ceil_div, round_up
 from .machine import BARRIER, Machine
@@ -18,6 +18,7 @@ from .problem import Blocks, Problem
 LINK_START = 1200  # operations to cut a link's plan down to a band and start it, counted in its assembly
 STENCIL_STORE = 4  # operations to start, clamp and store one vector of a stencil's outputs
 BORDER_COPY = 3  # operations a vector that an unchained stencil spends on copies with padding
+INTERLEAVE_LINE = 40  # operations to gather a cache line of a first layer's planes into pixels
 FITS = 0.7  # the share of the cache that bands and weights may fill; the model's cliff is at 0.85
 PRIVATE_ROOM = 384 << 10  # bytes a thread: under a large L3, the bands should still fit a Pi 5's L2
 # An image of this share of the cache survives until its reader comes; fitted on the modelled Pi 4.
@@ -85,19 +86,12 @@ class _Model:
         machine, gain = self.machine, 0.0
         for (problem, method), image in zip(self.links[1:], self.images[1:], strict=False):
             size = math.prod(image[:4]) * machine.size
-            gain += machine.memory_cost(
-                0, 2 * max(0.0, size - STAYS * machine.cache * machine.threads / machine.sharers)
-            )
+            stays = STAYS * machine.cache * machine.threads / machine.sharers
+            gain += machine.memory_cost(0, 2 * max(0.0, size - stays))  # written out, and read back
             gain += BARRIER * (machine.threads > 1)
             if method != "direct" and problem.y.before:
-                gain += (
-                    BORDER_COPY
-                    * size
-                    / machine.size
-                    / machine.elements
-                    / machine.threads
-                    * min(1, 20 / image.width)
-                )
+                copied_vectors = size / machine.size / machine.elements * min(1, WIDE_IMAGE / image.width)
+                gain += BORDER_COPY * copied_vectors / machine.threads
         return gain
 
     def cuts(self) -> Iterator[tuple[int, int, int]]:
@@ -141,12 +135,11 @@ class _Model:
         for i, (work, image) in enumerate(zip(self.work, images[1:], strict=True), 1):
             pixels = min(heights[i], image.height) * min(widths[i], image.width)
             box += work * share * pixels / (image.samples * image.height * image.width)
-            kept = heights[i] - rows * steps[i]
+            kept = heights[i] - rows * steps[i]  # rows that move to the top of the buffer after each band
             box += (bands - 1) * max(kept, 0) * row_bytes[i] / machine.size / machine.elements * 2
         if channels:  # each block of channels reads the input again
-            box += (
-                heights[0] * row_bytes[0] / LINE_BYTES * (machine.line_cost if images[0].channels > 4 else 40)
-            )
+            per_line = machine.line_cost if images[0].channels > 4 else INTERLEAVE_LINE
+            box += heights[0] * row_bytes[0] / LINE_BYTES * per_line
         boxes = out.samples * ceil_div(out.height, rows) * ceil_div(out.width, columns) * math.ceil(1 / share)
         turns = ceil_div(boxes, machine.threads)
         time = box * turns * (1 + UNEVEN / turns * (machine.threads > 1))

@@ -15,7 +15,7 @@ BARRIER = 5000  # operations lost when threads wait for each other
 _BOARD_CACHE = Cache(2, 512 * KIB, 4)  # where the system doesn't say: a Pi 3's, the smallest that we serve
 _LARGE_CACHE = 8192 * KIB  # no board has a last cache this large, and few laptops a smaller one
 _DRAM_BYTE_COST = 0.5  # a Pi 4 does 1.8 G operations a second against 4 GB/s, and a Pi 5 4.8 G against 8.4
-_OPERATIONS_PER_THREAD = 150_000  # ten times what it takes to wake one
+_OPERATIONS_PER_THREAD = 40_000  # several times what the call that wakes one takes
 
 
 class Machine(NamedTuple):

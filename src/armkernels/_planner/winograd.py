@@ -157,7 +157,8 @@ class _Model:
             self.panels, np.ceil(self.panels / cuts.together / machine.threads) * cuts.together
         )
         together = self.blocks * (fill / fillers + panels * own_panels / self.panels + 2 * BARRIER)
-        return np.where(cuts.shared, together, apart)
+        slowest: Each = np.where(cuts.shared, together, apart)
+        return slowest
 
     def _missed(self, n_bytes: Each) -> Each:
         """The share of a working set that is gone from the cache when it is needed again."""

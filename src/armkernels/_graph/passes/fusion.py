@@ -9,7 +9,7 @@ from ..._checks.arrays import FLOAT32
 from ..._ops.arithmetic import Arithmetic
 from ..._ops.conv import Convolution
 from ..._ops.filtering import Filtering
-from ..._ops.moves import Reshape, Transpose
+from ..._ops.moves import Concatenate, Reshape, Slice, Transpose
 from ..._ops.pad import Pad
 from ..._ops.products import Dense
 from ..._planner.geometry import Images
@@ -184,8 +184,36 @@ def _move(node: Node) -> Node | None:
     return x
 
 
+def _follows_on(first: Node, second: Node, axis: int) -> Node | None:
+    """Two slices as one, if they were neighbours along `axis`."""
+    a, b = first.operation, second.operation
+    if not (isinstance(a, Slice) and isinstance(b, Slice) and first.inputs == second.inputs):
+        return None
+    left, right = a.ranges[axis], b.ranges[axis]
+    both = range(left.start, left.start + len(left) + len(right))
+    ranges = *a.ranges[:axis], both, *a.ranges[axis + 1 :]
+    if (*b.ranges[:axis], both, *b.ranges[axis + 1 :]) != ranges:
+        return None
+    if (left, right) != (both[: len(left)], both[len(left) :]):
+        return None
+    (whole,), shape = first.inputs, tuple(map(len, ranges))
+    whole.users += 1
+    return whole if shape == whole.shape else Node(Slice(ranges), [whole], shape, whole.dtype, first.name)
+
+
+def _rejoined(node: Node, operation: Concatenate) -> Node | None:
+    """A value that is split and then joined, as in YOLO's blocks, can be written in place as a whole."""
+    parts = [node.inputs[0]]
+    for part in node.inputs[1:]:
+        both = _follows_on(parts[-1], part, operation.axis)
+        parts[-1:] = [both] if both else [parts[-1], part]
+    return node.but(operation, *parts) if len(parts) < len(node.inputs) else None
+
+
 def fuse(node: Node) -> Node | None:
     operation, formula = node.operation, formula_of(node)
+    if isinstance(operation, Concatenate):
+        return _rejoined(node, operation)
     if isinstance(operation, Reshape | Transpose):
         return _move(node)
     if isinstance(operation, Convolution | Dense):

@@ -22,11 +22,11 @@ from ..._ops.resize import Resize
 from ..graph import Graph, Node
 
 HALF = np.dtype(np.float16)
-_LARGEST = (
-    2048  # of a weight or a constant: Winograd's transform multiplies by up to 23, and halves end at 65504
-)
+# Of a weight or a constant: Winograd's transform multiplies by up to 23, and halves end at 65504.
+_LARGEST = 2048
 _SMALLEST = 2.0**-11  # of a layer's largest weight: below this, most of the others would be subnormal
 _LARGEST_LAST_BIAS = 16  # beyond this it is likely a coordinate
+_WIDE_CURVES = "log", "exp"
 _LONGEST_AVERAGE = 64  # taps that are summed in halves
 
 
@@ -51,7 +51,11 @@ def _layer_suits(node: Node, operation: Filtering, is_last: bool, input_is_half:
     small = all(_peak(values) <= _LARGEST for values in (filters.bias, epilogue.slopes, epilogue.shifts))
     constants = all(_fits(x.values) for x in node.inputs)
     return (
-        small and constants and epilogue.curve != "log" and _fits(epilogue.scales) and _fits(filters.values())
+        small
+        and constants
+        and epilogue.curve not in _WIDE_CURVES
+        and _fits(epilogue.scales)
+        and _fits(filters.values())
     )
 
 
@@ -70,7 +74,7 @@ def _has_half_kernel(node: Node) -> bool:
     operation = node.operation
     if isinstance(operation, Arithmetic):  # a quotient or a square may be a variance on its way
         squares = operation.formula.startswith("multiply") and node.inputs[0] is node.inputs[1]
-        return not (squares or operation.formula == "divide" or operation.curve == "log")
+        return not (squares or operation.formula == "divide" or operation.curve in _WIDE_CURVES)
     if isinstance(operation, Pool):
         return operation.kind == "max" or math.prod(operation.kernel) <= _LONGEST_AVERAGE
     return isinstance(operation, Mean | Product | Resize) or _is_exact(node)

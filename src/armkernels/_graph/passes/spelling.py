@@ -18,6 +18,7 @@ from .patterns import close, formula_of
 Polynomial = list[float]  # lowest power first
 
 _DEPTH = 6  # of the arithmetic that is looked through; the tanh form of GELU takes five
+_EXP = Arithmetic("copy", curve="exp")
 _SQRT_2_OVER_PI = math.sqrt(2 / math.pi)
 # Moving a constant beyond this, or its reciprocal, would move where values overflow, vanish or are rounded.
 _MODERATE = 2.0**10
@@ -132,7 +133,7 @@ def _called(node: Node, *functions: object) -> bool:
 def _logistic(node: Node) -> Node | None:
     """n / (a + a * exp(u)) is n / a * sigmoid(-u)."""
     numerator, (power, a, b) = node.inputs[0], _linear(node.inputs[1])
-    if not _called(power, np.exp) or not _is_moderate(a) or not close(a, b):
+    if power.operation != _EXP or not _is_moderate(a) or not close(a, b):
         return None
     base, scale, shift = _linear(power.inputs[0])
     argument = _scaled(base, power, -scale) if shift == 0 else _scaled(power.inputs[0], power, -1)
@@ -166,7 +167,7 @@ def _normalised(node: Node) -> Node | None:
 def _softmax(node: Node) -> Node | None:
     """exp(x - max(x)) / sum(exp(x - max(x)))"""
     powers, total = node.inputs
-    if not (_called(powers, np.exp) and _called(total, np.sum) and total.inputs[0] is powers):
+    if not (powers.operation == _EXP and _called(total, np.sum) and total.inputs[0] is powers):
         return None
     if formula_of(powers.inputs[0]) != "subtract":
         return None

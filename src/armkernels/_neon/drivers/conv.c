@@ -9,7 +9,7 @@ static const char *check_axis(const struct axis *a, int64_t size, int64_t output
     REQUIRE(a->taps <= MAX_PASS_SPAN);
     REQUIRE(is_block(a->block) && a->block <= outputs);
     REQUIRE(fabs((double)a->before) + (double)size + (double)outputs * a->stride <=
-            PTRDIFF_MAX - 9.0 * MAX_REACH);
+            (double)PTRDIFF_MAX - 9.0 * MAX_REACH);
     REQUIRE(a->taps == 1 || (int64_t)(a->block - 1) * a->stride + (a->taps - 1) * a->dilation < MAX_BLOCK);
     return NULL;
 }

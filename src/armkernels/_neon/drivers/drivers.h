@@ -13,7 +13,7 @@ enum {
     // An item of a memory-bound kernel writes about this much: enough to hide the cost of starting
     // it, and little enough that a second pass finds it in L1.
     ITEM_BYTES = L1_BYTES / 2,
-    ITEM_ELEMENTS = ITEM_BYTES / SIZE,
+    ITEM_ELEMENTS = ITEM_BYTES / (int)sizeof(lane), // fewer bytes of int8, whose arithmetic is wider
     TABLE_BYTES = 256,
     MAX_BLOCK = 65536, // of anything that sizes scratch
 };

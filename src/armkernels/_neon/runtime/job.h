@@ -5,9 +5,14 @@
 
 enum border { BORDER_CONSTANT, BORDER_EDGE, BORDER_REFLECT };
 
-// Each has its name here, in the order of the enum, for Python.
-#define CURVE_NAMES "none sigmoid tanh log silu hardswish hardsigmoid prelu gelu gelu_tanh erf table"
-enum curve { NO_CURVE, SIGMOID, TANH, LOG, SILU, HARDSWISH, HARDSIGMOID, PRELU, GELU, GELU_TANH, ERF, TABLE };
+// The floating-point curves, which kernels/floats/curves.h defines. Python gets their names in lower case.
+#define EACH_CURVE(DO)                                                                                       \
+    DO(SIGMOID)                                                                                              \
+    DO(TANH) DO(LOG) DO(EXP) DO(SILU) DO(HARDSWISH) DO(HARDSIGMOID) DO(PRELU) DO(GELU) DO(GELU_TANH) DO(ERF)
+#define AS_MEMBER(name) name,
+#define AS_WORD(name) #name " "
+#define CURVE_NAMES "NONE " EACH_CURVE(AS_WORD) "TABLE"
+enum curve { NO_CURVE, EACH_CURVE(AS_MEMBER) TABLE };
 
 struct clamp {
     bool applies;

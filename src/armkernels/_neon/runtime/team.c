@@ -4,6 +4,7 @@
 // Ordering: the caller writes the phase, then each seat's `unclaimed`. A thread reads the phase only
 // after it has claimed from that counter, and the phase can't end before it reports to `unfinished`.
 // So a thread that was descheduled for many phases sees either nothing to claim, or the current one.
+#define _GNU_SOURCE // for RTLD_DEFAULT
 #include "team.h"
 
 #include <pthread.h>
@@ -12,7 +13,10 @@
 
 #include "simd/spin.h"
 
-enum { CLAIMS_PER_SEAT = 32 }; // at most: a phase's last claims then leave others idle for 3% of it
+enum {
+    CLAIMS_PER_SEAT = 32, // at most: a phase's last claims then leave others idle for 3% of it
+    DISMISSED = -1,       // as a seat's `unclaimed`
+};
 
 struct seat {
     _Alignas(2 * LINE_BYTES) atomic_int unclaimed; // neighbouring lines are prefetched together
@@ -104,34 +108,56 @@ void team_share(const struct task *task, int count) {
 }
 
 #ifdef _OPENMP
+#include <dlfcn.h>
 #include <omp.h>
 
-// A new thread opens a parallel region that never closes, so no caller meets OpenMP's barriers.
-// If OpenMP grants fewer threads, the empty seats' ranges are taken by the others.
-static void *open_region(void *range) {
-    int first = (int)((intptr_t)range >> 16), count = (int)((intptr_t)range & 0xffff);
-#pragma omp parallel num_threads(count) firstprivate(first)
-    for (int seat = first + omp_get_thread_num();;) {
-        wait_until(&seats[seat], &seats[seat].unclaimed, false);
-        take_part(seat);
+static pthread_t opener;
+static int (*end_idle_threads)(int); // omp_pause_resource_all, which a runtime from before 2019 lacks
+
+// A new thread opens a parallel region that lasts as long as the team, so no caller meets OpenMP's
+// barriers. If OpenMP grants fewer threads, the empty seats' ranges are taken by the others.
+static void *open_region(void *workers) {
+#pragma omp parallel num_threads((int)(intptr_t)workers)
+    {
+        int seat = 1 + omp_get_thread_num();
+        if (seat == 1) // all threads exist by now
+            atomic_store(&unfinished, 0), wake(&seats[0]);
+        while (wait_until(&seats[seat], &seats[seat].unclaimed, false), seats[seat].unclaimed != DISMISSED)
+            take_part(seat);
     }
+    if (end_idle_threads)
+        end_idle_threads(1); // omp_pause_soft
     return NULL;
+}
+
+static void dismiss(void) {
+    for (int i = 1; i < team_size; i++)
+        atomic_store(&seats[i].unclaimed, DISMISSED), wake(&seats[i]);
+    if (team_size > 1)
+        pthread_join(opener, NULL);
+    team_size = 1;
+}
+
+// LLVM's runtime registers its fork handlers on first use. Ours need it unlocked, so they must come later.
+static void meet_openmp(void) {
+    omp_get_max_threads();
+    end_idle_threads = (int (*)(int))dlsym(RTLD_DEFAULT, "omp_pause_resource_all");
 }
 
 static void grow(int size) {
     size = (int)min(min(size, MAX_THREADS), omp_get_thread_limit());
     if (size <= team_size)
         return;
-    for (int i = team_size; i < size; i++)
+    dismiss();
+    for (int i = 1; i < size; i++)
         furnish(&seats[i]);
     sigset_t all, old; // the workers leave signals to Python's threads
     sigfillset(&all);
     sigdelset(&all, SIGSEGV), sigdelset(&all, SIGBUS), sigdelset(&all, SIGILL);
     pthread_sigmask(SIG_SETMASK, &all, &old);
-    pthread_t opener;
-    if (pthread_create(&opener, NULL, open_region,
-                       (void *)(intptr_t)(team_size << 16 | (size - team_size))) == 0) {
-        pthread_detach(opener);
+    atomic_store(&unfinished, 1);
+    if (pthread_create(&opener, NULL, open_region, (void *)(intptr_t)(size - 1)) == 0) {
+        wait_until(&seats[0], &unfinished, true);
         team_size = size;
     }
     pthread_sigmask(SIG_SETMASK, &old, NULL);
@@ -144,6 +170,8 @@ int team_usable_cpus(void) { return omp_get_num_procs(); }
 
 #else
 
+static void dismiss(void) {}
+static void meet_openmp(void) {}
 static void grow(int size) { (void)size; }
 bool team_has_openmp(void) { return false; }
 int team_openmp_threads(void) { return 1; }
@@ -162,6 +190,12 @@ int team_borrow(int size) {
 
 void team_return(void) { atomic_store_explicit(&borrowed, false, memory_order_release); }
 
+// Python warns of a fork with threads alive, and QEMU can't start any after one.
+static void before_fork(void) {
+    if (team_borrow(1))
+        dismiss(), team_return();
+}
+
 // Also in a forked child, which inherits no threads, and starts a team of its own when it needs one.
 static void start_alone(void) {
     furnish(&seats[0]);
@@ -171,5 +205,6 @@ static void start_alone(void) {
 
 bool team_init(void) {
     start_alone();
-    return pthread_atfork(NULL, NULL, start_alone) == 0;
+    meet_openmp();
+    return pthread_atfork(before_fork, NULL, start_alone) == 0;
 }

@@ -50,6 +50,14 @@ INLINE quad unit_load(const element *p) {
 
 #ifdef __aarch64__
 
+// Dividing takes over 20 cycles. One fused correction of a product with the reciprocal rounds the same.
+INLINE reals reals_steps(reals x, reals step, reals reciprocal) {
+    reals most = vmulq_n_f32(step, 512); // an infinity would spoil the correction
+    x = vminq_f32(vmaxq_f32(x, vnegq_f32(most)), most);
+    reals guess = vmulq_f32(x, reciprocal);
+    return vfmaq_f32(guess, vfmsq_f32(x, guess, step), reciprocal);
+}
+
 INLINE vec nearest(reals x) { return vcvtnq_s32_f32(x); }
 INLINE int16x8_t saturated(vec a, vec b) { return vqmovn_high_s32(vqmovn_s32(a), b); }
 INLINE int16x8_t high_products(quad a, quad b) { return vmull_high_s8((int8x16_t)a, (int8x16_t)b); }
@@ -81,6 +89,8 @@ INLINE quad quad_look_up(const lookup *table, quad x) {
 #define LOOKS_UP_QUADS
 
 #else
+
+INLINE reals reals_steps(reals x, reals step, reals reciprocal) { return (void)reciprocal, x / step; }
 
 // Adding 1.5 * 2^23 leaves the nearest integer in the low bits; what is too large stays too large.
 INLINE vec nearest(reals x) {

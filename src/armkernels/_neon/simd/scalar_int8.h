@@ -29,6 +29,7 @@ INLINE void reals_store(float *p, reals x) { memcpy(p, &x, sizeof x); }
 INLINE reals reals_splat(float x) { return x - (reals){0}; }
 INLINE reals reals_add(reals a, reals b) { return a + b; }
 INLINE reals reals_mul(reals a, reals b) { return a * b; }
+INLINE reals reals_steps(reals x, reals step, reals reciprocal) { return (void)reciprocal, x / step; }
 
 INLINE void octet_store(element *p, octet x, ptrdiff_t n) { memcpy(p, &x, min(n, 8)); }
 

@@ -26,6 +26,7 @@
 // In int8, `vec` is four int32 sums, and has only its loads, stores, vec_splat and vec_add. Beside it:
 //   reals                              four floats: reals_load, _store, _splat, _add, _mul, vec_to_reals
 //   octet                              eight elements: octet_store, octet_clamp, and
+//     reals_steps(x, step, 1 / step)     x / step, correctly rounded, or else beyond 511 on the same side
 //     octet_centre(vecs, p, zero)        eight elements less their zero point
 //     octet_round(a, b, zero)            to the nearest, ties to even, plus the zero point, saturated
 //   vecs_madd_bytes, quad_max          lane by lane, on 16 elements

@@ -92,6 +92,8 @@ class Operator:
 
 
 def _fits(value: Any, annotation: Any) -> bool:
+    if annotation is Ints:  # most attributes, so it is worth skipping the introspection
+        return isinstance(value, tuple) and all(isinstance(item, int) for item in value)
     origin, arguments = get_origin(annotation), get_args(annotation)
     if origin is Literal:
         return isinstance(value, int | str) and value in arguments

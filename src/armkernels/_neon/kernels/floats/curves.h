@@ -65,6 +65,15 @@ INLINE vec exp_of_negative(vec x) {
     return vec_mul(power, mantissa(rest, 1));
 }
 
+// As a square, so that it overflows and goes subnormal where the true value does.
+INLINE void powers_of_e(vec y[], const vec x[], int count) {
+    vec power[BATCH], rest[BATCH];
+    EACH y[i] = vec_mul(x[i], vec_splat(0.5f));
+    exponentials(power, rest, y, 1, count);
+    EACH y[i] = vec_mul(power[i], mantissa(rest[i], 1));
+    EACH y[i] = vec_mul(y[i], y[i]);
+}
+
 INLINE void sigmoids(vec y[], const vec x[], int count) {
     vec power[BATCH], sum[BATCH];
     exponentials(power, sum, x, -1, count);
@@ -161,8 +170,9 @@ INLINE void evaluate(enum curve curve, vec y[], const vec x[], const vec slopes[
     switch (curve) {
     case SIGMOID: sigmoids(y, x, count); break;
     case TANH: hyperbolic_tangents(y, x, count); break;
-#ifdef ELEMENT_float32
+#ifdef ELEMENT_float32 // halves lack the range
     case LOG: EACH y[i] = logarithm(x[i]); break;
+    case EXP: powers_of_e(y, x, count); break;
 #endif
     case SILU: sigmoids(y, x, count), gate(y, x, count); break;
     case HARDSIGMOID: hard_sigmoids(y, x, count); break;

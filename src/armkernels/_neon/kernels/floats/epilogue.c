@@ -38,18 +38,9 @@ INLINE void bend(enum curve curve, const lane *slopes, struct results r) {
 
 static void apply_curve(const struct job *job, const struct results *results) {
     switch (job->epilogue.curve) {
-    case SIGMOID: bend(SIGMOID, NULL, *results); break;
-    case TANH: bend(TANH, NULL, *results); break;
-#ifdef ELEMENT_float32
-    case LOG: bend(LOG, NULL, *results); break;
-#endif
-    case SILU: bend(SILU, NULL, *results); break;
-    case HARDSWISH: bend(HARDSWISH, NULL, *results); break;
-    case HARDSIGMOID: bend(HARDSIGMOID, NULL, *results); break;
-    case PRELU: bend(PRELU, job->slopes, *results); break;
-    case GELU: bend(GELU, NULL, *results); break;
-    case GELU_TANH: bend(GELU_TANH, NULL, *results); break;
-    case ERF: bend(ERF, NULL, *results); break;
+#define BEND(name)                                                                                           \
+    case name: bend(name, job->slopes, *results); break;
+        EACH_CURVE(BEND)
     default: assert(job->epilogue.curve == NO_CURVE);
     }
 }

@@ -39,7 +39,7 @@ INLINE void run_step(enum formula formula, void *output, const void *a, const el
     const reals first = reals_splat(k->factors[0]), second = reals_splat(k->factors[1]);
     UNROLL
     for (int i = 0; i < 2 * OCTETS; i++)
-        x[i] = formula == NARROW     ? without_nan(x[i] / first)
+        x[i] = formula == NARROW     ? without_nan(reals_steps(x[i], first, second))
                : formula == WIDEN    ? reals_mul(x[i], first)
                : formula == MULTIPLY ? reals_mul(reals_mul(x[i], y[i]), first)
                                      : reals_add(reals_mul(x[i], first), reals_mul(y[i], second));
@@ -99,7 +99,7 @@ void calculate(const struct calculation *c, const struct job *job) {
     const float *given = job->scales;
     struct constants k = {{given[0], given[2]}, {(element)given[1], (element)given[3]}, rescale_of(job, 0)};
     switch (c->formula) {
-    case NARROW: run(NARROW, *c, k); break;
+    case NARROW: k.factors[1] = 1 / k.factors[0], run(NARROW, *c, k); break;
     case WIDEN: run(WIDEN, *c, k); break;
     case ADD: run(ADD, *c, k); break;
     default: assert(c->formula == MULTIPLY), run(MULTIPLY, *c, k);

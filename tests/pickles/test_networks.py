@@ -1,4 +1,4 @@
-"""What a loaded network does without the onnx package. tests/onnx_models has the tests that need it."""
+"""Pickled networks, which need no onnx package. Every later release must load the files beside this one."""
 
 import pickle
 import pickletools
@@ -6,13 +6,14 @@ import runpy
 
 import numpy as np
 import pytest
+import reference
 from support import ROOT, TESTS, run_script
 
 import armkernels as ak
 
 pytestmark = pytest.mark.quick
 
-# onnx_models/graphs.py's `small_detector`, as pickled in format version 1. Every later release must load it.
+# onnx_models/graphs.py's `small_detector`, as pickled in format version 1.
 FIXTURE = TESTS / "pickles/network-1.pkl"
 X = np.cos(np.arange(64, dtype=np.float32) ** 2).reshape(2, 2, 4, 4)
 SCORES = [[0.139402, 0.312832, 0.547766], [0.123317, 0.307188, 0.569494]]  # from ONNX Runtime
@@ -30,6 +31,21 @@ def test_the_first_format_loads():
     assert isinstance(network, ak.Network)
     assert [(i.name, i.shape, i.dtype) for i in network.inputs] == [("x", (None, 2, 4, 4), np.float32)]
     check(network)
+
+
+def test_a_quantised_network_of_the_first_format_loads():
+    """QuantizeLinear, QLinearConv and DequantizeLinear, loaded with precision="float16"."""
+    network = pickle.loads((TESTS / "pickles/quantised-1.pkl").read_bytes())
+    assert (network(X[:1]) * 32).ravel().tolist() == [-9, 79, -8, 32, 8, -3, -3, -10]  # from ONNX Runtime
+    assert network.precision == ak.compile(abs, precision="float16").precision
+
+
+def test_a_compiled_layer_of_the_first_format_loads():
+    network = pickle.loads((TESTS / "pickles/compiled-1.pkl").read_bytes())
+    weight = (np.arange(36) * 7 % 11 - 5).reshape(2, 2, 3, 3) / 8
+    expected = reference.conv2d(X, weight, [0.5, -0.5], activation="relu")
+    np.testing.assert_allclose(network(X), expected, atol=1e-5)  # too few filters for halves
+    assert network.precision == ak.compile(abs, precision="float16").precision
 
 
 @pytest.mark.parametrize("protocol", [2, pickle.HIGHEST_PROTOCOL])
