@@ -3,25 +3,25 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from ._ops.conv import Conv2d, conv2d, conv_output_size, needs_im2col
-from ._ops.moves import transpose
-from ._ops.pad import pad2d
-from ._ops.pooling import avg_pool2d, max_pool2d
-from ._ops.products import Linear, matmul
-from ._ops.reductions import global_avg_pool2d, softmax
-from ._ops.resize import resize2d
-from ._ops.scale_add import expand_bias, scale_add
 from ._runtime import get_num_threads, info, set_num_threads
-from ._weights.folding import fold_batch_norm
 
 if TYPE_CHECKING:
     from . import winograd
     from ._graph import Network, compile
     from ._onnx import load
+    from ._ops.conv import Conv2d, conv2d, conv_output_size, needs_im2col
     from ._ops.conv_transpose import ConvTranspose2d
     from ._ops.fitting import image_placement
     from ._ops.frames import from_image
+    from ._ops.moves import transpose
     from ._ops.nms import nms
+    from ._ops.pad import pad2d
+    from ._ops.pooling import avg_pool2d, max_pool2d
+    from ._ops.products import Linear, matmul
+    from ._ops.reductions import global_avg_pool2d, softmax
+    from ._ops.resize import resize2d
+    from ._ops.scale_add import expand_bias, scale_add
+    from ._weights.folding import fold_batch_norm
 
 __version__ = "0.1.0"
 
@@ -55,18 +55,26 @@ __all__ = [
     "winograd",
 ]
 
-# Programs that don't use these start sooner without them. Pickles look for _LoadedNetwork here.
-_LAZY = {
-    "ConvTranspose2d": "_ops.conv_transpose",
-    "Network": "_graph",
-    "_LoadedNetwork": "_onnx",
-    "compile": "_graph",
-    "from_image": "_ops.frames",
-    "image_placement": "_ops.fitting",
-    "load": "_onnx",
-    "nms": "_ops.nms",
-    "winograd": "winograd",
+# Each module is imported when a program first uses it. Pickles look for _LoadedNetwork here.
+_MODULES = {
+    "winograd": ["winograd"],
+    "_graph": ["Network", "compile"],
+    "_onnx": ["load", "_LoadedNetwork"],
+    "_ops.conv": ["Conv2d", "conv2d", "conv_output_size", "needs_im2col"],
+    "_ops.conv_transpose": ["ConvTranspose2d"],
+    "_ops.fitting": ["image_placement"],
+    "_ops.frames": ["from_image"],
+    "_ops.moves": ["transpose"],
+    "_ops.nms": ["nms"],
+    "_ops.pad": ["pad2d"],
+    "_ops.pooling": ["avg_pool2d", "max_pool2d"],
+    "_ops.products": ["Linear", "matmul"],
+    "_ops.reductions": ["global_avg_pool2d", "softmax"],
+    "_ops.resize": ["resize2d"],
+    "_ops.scale_add": ["expand_bias", "scale_add"],
+    "_weights.folding": ["fold_batch_norm"],
 }
+_LAZY = {name: module for module, names in _MODULES.items() for name in names}
 
 
 def __getattr__(name: str) -> Any:

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 
 from .._checks.arrays import Array, Shape, Symbol, deliver, destination, refuse_overlap
+from .._core import may_overlap
 from .._planner import Machine, this_machine
 from .._program import AnyStep, Order, Program, Recent, View, copy_into, copy_steps
 from .._runtime import get_num_threads
@@ -106,12 +107,6 @@ def _prepare(operation: Operation, arrays: Sequence[Array]) -> Prepared:
     return shape, dtype, program
 
 
-def _readable(operation: Operation, array: Array) -> Array:
-    if array.flags.aligned and operation.reads_any_strides:
-        return array
-    return copy_into(np.empty(array.shape, array.dtype), array)
-
-
 def apply(
     operation: Operation,
     inputs: dict[str, Array],
@@ -122,20 +117,25 @@ def apply(
 
     A layer keeps its own `programs`, so that its packed weights go when it does.
     """
-    key: list[Hashable] = [operation, get_num_threads()]
+    key: tuple[Hashable, ...] = operation, get_num_threads()
     arrays = []
     for array in inputs.values():
         if isinstance(array, Symbol):
             return array.record(operation, list(inputs.values()), out)
         flags = array.flags
-        arrays.append(array if flags.c_contiguous and flags.aligned else _readable(operation, array))
-        key += array.shape, array.dtype, operation.reads_any_strides and arrays[-1].strides
+        if operation.reads_any_strides and flags.aligned:
+            key += (array.strides,)
+        elif not (flags.c_contiguous and flags.aligned):
+            array = copy_into(np.empty(array.shape, array.dtype), array)
+        arrays.append(array)
+        key += array.shape, array.dtype
     if isinstance(out, Symbol):
         return out.record(operation, arrays, out)
-    shape, dtype, program = programs.get(tuple(key)) or programs.put(tuple(key), _prepare(operation, arrays))
+    shape, dtype, program = programs.get(key) or programs.put(key, _prepare(operation, arrays))
     result = destination(out, shape, dtype)
     if out is not None:
         for name, array in inputs.items():
-            refuse_overlap(out, name, array, may_be_out=name in operation.may_overwrite)
+            if may_overlap(out, array):
+                refuse_overlap(out, name, array, may_be_out=name in operation.may_overwrite)
     program.run(program.new_arena() if program.arena_bytes else None, *arrays, result)
-    return deliver(result, out)
+    return result if result is out else deliver(result, out)

@@ -1,5 +1,6 @@
 """Max and average pooling."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -54,12 +55,13 @@ class Pool(Sliding):
 
     def lower(self, into: Lowering, inputs: Sequence[View], output: View) -> None:
         source, result, machine = self.canonical(inputs[0]), self.canonical(output), into.machine(output)
+        # Planes are all pooled alike, so a batch of them is one image, whose many channels fill the lanes.
+        merged = [view.reshape((1, math.prod(view.shape[:2]), *view.shape[2:])) for view in (source, result)]
+        if merged[0] and merged[1]:
+            source, result = merged[0], merged[1]
         problem = self.problem(images_of(source), images_of(result))
-        into.add(
-            self.step(
-                problem, plan_stencil(problem, self.kind, machine), Sites(source, None, result), machine
-            )
-        )
+        blocks = plan_stencil(problem, self.kind, machine)
+        into.add(self.step(problem, blocks, Sites(source, None, result), machine))
 
 
 def max_pool2d(

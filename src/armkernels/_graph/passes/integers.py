@@ -73,12 +73,14 @@ def _with_bias(
     """`unit` is what one step of each filter's sum stands for. None if a sum could leave int32."""
     weight, multipliers = filters.weight, unit / result.scale
     steps = np.divide(filters.bias, unit, out=np.zeros(len(unit)), where=filters.bias != 0)
-    bias = np.rint(steps) - source.zero * weight.sum((1, 2, 3), np.int64)
-    # Quantisers give a dead filter zeros for weights and a bias that just fits, so its own weights count.
-    near = ~(np.abs(bias) + weight[0].size * 128 * 128 < 2**31)
-    largest = np.abs(bias[near]) + 128 * np.abs(weight[near], dtype=np.int16).sum((1, 2, 3), np.int64)
-    if not ((largest < 2**31).all() and np.abs((np.rint(steps) - steps) * multipliers).max() < 0.25):
+    # Quantisers give a dead filter the largest bias that int32 holds. It must leave room for the sum.
+    room = np.full(len(unit), 2.0**31 - 1 - 256 * 128 * weight[0].size)
+    near = np.abs(steps) > room
+    room[near] = 2.0**31 - 1 - 256 * np.abs(weight[near], dtype=np.int16).sum((1, 2, 3), np.int64)
+    whole = np.clip(np.rint(steps), -room, room)
+    if not (room.min() >= 0 and np.abs((whole - steps) * multipliers).max() < 0.25):
         return None
+    bias = whole - source.zero * weight.sum((1, 2, 3), np.int64)
     epilogue = Epilogue(
         result.clamp(clamp),
         scales=multipliers.astype(FLOAT32),

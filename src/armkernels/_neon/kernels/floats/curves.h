@@ -146,7 +146,7 @@ INLINE vec error_function(vec x, vec tail) {
 }
 
 INLINE void normal_distributions(vec y[], const vec x[], int count) {
-    vec scaled[BATCH];
+    vec scaled[BATCH] = {0};
     EACH scaled[i] = vec_mul(x[i], vec_splat(M_SQRT1_2));
     error_tails(y, scaled, count);
     EACH y[i] = vec_mul(y[i], vec_splat(0.5f));
@@ -156,7 +156,7 @@ INLINE void normal_distributions(vec y[], const vec x[], int count) {
 // (1 + tanh(u)) / 2 is sigmoid(2u).
 INLINE void tanh_distributions(vec y[], const vec x[], int count) {
     const float slope = M_2_SQRTPI * M_SQRT2;
-    vec u[BATCH];
+    vec u[BATCH] = {0};
     EACH u[i] = vec_mul(x[i], vec_madd(vec_splat(slope), vec_mul(x[i], x[i]), vec_splat(slope * 0.044715f)));
     sigmoids(y, u, count);
 }
