@@ -14,7 +14,7 @@ jobs:
     name: ${{ matrix.targets }} (${{ matrix.image }}, ${{ matrix.runner }})
     runs-on: ${{ matrix.runner }}
     container: ${{ matrix.image }}
-    timeout-minutes: 30
+    timeout-minutes: 45
     strategy:
       fail-fast: false
       matrix:
