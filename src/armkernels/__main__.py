@@ -99,7 +99,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     try:
         profile(options.model, options.shape, options.threads, options.precision, options.input)
-    except (ImportError, MemoryError, OSError, ValueError) as error:
+    except (ImportError, MemoryError, OSError, TypeError, ValueError) as error:
         profiler.exit(2, f"{profiler.prog}: {error}\n")
     return 0
 

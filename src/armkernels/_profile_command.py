@@ -43,8 +43,9 @@ def profile(
     weights, activations = plan.weight_bytes / 1e6, plan.activation_bytes / 1e6
     print(f"memory  {weights:.1f} MB of weights, {activations:.1f} MB of activations")
     print(f"start   {1000 * loading:.0f} ms to load, {1000 * first_frame:.0f} ms for the first frame")
+    dtypes = " and ".join(sorted({step.dtype.name for step in plan.steps if step.algorithm != "numpy"}))
     print(
-        f"speed   {1000 * frame:.2f} ms a frame, {1 / frame:.1f} frames a second, in {network.precision} "
+        f"speed   {1000 * frame:.2f} ms a frame, {1 / frame:.1f} frames a second, in {dtypes or 'NumPy'} "
         f"on {ak.info().backend} with {count} thread{'s' * (count > 1)}"
     )
     if precision == "float16":
@@ -99,9 +100,10 @@ def _parse_shapes(options: Sequence[str], names: list[str]) -> dict[str, tuple[i
 def _example(info: TensorInfo, shape: tuple[int, ...] | None) -> Array:
     if shape is None:
         if info.shape is None or None in info.shape[1:]:
+            example = [size or (224 if axis else 1) for axis, size in enumerate(info.shape or (1, 3, 0, 0))]
             raise ValueError(
                 f"input {quoted(info.name)} has the shape {shape_text(info.shape)}; "
-                "choose its free sizes, as in --shape 1,3,224,224"
+                f"choose its free sizes, as in --shape {','.join(map(str, example))}"
             )
         shape = tuple(size or 1 for size in info.shape)
     x = np.ones(check_size(shape), info.dtype)  # a valid size, count or index, if it is an integer

@@ -121,6 +121,8 @@ def test_a_spelling_is_one_step(expression, operation, odd):
         "x * np.clip(3 - x, 0, 6), x * np.clip(x + 3, 1, 6)",
         "1 / (2 + np.exp(-x)), 1 / (1 - np.exp(-x)), 1 / (0 * np.exp(x) + 0), k / (1 + np.exp(3 * x + 1))",
         "np.log(sigmoid(x * 10))",
+        "(e := np.exp(np.clip(x, 0, 0.6) + 88)) / (1 + e)",
+        "(np.clip(x, 10.1, 10.101) - np.float32(10.1)) * 1e6",
         "(e := np.exp(x - x.max(1, keepdims=True))) / e.sum(2, keepdims=True)",
         "(e := np.exp(x - x.max(1, keepdims=True))) / e.sum(1, keepdims=True, initial=1)",
         "(x - x.mean(1, keepdims=True)) / np.sqrt(x.var(2, keepdims=True) + 1)",

@@ -6,6 +6,7 @@ import pickle
 import pstats
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from copy import copy as shallow_copy
 
 import numpy as np
 import pytest
@@ -43,6 +44,26 @@ class Scaler:
     @ak.compile(precision="float32")
     def scale(self, x):
         return x * self.factor
+
+
+class Shifted(Scaler):
+    def scale(self, x):
+        return super().scale(x) + 100
+
+
+class CompiledAgain(Scaler):
+    @ak.compile
+    def scale(self, x):
+        return super().scale(x) + 100
+
+
+def test_a_compiled_method_can_be_overridden_and_its_object_copied():
+    x = np.ones(1, np.float32)
+    for scaler in Shifted(2), CompiledAgain(2):
+        assert [scaler.scale(x).item() for _ in range(2)] == [102, 102]
+        twin = shallow_copy(scaler)
+        twin.factor = 3
+        assert (twin.scale(x).item(), scaler.scale(x).item()) == (103, 102)
 
 
 @quick

@@ -111,6 +111,8 @@ if __name__ == "__main__":
         if not arguments.full:
             write_checks(path, picture(shape), runtime_outputs(path, picture(shape)))
             if path.stem in ("resnet18", "ppocr_det"):
-                write_quantised(path, cat(arguments.resnet) if path.stem == "resnet18" else picture(shape))
+                x = cat(arguments.resnet) if path.stem == "resnet18" else picture(shape)
+                write_quantised(path, x)
+                np.save(path.with_suffix(".npy"), x)  # for bench.halves
                 halves = ak.load(path, precision="float16")
                 path.with_name(f"{path.stem}-float16.pkl").write_bytes(pickle.dumps(halves))

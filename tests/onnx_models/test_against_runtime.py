@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import pytest
 from graphs import declared, floats, ints, model, node, runtime_outputs
-from support import noise
+from support import bits, noise
 
 import armkernels as ak
 
@@ -202,3 +202,47 @@ def check_node_by_node(proto, x):
         assert (result.shape, result.dtype) == (wanted.shape, wanted.dtype)
         step = 1 if wanted.dtype == np.uint8 else 1e-5
         np.testing.assert_allclose(result.astype(float), wanted, rtol=0, atol=step, err_msg=each.op_type)
+
+
+def operations(nodes, x, **weights):
+    """Of the steps that are no plain moves. The results are checked too."""
+    compare(nodes, x, **weights)
+    steps = ak.load(model(nodes, {"x": x}, **weights)).plan(x).steps
+    return [(s.operation, s.dtype.name) for s in steps if s.algorithm not in ("transpose", "copy")]
+
+
+def test_1d_convolutions_take_their_epilogues():
+    nodes = [
+        node("Conv", "x w b", "c", pads=[1, 1]),
+        node("BatchNormalization", "c v b b v", "n"),
+        node("PRelu", "n slopes", "p"),
+        node("Conv", "p w", "d", pads=[1, 1]),
+        node("Add", "p d", "sum"),
+        node("Relu", "sum"),
+    ]
+    weights = {"w": noise(4, 4, 3), "b": noise(4), "v": np.abs(noise(4)), "slopes": noise(4, 1)}
+    assert operations(nodes, noise(2, 4, 9), **weights) == [("conv2d", "float32")] * 2
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8])
+def test_bytes_stay_in_integer_kernels(dtype):
+    nodes = [node("MaxPool", "x", "p", kernel_shape=[2, 2]), node("Resize", "p - scales")]
+    found = operations(nodes, bits(1, 5, 4, 6, dtype=dtype), scales=floats(1, 1, 2, 2))
+    assert [step for step in found if step[0] != "lookup"] == [("pool2d", "int8"), ("resize2d", "int8")]
+
+
+def test_a_quantised_1d_convolution_runs_in_integers():
+    weights = {
+        "w": bits(5, 4, 3, dtype=np.int8),
+        "one": np.float32(1),
+        "zero": np.int8(0),
+        "s": np.float32(256),
+    }
+    nodes = [
+        node("DequantizeLinear", "x one zero", "real"),
+        node("DequantizeLinear", "w one zero", "filters"),
+        node("Conv", "real filters", "c"),
+        node("Relu", "c", "r"),
+        node("QuantizeLinear", "r s zero"),
+    ]
+    assert operations(nodes, bits(2, 4, 9, dtype=np.int8), **weights) == [("conv2d", "int8")]

@@ -9,6 +9,8 @@ import pytest
 from calls import Call
 from support import TESTS, assert_same_bits, noise
 
+import armkernels as ak
+
 
 def ramp(*shape):
     """Return values that are the same on every machine."""
@@ -127,3 +129,12 @@ def test_no_state_that_loads_can_crash_a_call(call):
         else:
             assert np.isfinite(y).all()
     assert refused > 0
+
+
+def test_a_layer_copies_weights_that_were_unpickled():
+    """NumPy makes those writable views of `bytes`."""
+    weight, x = pickle.loads(pickle.dumps(np.ones((40, 40), np.float32), 4)), np.ones(40, np.float32)
+    first = ak.Linear(weight)
+    assert first(x)[0] == 40
+    weight *= 2
+    assert (first(x)[0], ak.Linear(weight)(x)[0]) == (40, 80)

@@ -169,16 +169,18 @@ class Network:
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         """As a method's decorator, it gives each object a network of its own."""
-        name = vars(self).get("_attribute")
-        if instance is None or name is None:
+        key = vars(self).get("_key")
+        if instance is None or key is None:
             return self
-        return vars(instance).setdefault(
-            name, Network(self._function.__get__(instance, owner), self._precision)
-        )
+        network = vars(instance).get(key)
+        # A copy of an object starts with the original's network.
+        if network is None or getattr(network._function, "__self__", None) is not instance:
+            network = vars(instance)[key] = Network(self._function.__get__(instance, owner), self._precision)
+        return network
 
     def __set_name__(self, owner: type, name: str) -> None:
         if getattr(self._function, "__qualname__", "") == f"{owner.__qualname__}.{name}":
-            self._attribute = name
+            self._key = f"_network of {owner.__qualname__}.{name}"  # `name` would hide a subclass's method
 
     def __reduce__(self) -> Any:
         """A decorated function's name now stands for the network, so that is pickled by name too."""

@@ -39,17 +39,22 @@ def _gather(names: list[str], arrays: Sequence[Any], named: Mapping[str, Any]) -
 def _checked(info: TensorInfo, value: Any) -> Array:
     x = value if type(value) is np.ndarray or is_traced(value) else _array(info, value)
     if x.dtype != info.dtype:
-        frames = ", or from_image for a camera's frame" if x.dtype == np.uint8 and x.ndim > 1 else ""
-        raise TypeError(
-            f"input {quoted(info.name)} must be {info.dtype}, got {x.dtype}; "
-            f"use .astype('{info.dtype}'){frames}"
-        )
+        raise TypeError(f"input {quoted(info.name)} must be {info.dtype}, got {x.dtype}{_cast(x, info)}")
     if info.shape is not None and x.shape != info.shape and not _fits(x.shape, info.shape):
         raise ValueError(
             f"input {quoted(info.name)} must have shape {shape_text(info.shape)}, "
             f"got {x.shape}{_advice(x.shape, info.shape)}"
         )
     return x
+
+
+def _cast(x: Array, info: TensorInfo) -> str:
+    if x.dtype.kind not in "biuf":
+        return ""
+    if x.dtype.kind == "f" and info.dtype == np.uint8:
+        return "; it takes pixels from 0 to 255, such as frame[None], and not from_image's scaled ones"
+    frames = ", or from_image for a camera's frame" if x.dtype == np.uint8 and x.ndim > 1 else ""
+    return f"; use .astype('{info.dtype}'){frames}"
 
 
 def _array(info: TensorInfo, value: Any) -> Array:

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from .._weights.frozen import frozen_bytes
+
 Array: TypeAlias = NDArray[Any]
 
 OLDEST_OPSET, NEWEST_OPSET = 7, 29
@@ -73,10 +75,7 @@ def check_size(shape: Iterable[int]) -> tuple[int, ...]:
 
 def frozen(array: Array) -> Array:
     """The array as a view of `bytes`, which layers keep without making a copy."""
-    owner: Any = array
-    while isinstance(owner, np.ndarray):
-        owner = owner.base
-    if isinstance(owner, bytes) and len(owner) == array.nbytes and array.flags.c_contiguous:
+    if array.flags.c_contiguous and frozen_bytes(array) == array.nbytes > 0:
         return array
     return np.frombuffer(array.tobytes(), array.dtype).reshape(array.shape)
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .._checks.pickles import restoring
 from .model import Array, Model, Node, TensorInfo, check_size
 from .operators import node_problems
 from .problems import Problems
@@ -39,20 +40,8 @@ def to_state(model: Model, precision: str) -> dict[str, Any]:
 
 def from_state(state: dict[str, Any]) -> tuple[Model, str]:
     """The model, and the precision that was asked for."""
-    version = state.get("version") if isinstance(state, dict) else None
-    if type(version) is int and version > _FORMAT_VERSION:
-        raise ValueError(
-            f"this pickled Network has format version {version}, and this release reads up to "
-            f"{_FORMAT_VERSION}; upgrade armkernels"
-        )
-    try:
-        if version != _FORMAT_VERSION:
-            raise ValueError(f"its format version is {version!r}")
-        if state["checksum"] != _checksum(state["graph"], state["data"]):
-            raise ValueError("its checksum does not match")
+    with restoring("Network", state, _FORMAT_VERSION, lambda s: _checksum(s["graph"], s["data"])):
         model = _model(state["graph"], state["data"])
-    except (LookupError, TypeError, ValueError) as error:
-        raise ValueError(f"this pickled Network is damaged: {error!r}") from None
 
     problems = Problems()  # a later release may have written it, with operators that this one lacks
     for node in model.nodes:

@@ -129,14 +129,17 @@ def arithmetic_step(formula: str, views: Sequence[View], element: np.dtype[Any],
     return Step("arithmetic", plan, operands, threads_for(cost * output.nbytes), element.name)
 
 
+def leak(x: Any, slopes: Floats) -> Floats:
+    """PReLU, with slopes that broadcast to `x`."""
+    result: Floats = apply(Arithmetic("leak"), {"x": x, "slopes": slopes})
+    return result
+
+
 def activate(x: Any, spec: ActivationSpec) -> Floats:
     """An activation of any rank. Beside the public ones there are "gelu", "gelu_tanh" and "erf"."""
     epilogue = Epilogue(curve=spec) if spec in ("gelu", "gelu_tanh", "erf") else parse_activation(spec, 1)
-    inputs = {"x": floats(np.asarray(x) if isinstance(x, np.generic) else x, "x")}
+    x = floats(np.asarray(x) if isinstance(x, np.generic) else x, "x")
     if epilogue.slopes is not None:
-        inputs["slope"] = epilogue.slopes.reshape(())
-    operation = (
-        Arithmetic("leak") if "slope" in inputs else Arithmetic("copy", epilogue.clamp, epilogue.curve)
-    )
-    result: Floats = apply(operation, inputs)
+        return leak(x, epilogue.slopes.reshape(()))
+    result: Floats = apply(Arithmetic("copy", epilogue.clamp, epilogue.curve), {"x": x})
     return result

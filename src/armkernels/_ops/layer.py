@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from .._checks.arguments import integers, show
 from .._checks.arrays import FLOAT32, Floats, Shape, floats, per_channel, reals
+from .._checks.pickles import restoring
 from .._planner.geometry import Images
 from .._program import Recent, Step, View
 from .._weights.frozen import frozen
@@ -96,27 +97,13 @@ class Layer:
         return state | {"checksum": _checksum(state)} | ({"attributes": attributes} if attributes else {})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        name = type(self).__name__
-        version = state.get("version") if isinstance(state, dict) else None
-        if type(version) is int and version > _FORMAT_VERSION:
-            raise ValueError(
-                f"this pickled {name} has format version {version}, and this release reads up to "
-                f"{_FORMAT_VERSION}; upgrade armkernels"
-            )
-        try:
-            if version != _FORMAT_VERSION:
-                raise ValueError(f"its format version is {show(version)}")
-            if state["checksum"] != _checksum(state):
-                raise ValueError("its checksum does not match")
+        with restoring(type(self).__name__, state, _FORMAT_VERSION, _checksum):
             weight = np.frombuffer(state["weight"], "<f4").reshape(state["shape"])
             bias = None if state["bias"] is None else np.frombuffer(state["bias"], "<f4")
-            ours: Any = next(
-                cls for cls in type(self).__mro__ if Layer in cls.__bases__
-            )  # not a user's subclass
+            # Not a user's subclass, whose constructor may take other arguments.
+            ours: Any = next(cls for cls in type(self).__mro__ if Layer in cls.__bases__)
             ours.__init__(self, weight, bias, **state["arguments"])
             vars(self).update(state.get("attributes", {}))
-        except (KeyError, TypeError, ValueError) as error:
-            raise ValueError(f"this pickled {name} is damaged: {error!r}") from None
 
 
 def _checksum(state: dict[str, Any]) -> int:

@@ -26,6 +26,7 @@ EXPANDED_VECTORS = (64, 128, 256)
 PANELS_TOGETHER = (1, 2, 4)
 FITS, THRASHES = 0.85, 1.2  # working sets, as shares of the cache; from the modelled Pi 4's traffic
 FITS_TOGETHER = 0.75  # a margin, not a measurement: threads drift apart, and all of them wait for a miss
+REFETCHED = 0.6  # of the weights of a pass that overflows L1; fitted on the modelled Pi 4
 CALL = 100  # operations to start one GEMM
 HANDOVER = 6  # reads that it costs to pass a written byte between private caches; fitted on a Zen 5
 
@@ -138,13 +139,10 @@ class _Model:
         panels += self.expands * (self.channels * machine.vectors(self.columns) * self.filter_cost)
         # Between L1 and the cache: the weights, points for each panel, and products out and back. If a
         # pass's plain and transformed weights overflow L1, both come again for each row of points.
-        overflows = (
-            cuts.expanded * (self.plain_bytes / self.channels / self.panels + self.product_bytes / self.side)
-            > L1_BYTES / 2
-        )
-        moved = (
-            self.weight_bytes + overflows * (self.side * self.plain_bytes + 2 * self.transformed_bytes) / 2
-        )
+        per_channel = self.plain_bytes / self.channels / self.panels + self.product_bytes / self.side
+        overflows = cuts.expanded * per_channel > L1_BYTES / 2
+        refetched = REFETCHED * (self.side * self.plain_bytes + 2 * self.transformed_bytes)
+        moved = self.weight_bytes + overflows * refetched
         moved += tiles * (
             self.point_bytes * (self.panels + 1) + self.product_bytes * self.panels * (passes + 1)
         )

@@ -11,11 +11,13 @@ _SAMPLES = 61  # values that tell most arrays of one shape apart
 _snapshots: weakref.WeakValueDictionary[Any, Array] = weakref.WeakValueDictionary()
 
 
-def _is_frozen(array: Array) -> bool:
+def frozen_bytes(array: Array) -> int:
+    """The size of the `bytes` that the array is a view of; 0 if someone could change its values."""
     owner: Any = array
     while isinstance(owner.base, np.ndarray):
         owner = owner.base
-    return isinstance(owner.base, bytes)
+    # NumPy unpickles large arrays as writable views of `bytes`.
+    return len(owner.base) if isinstance(owner.base, bytes) and not owner.flags.writeable else 0
 
 
 def frozen(array: Array, dtype: np.dtype[Any]) -> Array:
@@ -24,7 +26,7 @@ def frozen(array: Array, dtype: np.dtype[Any]) -> Array:
     A function that is traced again makes its layers again. Finding the same snapshot lets them share
     their packed forms.
     """
-    if array.dtype == dtype and array.flags.aligned and _is_frozen(array):
+    if array.dtype == dtype and array.flags.aligned and frozen_bytes(array):
         return array
     array = array.astype(dtype, copy=False)
     key = array.shape, dtype, array.flat[:: array.size // _SAMPLES + 1].tobytes()

@@ -1,4 +1,4 @@
-"""Rewrites of a graph. Each keeps every output, within the accuracy bounds, for all values."""
+"""Rewrites of a graph. Each keeps every output within the accuracy bounds, unless a value had overflowed."""
 
 from collections.abc import Callable
 from typing import NamedTuple

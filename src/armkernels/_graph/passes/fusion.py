@@ -104,7 +104,7 @@ def _affine_into_affine(node: Node, affine: Affine) -> Node | None:
         node.shape, default=1
     ):
         return None
-    if np.abs(before.shifts).max() > _SMALL_SHIFT:
+    if np.abs(before.shifts * np.maximum(np.abs(affine.scales), 1)).max() > _SMALL_SHIFT:
         return None
     scales, shifts = before.scales * affine.scales, before.shifts * affine.scales + affine.shifts
     if not is_tame(scales):
@@ -177,11 +177,38 @@ def _move(node: Node) -> Node | None:
         operation, x = Transpose(tuple(x.operation.axes[axis] for axis in operation.axes)), x.inputs[0]
         if operation.axes != tuple(range(len(x.shape))):
             return node.but(operation, x)
+    elif (
+        isinstance(operation, Reshape)
+        and isinstance(x.operation, Reshape)
+        and x.inputs[0].shape == node.shape
+    ):
+        x = x.inputs[0]
     elif isinstance(operation, Transpose) or x.shape != node.shape:
         return None
     if x is not node.inputs[0]:
-        x.users += 1  # the first transpose may live on
+        x.users += 1  # the first move may live on
     return x
+
+
+def _before_squeezing(node: Node, operation: Arithmetic) -> Node | None:
+    """A 1-D convolution is a 2-D one and then a reshape, which must not keep its epilogue away."""
+    for x in node.inputs:
+        if not isinstance(x.operation, Reshape) or x.users > 1 or x.shape != node.shape:
+            continue
+        (source,) = x.inputs
+        if not isinstance(source.operation, Filtering) or source.shape != (*x.shape[:-1], 1, *x.shape[-1:]):
+            continue
+        terms = [source if term is x else _as_row(term) for term in node.inputs]
+        if fused := fuse(source.but(operation, *terms)):
+            return x.but(x.operation, fused)
+    return None
+
+
+def _as_row(node: Node) -> Node:
+    shape = *node.shape[:-1], 1, *node.shape[-1:]
+    if node.values is not None:
+        return Node.constant(node.values.reshape(shape))
+    return Node(Reshape(shape), [node], shape, node.dtype, node.name)
 
 
 def _follows_on(first: Node, second: Node, axis: int) -> Node | None:
@@ -222,6 +249,8 @@ def fuse(node: Node) -> Node | None:
         return _input_affine(node, node.operation) or node
     if not isinstance(operation, Arithmetic) or node.dtype != FLOAT32:
         return None
+    if moved := _before_squeezing(node, operation):
+        return moved
     if operation.formula == "copy":
         return _activation(node, operation)
     if formula == "leak":

@@ -22,7 +22,7 @@ from ..._ops.resize import Resize
 from ..graph import Graph, Node
 
 HALF = np.dtype(np.float16)
-# Of a weight or a constant: Winograd's transform multiplies by up to 23, and halves end at 65504.
+# Of a weight or a constant: Winograd multiplies weights by up to 23, and halves end at 65504.
 _LARGEST = 2048
 _SMALLEST = 2.0**-11  # of a layer's largest weight: below this, most of the others would be subnormal
 _LARGEST_LAST_BIAS = 16  # beyond this it is likely a coordinate

@@ -11,7 +11,7 @@ from ..._checks.arrays import FLOAT32, Array
 from ..._ops.arithmetic import Arithmetic
 from ..._ops.conv import Convolution
 from ..._ops.fallback import Numpy
-from ..._ops.moves import Concatenate, Rearrangement
+from ..._ops.moves import Concatenate, Rearrangement, Reshape
 from ..._ops.operation import Operation, apply
 from ..._ops.pad import Pad
 from ..._ops.pooling import Pool
@@ -183,6 +183,11 @@ class _Rules:
             return _looked_up(node, root, result.quantise(values).tobytes())
         if isinstance(operation, Concatenate) and any(map(_grid, x.inputs)):
             return _integers(x, operation, *(_regridded(part, result) for part in x.inputs))
+        if isinstance(operation, Reshape) and isinstance(
+            x.inputs[0].operation, Convolution | Pool
+        ):  # a 1-D one
+            rows = self._quantised(x.inputs[0], x.inputs[0], result)
+            return rows and _integers(x, operation, rows)
         if isinstance(operation, Convolution | Dense):
             return _filtering(x, result)
         if isinstance(operation, Pool | Mean):

@@ -13,7 +13,7 @@ from ..._ops.fallback import Numpy
 from ..._ops.reductions import Mean, Normalise
 from ..._weights.epilogue import OPEN
 from ..graph import Node
-from .patterns import close, formula_of
+from .patterns import close, formula_of, is_tame
 
 Polynomial = list[float]  # lowest power first
 
@@ -140,7 +140,9 @@ def _logistic(node: Node) -> Node | None:
     sigmoid = _scaled(power.but(Arithmetic("copy", curve="sigmoid"), argument), power, 1 / a)
     if numerator.number == 1 and sigmoid.shape == node.shape:
         return sigmoid
-    return _gated(node, numerator, sigmoid) or node.but(Arithmetic("multiply"), numerator, sigmoid)
+    if numerator.values is None:  # any other could be as large as the power, where the sigmoid gives 0
+        return _gated(node, numerator, sigmoid)
+    return node.but(Arithmetic("multiply"), numerator, sigmoid) if is_tame(numerator.values) else None
 
 
 def _centred(node: Node) -> tuple[Node, tuple[int, ...]] | None:

@@ -4,7 +4,7 @@
 // Ordering: the caller writes the phase, then each seat's `unclaimed`. A thread reads the phase only
 // after it has claimed from that counter, and the phase can't end before it reports to `unfinished`.
 // So a thread that was descheduled for many phases sees either nothing to claim, or the current one.
-#define _GNU_SOURCE // for RTLD_DEFAULT
+#define _GNU_SOURCE // for RTLD_DEFAULT and CPU sets
 #include "team.h"
 
 #include <pthread.h>
@@ -110,13 +110,28 @@ void team_share(const struct task *task, int count) {
 #ifdef _OPENMP
 #include <dlfcn.h>
 #include <omp.h>
+#include <sched.h>
+#include <unistd.h>
 
 static pthread_t opener;
 static int (*end_idle_threads)(int); // omp_pause_resource_all, which a runtime from before 2019 lacks
 
+// The caller that starts the team may be pinned to one core, as a camera's thread often is.
+static void use_main_threads_cpus_too(void) {
+#ifdef __linux__
+    cpu_set_t own, mains;
+    if (sched_getaffinity(0, sizeof own, &own) == 0 &&
+        sched_getaffinity(getpid(), sizeof mains, &mains) == 0) {
+        CPU_OR(&own, &own, &mains);
+        sched_setaffinity(0, sizeof own, &own);
+    }
+#endif
+}
+
 // A new thread opens a parallel region that lasts as long as the team, so no caller meets OpenMP's
 // barriers. If OpenMP grants fewer threads, the empty seats' ranges are taken by the others.
 static void *open_region(void *workers) {
+    use_main_threads_cpus_too();
 #pragma omp parallel num_threads((int)(intptr_t)workers)
     {
         int seat = 1 + omp_get_thread_num();

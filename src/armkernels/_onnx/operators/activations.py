@@ -9,7 +9,7 @@ import numpy as np
 import armkernels as ak
 
 from ..._graph import is_traced
-from ..._ops import activate
+from ..._ops import activate, leak
 from ..model import Array
 from .common import axis_of, cast, fits_into, in_float32, like
 from .steps import numpy_step
@@ -43,11 +43,7 @@ def leaky_relu(x: Tensor, *, alpha: float = 0.01) -> Tensor:
 def prelu(x: Tensor, slope: Tensor) -> Tensor:
     fits_into(slope, x.shape)
     if x.dtype == np.float32 and not is_traced(slope):
-        sizes = (1,) * (x.ndim - slope.ndim) + slope.shape
-        if slope.size == 1:
-            return activate(x, ("leaky_relu", slope.item()))
-        if x.ndim in (2, 4) and sizes[1] == slope.size:
-            return ak.scale_add(x, activation=("prelu", slope.ravel()))
+        return leak(x, cast(slope, np.float32))
     return relu(x) + np.minimum(x, like(x, 0)) * slope
 
 

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable
 import numpy as np
 from numpy.typing import DTypeLike
 
+from ..._graph import is_traced
+from ..._ops import quantised
 from ..model import Array
 from .table import Ints, Tensor
 
@@ -59,6 +61,14 @@ def cast(x: Tensor, dtype: DTypeLike) -> Tensor:
 def in_float32(function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
     """Apply a kernel, which has float32 only, to a tensor of any type."""
     return cast(function(cast(x, np.float32)), x.dtype)
+
+
+def picking(function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
+    """`in_float32` for a kernel that only picks among values, spelled so that bytes stay integers."""
+    grid = quantised.grid_of(np.float32(1), None, x.dtype)
+    if not (grid and is_traced(x) and x.size):
+        return in_float32(function, x)
+    return quantised.quantise(function(quantised.dequantise(x, grid)), grid, x.dtype)
 
 
 def same_dtype(first: Tensor, *others: Tensor) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 import armkernels as ak
 
 from ..model import Array, check_size
-from .common import checked_indices, in_float32, ints, like
+from .common import checked_indices, in_float32, ints, like, picking
 from .steps import numpy_step
 from .table import Flag, Ints, Known, Tensor, operator
 from .windows import AutoPad, Window, as_images
@@ -141,8 +141,9 @@ def _has_kernel(window: Window) -> bool:
 
 def _by_kernel(pool: Tensor, x: Tensor, window: Window, **options: int) -> Tensor:
     kernel, strides, _, padding = window.in_2d()
+    converting = picking if pool is ak.max_pool2d else in_float32
     pool = functools.partial(pool, kernel_size=kernel, stride=strides, padding=padding, **options)
-    return as_images(functools.partial(in_float32, pool), x)
+    return as_images(functools.partial(converting, pool), x)
 
 
 def _overhanging(window: Window, x: Tensor, ceil: bool) -> Window:

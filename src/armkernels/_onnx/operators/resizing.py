@@ -9,7 +9,7 @@ import numpy as np
 import armkernels as ak
 
 from ..model import Array, check_size
-from .common import along, axes_of, ints
+from .common import along, axes_of, ints, picking
 from .interpolation import Axis, Rounding, Transform, interpolate
 from .steps import numpy_step
 from .table import Flag, Ints, Known, Tensor, operator
@@ -45,7 +45,10 @@ def resize(
     mode: Literal["nearest", "linear", "cubic"] = "nearest",
     nearest_mode: Rounding = "round_prefer_floor",
 ) -> Tensor:
-    """Has kernels for images where it equals `resize2d`; otherwise it runs in NumPy."""
+    """Has kernels for images where it equals `resize2d`; otherwise it runs in NumPy.
+
+    Interpolated integers are rounded, as in ONNX's reference; ONNX Runtime truncates them.
+    """
     axes = axes_of(axes or range(x.ndim), x.ndim)
     lengths, factors = _targets([x.shape[axis] for axis in axes], scales, sizes, keep_aspect_ratio_policy)
     crops = coordinate_transformation_mode == "tf_crop_and_resize"
@@ -62,7 +65,8 @@ def resize(
         return x
 
     smooths = bool(antialias) and mode != "nearest" and min(factors) < 1
-    if x.dtype == np.float32 and mode != "cubic" and not (crops or smooths):
+    has_kernel = x.dtype == np.float32 or (x.dtype in (np.int8, np.uint8) and mode == "nearest")
+    if has_kernel and mode != "cubic" and not (crops or smooths):
         y = _by_kernel(x, shape, changes, mode, nearest_mode)
         if y is not None:
             return y
@@ -103,7 +107,7 @@ def _by_kernel(x: Tensor, shape: Ints, changes: dict[int, Axis], mode: str, roun
             np.array_equal(c.nearest(rounding).indices[0], _kernel_picks(c)) for c in changes.values()
         ):
             return None
-        kernel = ak.resize2d
+        kernel = _nearest
     else:
         for transform in "half_pixel", "align_corners":
             if all(change.samples_like(transform) for change in changes.values()):
@@ -119,6 +123,10 @@ def _by_kernel(x: Tensor, shape: Ints, changes: dict[int, Axis], mode: str, roun
     if x.ndim == 3 and changes.keys() == {2}:
         return kernel(x.reshape((*x.shape[:2], 1, x.shape[2])), (1, shape[2])).reshape(shape)
     return None
+
+
+def _nearest(x: Tensor, size: Ints) -> Tensor:
+    return picking(functools.partial(ak.resize2d, size=size), x)
 
 
 def _kernel_picks(change: Axis) -> Array:

@@ -183,6 +183,7 @@ INLINE void evaluate(enum curve curve, vec y[], const vec x[], const vec slopes[
         error_tails(y, x, count);
         EACH y[i] = error_function(x[i], y[i]);
         break;
-    default: EACH y[i] = vec_if_less(x[i], vec_splat(0), vec_mul(x[i], slopes[i]), x[i]);
+    case PRELU: EACH y[i] = vec_if_less(x[i], vec_splat(0), vec_mul(x[i], slopes[i]), x[i]); break;
+    default: EACH y[i] = vec_splat(NAN); // not built for this element type
     }
 }

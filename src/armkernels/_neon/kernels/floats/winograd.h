@@ -35,7 +35,7 @@ struct output_tiles {
 };
 
 // Together the transforms give the convolution times a constant, which the caller takes out of
-// the weights beforehand. _weights/variants.py has it.
+// the weights beforehand. _planner/variants.py has it.
 struct variant {
     ptrdiff_t tile, kernel;
     void (*input)(const struct input_tiles *);
