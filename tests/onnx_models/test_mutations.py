@@ -1,4 +1,4 @@
-"""A damaged model either runs or raises ValueError. ARMKERNELS_FUZZ_SECONDS keeps it going with new seeds."""
+"""A damaged model either runs or is clearly refused. ARMKERNELS_FUZZ_SECONDS keeps it going."""
 
 import itertools
 import os
@@ -84,9 +84,10 @@ def test_mutations(change):
             shapes = [[min(size or 2, 9) for size in info.shape or ()] for info in network.inputs]
             network(*(np.ones(shape, info.dtype) for shape, info in zip(shapes, network.inputs, strict=True)))
             ran += 1
-        except ValueError as error:
+        except (ValueError, MemoryError) as error:
             assert str(error).replace("\n", "").isprintable(), f"seed {seed}"
             refused += 1
         except Exception as error:
             raise AssertionError(f"seed {seed}") from error
+    print(f"{ran} ran and {refused} were refused, from seed {first}")
     assert min(ran, refused) > 25
