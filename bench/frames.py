@@ -5,14 +5,17 @@ For a modelled board: python -m bench.armcost --threads 1 --path SITE --path OPE
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 import armkernels as ak
 from bench import meter
+
+cv2: Any = find_spec("cv2") and import_module("cv2")  # PyPI has none for 32-bit ARM
 
 HEIGHT, WIDTH, SIDE, BARS = 720, 1280, 320, 114
 SHAPES = {
@@ -65,7 +68,7 @@ def frame_cases() -> Iterator[Case]:
             frame = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
             format, out = kind if kind in YUV else None, np.empty((1, 3, SIDE, SIDE), np.float32)
             ours = partial(ak.from_image, frame, format=format, size=SIDE, fit=fit, fill=BARS, out=out)
-            ways = opencv_ways(frame, kind, fit)
+            ways = opencv_ways(frame, kind, fit) if cv2 else {}
             for way in ways.values():
                 np.testing.assert_allclose(way(), ours(), rtol=0, atol=2 / 255)
             yield f"{kind} {fit}", ours, ways
@@ -87,9 +90,10 @@ def nms_cases() -> Iterator[Case]:
 
 def main() -> None:
     ak.set_num_threads(1)
-    cv2.setNumThreads(1)
-    for name, ours, ways in (*frame_cases(), *nms_cases()):
-        if meter.MODELLED:
+    if cv2:
+        cv2.setNumThreads(1)
+    for name, ours, ways in (*frame_cases(), *(nms_cases() if cv2 else ())):
+        if meter.MODELLED or not ways:
             for who, call in {"armkernels": ours, **ways}.items():
                 meter.measure(f"{name}: {who}", call)
         else:

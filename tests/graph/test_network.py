@@ -28,7 +28,7 @@ class Block:
 
     def __call__(self, x):
         self.traces += 1
-        return np.sin(np.maximum(self.conv(self.conv(x)) + x, 0))
+        return np.cosh(np.maximum(self.conv(self.conv(x)) + x, 0))
 
 
 @ak.compile
@@ -200,7 +200,7 @@ def test_a_plan_runs_nothing_and_serves_the_first_call(packs):
     assert [(s.operation, s.algorithm) for s in plan.steps if s.algorithm != "transpose"] == [
         ("conv2d", "direct"),
         ("conv2d", "direct"),
-        ("sin", "numpy"),
+        ("cosh", "numpy"),
     ]
     line = Block.__call__.__code__.co_firstlineno + 2
     assert {(s.name, s.dtype.name, s.output_shape) for s in plan.steps} == {

@@ -5,7 +5,6 @@ The pickles need only NumPy, so they also run under emulation.
 
 import os
 import pickle
-import re
 from pathlib import Path
 
 import numpy as np
@@ -82,7 +81,8 @@ def in_float16(name):
 
 def test_float16_resnet_gives_the_same_five_classes():
     network, (_, x, exact, _) = in_float16("resnet18"), quantised("resnet18")
-    assert np.argsort(-network(x)[0])[:5].tolist() == np.argsort(-exact[0])[:5].tolist()
+    ours, wanted = (np.argsort(-scores[0])[:5] for scores in (network(x), exact))
+    assert ours[0] == 285 and set(ours) == set(wanted)  # the third and fourth are nearly tied
     half, single = network.plan(x), pickle.loads((FOLDER / "resnet18.pkl").read_bytes()).plan(x)
     assert half.weight_bytes <= 0.6 * single.weight_bytes
     assert half.activation_bytes <= 0.6 * single.activation_bytes
@@ -91,14 +91,14 @@ def test_float16_resnet_gives_the_same_five_classes():
 def test_float16_profile_says_whether_it_is_safe(tmp_path, monkeypatch, capsys):
     halves, (_, x, _, _) = in_float16("ppocr_det"), quantised("ppocr_det")
     networks = {"float16": halves, "float32": pickle.loads((FOLDER / "ppocr_det.pkl").read_bytes())}
-    monkeypatch.setattr(
-        ak, "load", lambda _, precision="float32": networks[precision]
-    )  # there is no onnx here
+    monkeypatch.setattr(ak, "load", lambda _, precision="float32": networks[precision])  # QEMU has no onnx
+    x = x[..., 16:48, :32]
     reports = []
     for factor in 1, 1e5:
-        np.save(tmp_path / "x.npy", x[..., 16:48, :32] * factor)
+        np.save(tmp_path / "x.npy", x * factor)
         main(["profile", "model", "--precision", "float16", "--input", str(tmp_path / "x.npy")])
         reports.append(capsys.readouterr().out)
     assert "no step overflowed" in reports[0]
-    assert float(re.search(r"([\d.]+)% of its largest value", reports[0])[1]) < 5
+    exact = networks["float32"](x)
+    assert f"{np.abs(halves(x) - exact).max() / exact.max():.2%} of its largest value" in reports[0]
     assert "first overflowed in p2o.Conv.0" in reports[1]
