@@ -162,7 +162,8 @@ if os.fork() == 0:
     assert_same_bits(call.run(layer), expected)
     os._exit(0)
 print(os.wait()[1])
-assert EMULATED or live_threads() == 1  # the team has left, or Python 3.12 would have warned
+if not EMULATED and "libgomp" in open("/proc/self/maps").read():  # LLVM's runtime keeps its idle threads
+    assert live_threads() == 1  # the team has left, or Python 3.12 would have warned
 assert_same_bits(call.run(layer), expected)
 assert live_threads() >= 3
 """
