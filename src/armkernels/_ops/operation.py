@@ -7,7 +7,6 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 
 from .._checks.arrays import Array, Shape, Symbol, deliver, destination, refuse_overlap
-from .._core import may_overlap
 from .._planner import Machine, this_machine
 from .._program import AnyStep, Order, Program, Recent, View, copy_into, copy_steps
 from .._runtime import get_num_threads
@@ -135,7 +134,6 @@ def apply(
     result = destination(out, shape, dtype)
     if out is not None:
         for name, array in inputs.items():
-            if may_overlap(out, array):
-                refuse_overlap(out, name, array, may_be_out=name in operation.may_overwrite)
+            refuse_overlap(out, name, array, may_be_out=name in operation.may_overwrite)
     program.run(program.new_arena() if program.arena_bytes else None, *arrays, result)
-    return result if result is out else deliver(result, out)
+    return deliver(result, out)

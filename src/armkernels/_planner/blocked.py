@@ -164,9 +164,7 @@ def plan_direct(problem: Problem, machine: Machine) -> Blocks:
     items, pixel_blocks = _items(out, *box, channels), _items(out, *box, out.channels)
     one_pass = gemm_cost(problem.pixels / pixel_blocks, filters, pass_channels * y.kernel * x.kernel, machine)
     products = pixel_blocks * groups * one_pass * inputs / pass_channels
-    runs = (
-        problem.pixels * y.kernel * groups * machine.vectors(filters) * passes
-    )  # each row of taps starts one
+    runs = problem.pixels * y.kernel * groups * machine.vectors(filters) * passes  # one for each row of taps
     work = products + runs + pixel_blocks * passes * PASS_START + sum(transpose_cost(problem))
     rereads = 0 if weights <= room else pixel_blocks - 1
     traffic = machine.memory_cost(weights * machine.size, rereads * weights * machine.size)

@@ -183,9 +183,8 @@ class _Rules:
             return _looked_up(node, root, result.quantise(values).tobytes())
         if isinstance(operation, Concatenate) and any(map(_grid, x.inputs)):
             return _integers(x, operation, *(_regridded(part, result) for part in x.inputs))
-        if isinstance(operation, Reshape) and isinstance(
-            x.inputs[0].operation, Convolution | Pool
-        ):  # a 1-D one
+        # A 1-D layer is a 2-D one and then a reshape.
+        if isinstance(operation, Reshape) and isinstance(x.inputs[0].operation, Convolution | Pool):
             rows = self._quantised(x.inputs[0], x.inputs[0], result)
             return rows and _integers(x, operation, rows)
         if isinstance(operation, Convolution | Dense):
