@@ -45,7 +45,7 @@ cdef extern from "runtime/backend.h" nogil:
     struct backend:
         const char *name
         const char *element
-        int lanes, elements, panel, sum_rows, depth_unit
+        int lanes, elements, panel, sum_rows, depth_unit, unit_cost
         const driver *const *drivers
 
     const backend *backend_at(int index)

@@ -4,7 +4,7 @@ from numpy.typing import NDArray
 
 BACKEND: str
 BACKENDS: tuple[str, ...]
-VECTORS: dict[str, tuple[int, int, int, int, int]]
+VECTORS: dict[str, tuple[int, int, int, int, int, int]]
 CURVES: dict[str, int]
 OPENMP: bool
 LINE_BYTES: int

@@ -50,7 +50,7 @@ cdef int adopt_backends() except -1:
         b, i, j = backend_at(i), i + 1, 0
         element = b.element.decode()
         if b.name.decode() in (BACKEND, "scalar") and element not in VECTORS:
-            VECTORS[element] = b.lanes, b.elements, b.panel, b.sum_rows, b.depth_unit
+            VECTORS[element] = b.lanes, b.elements, b.panel, b.sum_rows, b.depth_unit, b.unit_cost
             while b.drivers[j]:
                 drivers[element, b.drivers[j].name.decode()] = <size_t>b.drivers[j]
                 j += 1

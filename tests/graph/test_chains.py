@@ -60,7 +60,7 @@ def test_four_threads_bands_fit_a_shared_cache_together():
 
     links = link(24, 144, 1, "direct"), link(144, 144, 3, "depthwise"), link(144, 24, 1, "direct")
     blocks = chains.plan_chain(
-        links, Machine("float32", 4, 4, 4, 16, 5, 1, 4, 1 << 20, True, 1.5, 0.5)
+        links, Machine("float32", 4, 4, 4, 16, 5, 1, 1, 4, 1 << 20, True, 1.5, 0.5)
     ).blocks
     buffers = (blocks.band_rows + 2) * (blocks.columns + 2) + blocks.band_rows * blocks.columns
     assert 4 * buffers * 144 * 4 < 1 << 20

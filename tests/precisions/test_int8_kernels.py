@@ -45,7 +45,8 @@ def test_pointwise_convolution(filters, layout):
 
 @sweep("inputs", SIZES)
 def test_direct_convolution(inputs, layout):
-    check(conv(image(2, inputs, 3, pick(*ROWS)), pick(*SIZES), (3, 3), padding=1, **variety()), layout=layout)
+    x = image(2, inputs, 3, pick(*ROWS))
+    check(conv(x, pick(*SIZES), (3, 3), padding=1, algorithm="direct", **variety()), layout=layout)
 
 
 @sweep("width", ROWS)

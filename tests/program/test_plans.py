@@ -90,7 +90,7 @@ def square_problem(channels, size):
 
 
 def pi4(threads):
-    return _planner.Machine("float32", 4, 4, 4, 16, 5, 1, threads, 1024 * KIB, True, 1.5, 0.5)
+    return _planner.Machine("float32", 4, 4, 4, 16, 5, 1, 1, threads, 1024 * KIB, True, 1.5, 0.5)
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ from .._checks.arguments import (
     sides_or_same,
 )
 from .._checks.arrays import Floats, Shape, refuse_overlap
-from .._planner import Blocks, Machine, Problem
+from .._planner import Blocks, Machine, Problem, this_machine
 from .._planner.geometry import Images, Slide, check_span, output_size, slides
 from .._planner.problem import BORDERS
 from .._planner.variants import VARIANTS
@@ -69,7 +69,7 @@ class Convolution(Filtering, Sliding):
     def can_link(self, problem: Problem, machine: Machine) -> bool:
         """Bands are too low for Winograd, which beats a chain unless the channels are very few."""
         winograd = self.algorithm != "direct" and winograd_tiles(
-            problem.y, problem.x, problem.groups, machine.element
+            problem.y, problem.x, problem.groups, machine
         )
         few = self.algorithm == "auto" and problem.input.channels <= 4
         return not splits_by_multiplier(self.filters) and (not winograd or few) and max(self.dilation) <= 4
@@ -177,7 +177,11 @@ class Conv2d(Layer):
 
 def _check_winograd(algorithm: str, kernel: Pair, stride: Pair, dilation: Pair, groups: int) -> None:
     y, x = map(Slide, kernel, stride, dilation)
-    usable = ["auto", "direct", *(f"winograd{tile}" for tile in winograd_tiles(y, x, groups))]
+    usable = [
+        "auto",
+        "direct",
+        *(f"winograd{tile}" for tile in winograd_tiles(y, x, groups, this_machine(1))),
+    ]
     if algorithm not in usable:
         raise ValueError(
             f"algorithm {algorithm!r} does not apply to a {y.kernel}x{x.kernel} kernel with stride "

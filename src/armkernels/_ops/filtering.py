@@ -115,7 +115,7 @@ def _packed(filters: Filters, blocks: Blocks, machine: Machine) -> tuple[Packed,
     form: tuple[int, ...]
     if blocks.method == "winograd":
         side = height if blocks.expand_weights else height + blocks.tile - 1
-        size, panel = side * side * inputs, machine.panel
+        size, panel = side * side * inputs, machine.point_panel
         pack, form = packing.pack_winograd, (panel, blocks.tile, blocks.expand_weights)
     elif blocks.method == "depthwise":
         size, panel = (

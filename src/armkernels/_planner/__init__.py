@@ -22,15 +22,11 @@ __all__ = [
 
 def plan_convolution(problem: Problem, algorithm: str, machine: Machine) -> Blocks:
     """The cheapest way to run `algorithm`, which must apply to the problem."""
-    if algorithm.startswith("winograd"):  # halves lack the largest tiles
-        tiles = winograd_tiles(problem.y, problem.x, problem.groups, machine.element)
-        return plan_winograd(problem, min(int(algorithm.removeprefix("winograd")), max(tiles)), machine)
+    tiles = [] if algorithm == "direct" else winograd_tiles(problem.y, problem.x, problem.groups, machine)
+    if algorithm.startswith("winograd") and tiles:  # only float32 has every tile
+        wanted = int(algorithm.removeprefix("winograd"))
+        return plan_winograd(problem, wanted if wanted in tiles else max(tiles), machine)
     if problem.input.channels == problem.output.channels == problem.groups:
         return plan_stencil(problem, "depthwise", machine)
-    candidates = [plan_direct(problem, machine)]
-    if algorithm == "auto":
-        candidates += [
-            plan_winograd(problem, tile, machine)
-            for tile in winograd_tiles(problem.y, problem.x, problem.groups, machine.element)
-        ]
+    candidates = [plan_direct(problem, machine), *(plan_winograd(problem, tile, machine) for tile in tiles)]
     return min(candidates, key=lambda blocks: blocks.cost)

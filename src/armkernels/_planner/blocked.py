@@ -45,7 +45,7 @@ def gemm_step_cost(height: Any, columns: int, machine: Machine) -> Any:
 def gemm_cost(rows: float, columns: int, depth: float, machine: Machine) -> float:
     patches = math.ceil(rows / machine.sum_rows)
     return float(
-        patches * gemm_step_cost(rows / patches, columns, machine) * (depth / machine.depth_unit + GEMM_START)
+        patches * gemm_step_cost(rows / patches, columns, machine) * (depth * machine.depth_cost + GEMM_START)
     )
 
 
@@ -107,7 +107,7 @@ def _time_of_slowest_thread(
     inputs, filters = problem.input.channels // problem.groups, out.channels // problem.groups
     depth, fetch = inputs * y.kernel * x.kernel, machine.line_cost / machine.line
     per_item = passes * PASS_START + channels * depth * fetch
-    per_pixel = machine.vectors(channels) * (depth / machine.depth_unit + GEMM_START * passes)
+    per_pixel = machine.vectors(channels) * (depth * machine.depth_cost + GEMM_START * passes)
     per_pixel += inputs * min(y.stride, y.kernel) * min(x.stride, x.kernel) * fetch
     span = max(channels, filters)  # a block is some whole groups, or part of one
     turns = ceil_div(_items(out, *box, span) * ceil_div(span, channels), machine.threads)

@@ -76,7 +76,7 @@ class _Model:
         self.work = [  # of each link, for the whole image
             p.pixels
             * machine.vectors(p.output.channels)
-            * (d / machine.depth_unit + GEMM_START if method == "direct" else d + STENCIL_STORE)
+            * (d * machine.depth_cost + GEMM_START if method == "direct" else d + STENCIL_STORE)
             for (p, method), d in zip(links, depths, strict=True)
         ]
         self.machine = machine.for_work(2 * sum(self.work))

@@ -28,6 +28,7 @@ class Machine(NamedTuple):
     panel: int
     sum_rows: int
     depth_unit: int
+    unit_cost: int
     threads: int
     cache: int  # the bytes that blocks are sized for
     cache_is_shared: bool  # by all threads, as on every Pi; otherwise each has its own
@@ -51,6 +52,16 @@ class Machine(NamedTuple):
     def l1(self) -> int:
         """The elements in L1."""
         return _core.L1_BYTES // self.size
+
+    @property
+    def depth_cost(self) -> float:
+        """Of one element of a product's depth, for a vector of sums."""
+        return self.unit_cost / self.depth_unit
+
+    @property
+    def point_panel(self) -> int:
+        """The output channels of one of Winograd's products: POINT_PANEL in C."""
+        return max(self.panel, self.elements)
 
     def vectors(self, count: int) -> int:
         return -(-count // self.lanes)

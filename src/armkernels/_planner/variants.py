@@ -72,6 +72,8 @@ VARIANTS = {
 
 
 def tiles_for(kernel: int, element: str) -> list[int]:
-    """Those that kernels/floats/winograd.c has."""
-    longest = {"float32": 8, "float16": 6}.get(element, 0)
+    """Those that kernels/winograd.c has."""
+    if element == "int8":
+        return [4] if kernel == 3 else []
+    longest = 8 if element == "float32" else 6
     return [v.tile for v in VARIANTS.values() if v.kernel == kernel and v.side <= longest]

@@ -27,14 +27,15 @@ PANELS_TOGETHER = (1, 2, 4)
 FITS, THRASHES = 0.85, 1.2  # working sets, as shares of the cache; from the modelled Pi 4's traffic
 FITS_TOGETHER = 0.75  # a margin, not a measurement: threads drift apart, and all of them wait for a miss
 REFETCHED = 0.6  # of the weights of a pass that overflows L1; fitted on the modelled Pi 4
+REQUANTISE = 7  # operations to turn a vector of sums into int8
 CALL = 100  # operations to start one GEMM
 HANDOVER = 6  # reads that it costs to pass a written byte between private caches; fitted on a Zen 5
 
 
-def winograd_tiles(y: Slide, x: Slide, groups: int, element: str = "float32") -> list[int]:
-    """The output tiles that can serve a convolution."""
+def winograd_tiles(y: Slide, x: Slide, groups: int, machine: Machine) -> list[int]:
+    """The output tiles that can serve a convolution. None can beat `sdot`."""
     plain = groups == y.stride == x.stride == y.dilation == x.dilation == 1 and y.kernel == x.kernel
-    return tiles_for(y.kernel, element) if plain else []
+    return tiles_for(y.kernel, machine.element) if plain and machine.depth_cost > 1 / 4 else []
 
 
 def _transform_costs(tile: int, kernel: int) -> tuple[float, float, float]:
@@ -66,6 +67,9 @@ class _Model:
     def __init__(self, problem: Problem, tile: int, machine: Machine) -> None:
         out, kernel, size = problem.output, problem.y.kernel, machine.size
         side = tile + kernel - 1
+        self.integers = machine.element == "int8"
+        point_size, product_size = (2, 4) if self.integers else (size, size)
+        self.point_lanes = machine.elements * size // point_size
         self.machine, self.side, self.points = machine, side, side * side
         self.channels, self.columns = problem.input.channels, round_up(out.channels, machine.lanes)
         stored_columns = round_up(out.channels, min(machine.line, machine.panel))  # whole lines are moved
@@ -74,15 +78,18 @@ class _Model:
         products = out.samples * _points_along(out.height, tile, side) * _points_along(out.width, tile, side)
         self.used = products / (self.tiles * self.points)
 
-        self.point_bytes = self.points * round_up(self.channels, machine.lanes) * size
-        self.product_bytes = self.points * min(stored_columns, machine.panel) * size
+        self.point_bytes = self.points * round_up(self.channels, self.point_lanes) * point_size
+        self.product_bytes = self.points * min(stored_columns, machine.panel) * product_size
+        self.expanded_bytes = side * min(stored_columns, machine.panel) * point_size  # of one input channel
         self.pixel_bytes = tile * (side * self.channels + tile * out.channels) * size
         self.plain_bytes = kernel * kernel * self.channels * stored_columns * size
-        self.transformed_bytes = self.points * self.channels * stored_columns * size
+        self.transformed_bytes = self.points * self.channels * stored_columns * point_size
 
         input_cost, self.filter_cost, output_cost = _transform_costs(tile, kernel)
         read_cost, write_cost = transpose_cost(problem)
-        self.fill_cost = machine.vectors(self.channels) * input_cost + read_cost * side / tile / self.tiles
+        output_cost += self.integers * tile * tile * REQUANTISE
+        self.fill_cost = ceil_div(self.channels, self.point_lanes) * input_cost
+        self.fill_cost += read_cost * side / tile / self.tiles
         self.drain_cost = machine.vectors(self.columns) * output_cost + write_cost / self.tiles
 
         self.cuts = cuts = self._cuts()
@@ -91,7 +98,11 @@ class _Model:
         self.weight_bytes = np.where(self.expands, self.plain_bytes, self.transformed_bytes)
         # Of the threads that share a cache: their products, rows of transformed weights and windows;
         # the blocks that they work on; and all their scratch.
-        own = (cuts.tiles * cuts.together + cuts.expanded / side) * self.product_bytes + L1_BYTES / 2
+        own = (
+            cuts.tiles * cuts.together * self.product_bytes
+            + cuts.expanded * self.expanded_bytes
+            + L1_BYTES / 2
+        )
         self.owned = machine.sharers * own
         self.open_blocks = np.where(cuts.shared, 1, machine.sharers)
         self.scratch = self.owned + self.open_blocks * cuts.tiles * self.point_bytes
@@ -102,8 +113,11 @@ class _Model:
         counts = {ceil_div(self.tiles, min(rows * machine.sum_rows, most)) for rows in BLOCK_ROWS}
         counts |= {round_up(count, machine.threads) for count in counts}
         sizes = sorted({ceil_div(self.tiles, count) for count in counts})
-        depths = {even_block(self.channels, v // machine.vectors(machine.panel), 4) for v in EXPANDED_VECTORS}
-        passes = [(0, 1), *((depth, 1) for depth in sorted(depths))]
+        depths = {
+            even_block(self.channels, v * self.point_lanes // machine.panel, 4) for v in EXPANDED_VECTORS
+        }
+        # int8's weights stay plain: transformed, they would take half of what float32's do.
+        passes = [(depth, 1) for depth in sorted(depths if self.integers else {0, *depths})]
         passes += [
             (d, n)
             for d in sorted(depths)
@@ -136,10 +150,10 @@ class _Model:
             * (self.channels + passes * GEMM_START)
         )
         panels = self.points * (product + passes * self.panels * CALL) + tiles * self.drain_cost
-        panels += self.expands * (self.channels * machine.vectors(self.columns) * self.filter_cost)
+        panels += self.expands * (self.channels * ceil_div(self.columns, self.point_lanes) * self.filter_cost)
         # Between L1 and the cache: the weights, points for each panel, and products out and back. If a
         # pass's plain and transformed weights overflow L1, both come again for each row of points.
-        per_channel = self.plain_bytes / self.channels / self.panels + self.product_bytes / self.side
+        per_channel = self.plain_bytes / self.channels / self.panels + self.expanded_bytes
         overflows = cuts.expanded * per_channel > L1_BYTES / 2
         refetched = REFETCHED * (self.side * self.plain_bytes + 2 * self.transformed_bytes)
         moved = self.weight_bytes + overflows * refetched
@@ -150,7 +164,7 @@ class _Model:
         fill = tiles * self.fill_cost
 
         apart = np.ceil(self.blocks / machine.threads) * (fill + panels)
-        fillers = min(machine.threads, ceil_div(self.channels, machine.line))
+        fillers = min(machine.threads, ceil_div(self.point_bytes // self.points, LINE_BYTES))
         own_panels = np.minimum(
             self.panels, np.ceil(self.panels / cuts.together / machine.threads) * cuts.together
         )
@@ -192,6 +206,7 @@ class _Model:
 def plan_winograd(problem: Problem, tile: int, machine: Machine) -> Blocks:
     products = max(problem.pixels, READ_WEIGHT) * 4 * problem.input.channels  # F(2,3)'s four an output
     machine = machine.for_work(products * machine.vectors(problem.output.channels))
+    machine = machine._replace(panel=machine.point_panel)
     model = _Model(problem, tile, machine)
     costs = model.costs()
     best = costs.argmin()

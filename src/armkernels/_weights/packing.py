@@ -46,9 +46,10 @@ def pack_direct(weight: Array, element: str, groups: int, width: int, pass_chann
 def pack_winograd(weight: Array, element: str, panel: int, tile: int, plain: bool) -> Array:
     variant = VARIANTS[tile, weight.shape[2]]
     panels = _dense(_in_panels(weight, 1, panel).transpose(0, 2, 3, 1))
-    with np.errstate(all="ignore"):
-        panels /= np.float32(variant.gain(element) ** 2)
-        panels = panels if element == "float32" else _dense(panels.astype(element))
+    if element != "int8":  # whose kernel divides the sums
+        with np.errstate(all="ignore"):
+            panels /= np.float32(variant.gain(element) ** 2)
+            panels = panels if element == "float32" else _dense(panels.astype(element))
     if plain:
         return panels
     transformed = aligned_empty((len(panels), variant.side**2, weight.shape[1], panel), panels.dtype)

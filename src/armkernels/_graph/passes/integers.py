@@ -90,6 +90,14 @@ def _with_bias(
     return filters._replace(bias=bias.astype(np.int32), zero=source.zero), epilogue
 
 
+def _fits_winograd(weight: Array) -> bool:
+    """Whether no input can take a sum beyond the 26 bits that kernels/int8/points.h keeps."""
+    most = 2**25 // 128 - 1
+    return bool(
+        128 * weight[0].size <= most or np.abs(weight).view(np.uint8).sum((1, 2, 3), np.uint32).max() <= most
+    )
+
+
 def _filtering(node: Node, result: Grid) -> Node | None:
     operation, source = node.operation, _grid(node.inputs[0])
     assert isinstance(operation, Convolution | Dense)
@@ -101,10 +109,12 @@ def _filtering(node: Node, result: Grid) -> Node | None:
         takes_one_pass(Slide(k, 1, d)) for k, d in zip(kernel, dilations, strict=True)
     ):
         return None
-    found = _integer_filters(operation.filters, source, result, epilogue.clamp)
-    return found and _integers(
-        node, replace(operation, filters=found[0], epilogue=found[1]), *node.inputs[0].inputs
-    )
+    if not (found := _integer_filters(operation.filters, source, result, epilogue.clamp)):
+        return None
+    operation = replace(operation, filters=found[0], epilogue=found[1])
+    if isinstance(operation, Convolution) and kernel == [3, 3] and not _fits_winograd(found[0].weight):
+        operation = replace(operation, algorithm="direct")
+    return _integers(node, operation, *node.inputs[0].inputs)
 
 
 def _average(node: Node, result: Grid) -> Node | None:

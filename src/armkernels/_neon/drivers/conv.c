@@ -1,7 +1,7 @@
 // Checks a convolution's or a pool's plan, and hands it to its method's driver.
 #include "blocks.h"
 #include "kernels/convert.h"
-#include "kernels/floats/winograd.h"
+#include "kernels/winograd.h"
 
 static const char *check_axis(const struct axis *a, int64_t size, int64_t outputs) {
     REQUIRE(a->kernel >= 1 && a->dilation >= 1 && (int64_t)(a->kernel - 1) * a->dilation <= MAX_REACH);
@@ -25,15 +25,14 @@ static const char *check_method(const struct conv_plan *p, int64_t *filters) {
         REQUIRE(p->panel_width == min(PANEL, round_up(outputs, LANES)));
         REQUIRE(p->filter_size == taps * round_up(inputs, DEPTH_UNIT));
         *filters = (int64_t)p->groups * round_up(outputs, p->panel_width);
-#if FLOATING
     } else if (p->method == WINOGRAD) {
         REQUIRE(winograd_variant(p->tile, p->y.kernel) && p->y.kernel == p->x.kernel && p->groups == 1);
         REQUIRE(is_block(p->block_tiles) && p->block_tiles <= (1 << 24) / inputs && p->sharers >= 0);
-        REQUIRE(p->block_channels % PANEL == 0);
+        REQUIRE(p->panel_width == POINT_PANEL && p->block_channels % POINT_PANEL == 0);
+        REQUIRE(FLOATING || p->expand_weights);
         int64_t side = p->expand_weights ? p->y.kernel : p->tile + p->y.kernel - 1;
         REQUIRE(p->filter_size == side * side * inputs);
-        *filters = round_up(outputs, PANEL);
-#endif
+        *filters = round_up(outputs, POINT_PANEL);
     } else {
         REQUIRE(p->method == DEPTHWISE || p->method == MAX_POOL || p->method == AVERAGE_POOL);
         REQUIRE(inputs == 1 && outputs == 1);
@@ -75,9 +74,7 @@ const char *conv_check(const struct job *job, int64_t needs[]) {
 struct work conv_work(const struct job *job) {
     switch (((const struct conv_plan *)job->plan)->method) {
     case DIRECT: return direct_work(job);
-#if FLOATING
     case WINOGRAD: return winograd_work(job);
-#endif
     default: return stencil_work(job);
     }
 }

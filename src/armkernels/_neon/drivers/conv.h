@@ -28,7 +28,7 @@ struct conv_plan {
     ptrdiff_t border, zero; // `zero` is the element that stands for 0, which a constant border holds
     ptrdiff_t groups;
     ptrdiff_t filter_size;    // packed weights for each output channel
-    ptrdiff_t panel_width;    // direct: output channels whose weights are interleaved
+    ptrdiff_t panel_width;    // output channels whose weights are interleaved
     ptrdiff_t block_channels; // output channels in a work item
     ptrdiff_t pass_channels;  // input channels in one pass over a block
     ptrdiff_t planar;         // depthwise and pooling: the lanes hold pixels, not channels

@@ -2,7 +2,7 @@
 // panel of channels at a time, and rescales its points between their convention and the published one.
 #include "drivers.h"
 #include "kernels/bytes.h"
-#include "kernels/floats/winograd.h"
+#include "kernels/winograd.h"
 
 enum stage_kind { INPUT_STAGE, FILTER_STAGE, OUTPUT_STAGE };
 

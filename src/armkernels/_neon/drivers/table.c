@@ -25,5 +25,5 @@ DRIVERS(DECLARE)
 static const struct driver *const drivers[] = {DRIVERS(TABLE_ROW) NULL};
 
 const struct backend PER_BACKEND(backend) = {
-    BACKEND_NAME, ELEMENT_NAME, LANES, ELEMENTS, PANEL, SUM_ROWS, DEPTH_UNIT, drivers,
+    BACKEND_NAME, ELEMENT_NAME, LANES, ELEMENTS, PANEL, SUM_ROWS, DEPTH_UNIT, UNIT_COST, drivers,
 };

@@ -2,15 +2,15 @@
 // output channels at a time, each point is one GEMM, and the products are transformed into outputs.
 //
 //   points    [point][tile][input channel]
-//   weights   [panel][point][input channel][PANEL], or plain: [panel][input channel][tap][PANEL]
-//   products  [panel][tile][point][PANEL]
+//   weights   [panel][point][input channel][output channel]
+//     plain   [panel][input channel][tap][output channel]
+//   products  [panel][tile][point][output channel]
 //
 // Plain weights are a quarter of the size for F(4,3). Where weights come from DRAM, transforming
 // them in the cache costs less than reading them transformed. The sums are the same, bit for bit.
-#include "kernels/floats/winograd.h"
+#include "kernels/winograd.h"
 
 #include "conv.h"
-#include "kernels/gemm.h"
 
 enum {
     RUN_PIXELS = 64, // the width of a run of tiles: NCHW is then read four cache lines at a time
@@ -58,14 +58,14 @@ static struct shape shape_of(const struct conv_plan *p) {
     s.run_tiles = min(RUN_PIXELS / p->tile, s.across.count);
     ptrdiff_t run_pixels = s.run_tiles * p->tile + p->y.kernel - 1;
     s.window_channels = max(1, WINDOW_ELEMENTS / LINE / (s.side * run_pixels)) * LINE;
-    s.point_tile_stride = round_up(p->input.channels, LANES);
+    s.point_tile_stride = round_up(p->input.channels, POINT_LANES) * POINT_WIDTH;
     s.point_stride = odd_lines(p->block_tiles * s.point_tile_stride);
-    s.product_tile_stride = odd_lines(s.points * PANEL);
-    s.expanded_stride = odd_lines(p->pass_channels * PANEL);
+    s.product_tile_stride = odd_lines(s.points * POINT_PANEL * PRODUCT_WIDTH);
+    s.expanded_stride = odd_lines(p->pass_channels * POINT_PANEL * POINT_WIDTH);
     s.panel_products = (int64_t)p->block_tiles * s.product_tile_stride;
-    s.expanded = p->block_channels / PANEL * s.panel_products;
+    s.expanded = p->block_channels / POINT_PANEL * s.panel_products;
     s.window = s.expanded + (p->expand_weights ? (int64_t)s.side * s.expanded_stride : 0);
-    s.tables = s.window + window_size(s.side, run_pixels, max(s.window_channels, PANEL));
+    s.tables = s.window + window_size(s.side, run_pixels, max(s.window_channels, POINT_PANEL));
     s.own_points = s.tables + ROOM_FOR(2 * PLACES * PLACES * p->block_tiles, ptrdiff_t);
     return s;
 }
@@ -140,13 +140,13 @@ static void transform_inputs(const struct block *b, ptrdiff_t first_channel, ptr
         tiles = next_run(&box, b, tile, true);
         for (box.channel = first_channel; box.channel < end_channel; box.channel += box.channels) {
             box.channels = min(s->window_channels, end_channel - box.channel);
-            s->variant->input(
-                &(struct input_tiles){.window = window_read(&source, &box, b->scratch + s->window),
-                                      .tiles = tiles,
-                                      .channels = box.channels,
-                                      .points = b->points + tile * s->point_tile_stride + box.channel,
-                                      .point_stride = s->point_stride,
-                                      .tile_stride = s->point_tile_stride});
+            s->variant->input(&(struct input_tiles){
+                .window = window_read(&source, &box, b->scratch + s->window),
+                .tiles = tiles,
+                .channels = box.channels,
+                .points = b->points + tile * s->point_tile_stride + box.channel * POINT_WIDTH,
+                .point_stride = s->point_stride,
+                .tile_stride = s->point_tile_stride});
         }
     }
 }
@@ -167,16 +167,16 @@ static void multiply_points(const struct block *b, const struct pass *pass) {
     const struct conv_plan *p = b->plan;
     const struct shape *s = &b->shape;
     element *expanded = b->scratch + s->expanded;
-    ptrdiff_t stride = p->expand_weights ? s->expanded_stride : p->input.channels * PANEL;
+    ptrdiff_t stride = p->expand_weights ? s->expanded_stride : p->input.channels * POINT_PANEL;
     ptrdiff_t fetched =
-        p->expand_weights ? pass->channels * p->y.kernel * p->y.kernel * PANEL / s->points : 0;
+        p->expand_weights ? pass->channels * p->y.kernel * p->y.kernel * POINT_PANEL / s->points : 0;
     struct gemm g = {.columns = pass->columns,
                      .a = b->points,
                      .runs = &pass->channel,
                      .run_count = 1,
                      .run_length = pass->channels,
                      .b = pass->weights,
-                     .b_stride = PANEL,
+                     .b_stride = POINT_PANEL,
                      .c = pass->products};
     const element *upcoming = pass->upcoming;
     for (ptrdiff_t i = 0; i < s->side; i++) {
@@ -185,7 +185,8 @@ static void multiply_points(const struct block *b, const struct pass *pass) {
                 &(struct filter_panel){pass->weights, pass->channels, pass->columns, expanded, stride, i});
             g.b = expanded;
         }
-        for (ptrdiff_t j = 0; j < s->side; j++, g.a += s->point_stride, g.b += stride, g.c += PANEL) {
+        for (ptrdiff_t j = 0; j < s->side;
+             j++, g.a += s->point_stride, g.b += stride, g.c += POINT_PANEL * PRODUCT_WIDTH) {
             const struct rows *rows = &b->rows[place_of(i, s->side)][place_of(j, s->side)];
             for (ptrdiff_t k = 0; k < fetched; k += LINE)
                 __builtin_prefetch(upcoming + k, 0, 2);
@@ -194,7 +195,7 @@ static void multiply_points(const struct block *b, const struct pass *pass) {
             g.a_rows = rows->in_points;
             g.c_rows = g.addend_rows = rows->in_products;
             g.addend = pass->channel > 0 ? g.c : NULL;
-            gemm(&g);
+            point_gemm(&g);
         }
     }
 }
@@ -202,7 +203,7 @@ static void multiply_points(const struct block *b, const struct pass *pass) {
 static void transform_outputs(const struct block *b, ptrdiff_t channel, const element *products) {
     const struct shape *s = &b->shape;
     struct sink sink = sink_of(b->job);
-    struct box box = {.channel = channel, .channels = min(PANEL, b->plan->output.channels - channel)};
+    struct box box = {.channel = channel, .channels = min(POINT_PANEL, b->plan->output.channels - channel)};
     for (ptrdiff_t tile = 0, tiles; tile < b->count; tile += tiles) {
         tiles = next_run(&box, b, tile, false);
         struct output_tiles t = {.points = products + tile * s->product_tile_stride,
@@ -211,6 +212,7 @@ static void transform_outputs(const struct block *b, ptrdiff_t channel, const el
                                  .channels = box.channels,
                                  .bias = (const lane *)b->job->bias + box.channel,
                                  .clamp = b->job->epilogue.clamp,
+                                 .rescale = rescale_of(b->job, box.channel),
                                  .target = target_open(&sink, &box, true, b->scratch + s->window)};
         s->variant->output(&t);
         target_close(&sink, &box, &t.target);
@@ -222,15 +224,16 @@ static void compute_channels(const struct block *b, ptrdiff_t first) {
     const struct conv_plan *p = b->plan;
     const element *weights = b->job->weights;
     ptrdiff_t end = min(first + p->block_channels, p->output.channels), depth = p->input.channels;
-    ptrdiff_t channel_size = p->y.kernel * p->y.kernel * PANEL;
+    ptrdiff_t channel_size = p->y.kernel * p->y.kernel * POINT_PANEL;
     for (struct pass pass = {0}; pass.channel < depth; pass.channel += pass.channels) {
         pass.channels = p->expand_weights ? min(p->pass_channels, depth - pass.channel) : depth;
         pass.products = b->scratch;
-        for (ptrdiff_t k = first; k < end; k += PANEL, pass.products += b->shape.panel_products) {
-            bool last = k + PANEL >= end;
-            pass.columns = round_up(min(PANEL, end - k), LANES);
+        for (ptrdiff_t k = first; k < end; k += POINT_PANEL, pass.products += b->shape.panel_products) {
+            bool last = k + POINT_PANEL >= end;
+            pass.columns = round_up(min(POINT_PANEL, end - k), LANES);
             pass.weights = weights + k * p->filter_size + pass.channel * channel_size;
-            pass.upcoming = pass.weights + (!last ? PANEL * p->filter_size : pass.channels * channel_size);
+            pass.upcoming =
+                pass.weights + (!last ? POINT_PANEL * p->filter_size : pass.channels * channel_size);
             if (last && pass.channel + pass.channels < depth)
                 pass.upcoming -= (k - first) * p->filter_size;
             multiply_points(b, &pass);
@@ -250,7 +253,7 @@ static void run_own_block(const struct job *job, const struct item *item) {
 }
 
 static ptrdiff_t channels_per_filler(const struct conv_plan *p) {
-    return round_up(ceil_div(p->input.channels, SHARED_ITEMS * p->sharers), LINE);
+    return round_up(ceil_div(p->input.channels, SHARED_ITEMS * p->sharers), LINE / POINT_WIDTH);
 }
 
 static void fill_shared_block(const struct job *job, const struct item *item) {

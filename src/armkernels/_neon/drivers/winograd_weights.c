@@ -1,6 +1,6 @@
 // Turns plain panels of weights into Winograd's transformed ones. winograd.c has both orders.
 #include "drivers.h"
-#include "kernels/floats/winograd.h"
+#include "kernels/winograd.h"
 
 struct winograd_weights_plan {
     ptrdiff_t tile, kernel, panels, inputs;

@@ -29,12 +29,10 @@ INLINE void multiply_rows(const struct gemm *g, struct patch t, ptrdiff_t rows, 
     }
 }
 
-// All rows, for `panels` panels of one width from `first` on. The last two patches share what rows
-// are left, because a patch of very few has too few sums to hide a multiply-add's latency.
+// All rows, for `panels` panels of one width from `first` on.
 INLINE void multiply_panels(const struct gemm *g, struct patch first, ptrdiff_t panels, int vectors) {
     for (ptrdiff_t rows; first.row < g->rows; first.row += rows) {
-        ptrdiff_t left = g->rows - first.row;
-        rows = left >= 2 * SUM_ROWS ? SUM_ROWS : left > SUM_ROWS ? (left + 1) / 2 : left;
+        rows = patch_rows(g->rows - first.row);
         struct patch t = first;
         for (ptrdiff_t i = 0; i < panels; i++, t.column += PANEL, t.b += g->panel_stride)
             multiply_rows(g, t, rows, vectors);

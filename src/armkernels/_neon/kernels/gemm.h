@@ -48,5 +48,11 @@ struct patch {
     const element *b;
 };
 
+// The last two patches share the rows that are left, because a patch of very few has too few sums to
+// hide a multiply-add's latency.
+INLINE ptrdiff_t patch_rows(ptrdiff_t left) {
+    return left >= 2 * SUM_ROWS ? SUM_ROWS : left > SUM_ROWS ? (left + 1) / 2 : left;
+}
+
 // About 16 rows of a panel ahead: at full speed that covers the latency of DRAM.
 enum { PREFETCH_ELEMENTS = 16 * PANEL * DEPTH_UNIT };

@@ -5,8 +5,8 @@
 
 struct backend {
     const char *name, *element;
-    int lanes, elements, panel, sum_rows, depth_unit; // simd/vector.h explains them
-    const struct driver *const *drivers;              // NULL after the last
+    int lanes, elements, panel, sum_rows, depth_unit, unit_cost; // simd/vector.h explains them
+    const struct driver *const *drivers;                         // NULL after the last
 };
 
 // The back ends that were built and that this CPU runs, best first; NULL after the last.

@@ -29,6 +29,11 @@ INLINE void octet_store(element *p, octet x, ptrdiff_t n) {
         quad_store_part(p, (quad)vcombine_s8(x, x), n, 1);
 }
 
+INLINE void octet_store_halves(element *first, element *second, octet x) {
+    uint32_t halves[] = {vget_lane_u32((uint32x2_t)x, 0), vget_lane_u32((uint32x2_t)x, 1)};
+    memcpy(first, halves, 4), memcpy(second, halves + 1, 4);
+}
+
 INLINE octet octet_clamp(octet x, element low, element high) {
     return vmin_s8(vmax_s8(x, vdup_n_s8(low)), vdup_n_s8(high));
 }
@@ -36,6 +41,14 @@ INLINE octet octet_clamp(octet x, element low, element high) {
 INLINE void octet_centre(vec out[2], const element *p, element zero) {
     int16x8_t x = vsubl_s8(vld1_s8(p), vdup_n_s8(zero));
     out[0] = vmovl_s16(vget_low_s16(x)), out[1] = vmovl_s16(vget_high_s16(x));
+}
+
+typedef int16x4_t short_factors;
+
+INLINE vec vec_load_shorts(const element *p) { return (vec)vmovl_s8(vld1_s8(p)); }
+
+INLINE short_factors short_factors_load(const element *p, int count) {
+    return count == 1 ? vld1_dup_s16((const int16_t *)p) : (int16x4_t)vld1_s8(p);
 }
 
 INLINE quad quad_max(quad a, quad b) { return (quad)vmaxq_s8((int8x16_t)a, (int8x16_t)b); }
@@ -66,6 +79,12 @@ INLINE int16x8_t add_high_products(int16x8_t sum, quad a, quad b) {
 }
 INLINE vec add_high_shorts(vec sum, int16x8_t x) { return vaddw_high_s16(sum, x); }
 INLINE vec add_pairs(vec a, vec b) { return vpaddq_s32(a, b); }
+
+// The sums are tied to their registers, as in neon.h.
+#define MADD_SHORTS(i)                                                                                       \
+    __asm__("smlal %0.4s, %2.4h, %3.h[" #i "]\n\tsmlal2 %1.4s, %2.8h, %3.h[" #i "]"                          \
+            : "+&w"(sums[0]), "+w"(sums[1])                                                                  \
+            : "w"(shorts), "x"(factors))
 
 // The table stays in 16 registers.
 typedef struct {
@@ -107,7 +126,20 @@ INLINE vec add_pairs(vec a, vec b) {
                         vpadd_s32(vget_low_s32(b), vget_high_s32(b)));
 }
 
+#define MADD_SHORTS(i)                                                                                       \
+    sums[0] = vmlal_lane_s16(sums[0], vget_low_s16((int16x8_t)shorts), factors, i),                          \
+    sums[1] = vmlal_lane_s16(sums[1], vget_high_s16((int16x8_t)shorts), factors, i)
+
 #endif
+
+INLINE void vecs_madd_shorts(vec sums[2], vec shorts, short_factors factors, int i) {
+    switch (i) {
+    case 0: MADD_SHORTS(0); break;
+    case 1: MADD_SHORTS(1); break;
+    case 2: MADD_SHORTS(2); break;
+    default: MADD_SHORTS(3);
+    }
+}
 
 INLINE octet octet_round(reals a, reals b, element zero) {
     return vqmovn_s16(vqaddq_s16(saturated(nearest(a), nearest(b)), vdupq_n_s16(zero)));
@@ -173,6 +205,7 @@ enum { LANES = 4, REGISTERS = 32, SUM_ROWS = 5, PANEL_VECTORS = 2, DOT_UNITS = 2
 #else
 enum { LANES = 4, REGISTERS = 16, SUM_ROWS = 2, PANEL_VECTORS = 2, DOT_UNITS = 2, DOTS_NEED_CARE = true };
 #endif
+#define UNIT_COST 2
 
 typedef struct {
     vec low, high;

@@ -4,6 +4,7 @@
 #include "scalar_quads.h"
 
 enum { LANES = 4, REGISTERS = 8, SUM_ROWS = 2, PANEL_VECTORS = 2, DOT_UNITS = 2, DOTS_NEED_CARE = false };
+#define UNIT_COST 4
 
 typedef int32_t vec __attribute__((vector_size(16))), dots __attribute__((vector_size(16)));
 typedef float reals __attribute__((vector_size(16)));
@@ -32,6 +33,10 @@ INLINE reals reals_mul(reals a, reals b) { return a * b; }
 INLINE reals reals_steps(reals x, reals step, reals reciprocal) { return (void)reciprocal, x / step; }
 
 INLINE void octet_store(element *p, octet x, ptrdiff_t n) { memcpy(p, &x, min(n, 8)); }
+
+INLINE void octet_store_halves(element *first, element *second, octet x) {
+    memcpy(first, x.values, 4), memcpy(second, x.values + 4, 4);
+}
 
 INLINE octet octet_clamp(octet x, element low, element high) {
     for (int i = 0; i < 8; i++)
@@ -65,6 +70,30 @@ INLINE quad unit_load(const element *p) {
     uint32_t unit;
     memcpy(&unit, p, sizeof unit);
     return quad_load((uint32_t[]){unit, unit, unit, unit});
+}
+
+typedef int16_t eight_shorts __attribute__((vector_size(16)));
+typedef struct {
+    int16_t values[4];
+} short_factors;
+
+INLINE vec vec_load_shorts(const element *p) {
+    return (vec)(eight_shorts){p[0], p[1], p[2], p[3], p[4], p[5], p[6], p[7]};
+}
+
+INLINE short_factors short_factors_load(const element *p, int count) {
+    short_factors factors = {0};
+    memcpy(&factors, p, count * sizeof(int16_t));
+    return factors;
+}
+
+INLINE void vecs_madd_shorts(vec sums[2], vec shorts, short_factors factors, int i) {
+    int16_t values[8];
+    uint32_t totals[8];
+    memcpy(values, &shorts, sizeof values), memcpy(totals, sums, sizeof totals);
+    for (int j = 0; j < 8; j++)
+        totals[j] += (uint32_t)(values[j] * factors.values[i]);
+    memcpy(sums, totals, sizeof totals);
 }
 
 typedef int16_t shorts __attribute__((vector_size(32)));

@@ -5,6 +5,7 @@
 //   LANES                     lanes in a `vec`: 4, 8 or 16
 //   REGISTERS                 how many vector registers there are
 //   SUM_ROWS, PANEL_VECTORS   the GEMM micro-kernel's accumulators: at most 8 by 4
+//   UNIT_COST                 the multiply-adds that a vector's unit of depth is worth, if not 1
 // Arithmetic in floating point, on `vec`. No pointer needs more than a lane's alignment.
 //   vec_load, vec_store, vec_splat, vec_add, vec_sub, vec_mul, vec_div
 //   vec_load_part, vec_store_part      touch the first n < LANES lanes only; the rest load as 0
@@ -25,7 +26,7 @@
 //   vec_widen, vec_narrow, wide_load_floats
 // In int8, `vec` is four int32 sums, and has only its loads, stores, vec_splat and vec_add. Beside it:
 //   reals                              four floats: reals_load, _store, _splat, _add, _mul, vec_to_reals
-//   octet                              eight elements: octet_store, octet_clamp, and
+//   octet                              eight elements: octet_store, octet_store_halves, octet_clamp, and
 //     reals_steps(x, step, 1 / step)     x / step, correctly rounded, or else beyond 511 on the same side
 //     octet_centre(vecs, p, zero)        eight elements less their zero point
 //     octet_round(a, b, zero)            to the nearest, ties to even, plus the zero point, saturated
@@ -34,6 +35,9 @@
 //   dots                               four columns' running dot products: dots_from, dots_total, and
 //     dots_add(sum, unit_load(a), b)     one unit of depth
 //     dots_add_unit or dots_add_two      DOT_UNITS at a time; if DOTS_NEED_CARE, not for weights of -128
+//   vec_load_shorts                    eight elements, widened to 16 bits each
+//   vecs_madd_shorts(sums, v, f, i)    adds v's eight shorts times f[i] to two sums, which wrap around
+//   short_factors_load(p, n)           that f: SHORT_FACTORS shorts, or only the first
 //   quad_look_up                       in a table of 256 bytes, if LOOKS_UP_QUADS
 // Moves, on `quad`: 16 bytes on every back end, holding elements of `size` bytes.
 //   quad_load, quad_store
@@ -50,7 +54,12 @@ enum {
     ELEMENTS = sizeof(vec) / SIZE, // in a register
     QUAD_BYTES = 16,
     FACTORS = QUAD_BYTES / sizeof(lane),
+    SHORT_FACTORS = 4,
 };
+
+#ifndef UNIT_COST
+#define UNIT_COST 1
+#endif
 
 // A vector's bits. C's integer operators on these become vector code on every back end.
 typedef lane_bits vec_bits __attribute__((vector_size(sizeof(vec))));

@@ -10,14 +10,20 @@
 // cheap enough to run on the fly. Point 0 reaches only the first output, and infinity only the last.
 #pragma once
 
-#include "simd/vector.h"
+#include "winograd.h"
+
+#if FLOATING
+#include "floats/points.h"
+#else
+#include "int8/points.h"
+#endif
 
 enum { MAX_PAIRS = 3, MAX_SIDE = 2 * MAX_PAIRS + 2, NO_PAIR = -1 };
 
 // Halves need points that are nearer to each other's reciprocals than 1 and 2 are. With 3/4 and 3/2,
 // every coefficient is exact too.
 INLINE float pair_point(int pairs, int pair) {
-    return (pair == 0 ? 1 : pair == 1 ? 2 : 0.5f) * (SIZE < sizeof(float) && pairs == 2 ? 0.75f : 1);
+    return (pair == 0 ? 1 : pair == 1 ? 2 : 0.5f) * (SIZE == 2 && pairs == 2 ? 0.75f : 1);
 }
 
 INLINE float power(float x, int exponent) {
@@ -49,20 +55,13 @@ INLINE float divisor(int pairs, int pair) {
     return result;
 }
 
-// sum + factor * v. Subtracting lets factors of both signs share a register.
-INLINE vec add_scaled(vec sum, float factor, vec v) {
-    if (factor == 1 || factor == -1)
-        return factor > 0 ? vec_add(sum, v) : vec_sub(sum, v);
-    return factor > 0 ? vec_madd(sum, v, vec_splat(factor)) : vec_msub(sum, v, vec_splat(-factor));
-}
-
 // N or Q, reading x^(2i) as d[2i].
 INLINE vec even_polynomial(const vec d[], int pairs, int skipped) {
     const int degree = skipped == NO_PAIR ? pairs : pairs - 1;
     vec sum = d[2 * degree];
     UNROLL
     for (int i = 0; i < degree; i++)
-        sum = add_scaled(sum, coefficient(pairs, skipped, i), d[2 * i]);
+        sum = add_points(sum, coefficient(pairs, skipped, i), d[2 * i]);
     return sum;
 }
 
@@ -73,8 +72,8 @@ INLINE void input_1d(vec out[], const vec d[], int side) {
     UNROLL
     for (int pair = 0; pair < pairs; pair++) {
         vec even = even_polynomial(d + 2, pairs, pair), odd = even_polynomial(d + 1, pairs, pair);
-        out[2 * pair + 1] = add_scaled(even, pair_point(pairs, pair), odd);
-        out[2 * pair + 2] = add_scaled(even, -pair_point(pairs, pair), odd);
+        out[2 * pair + 1] = add_points(even, pair_point(pairs, pair), odd);
+        out[2 * pair + 2] = add_points(even, -pair_point(pairs, pair), odd);
     }
 }
 
@@ -87,28 +86,28 @@ INLINE void filter_1d(vec out[], const vec g[], int kernel, int side) {
         vec halves[2] = {g[0], g[1]};
         UNROLL
         for (int i = 2; i < kernel; i++)
-            halves[i % 2] = add_scaled(halves[i % 2], power(pair_point(pairs, pair), i - i % 2), g[i]);
-        out[2 * pair + 1] = add_scaled(halves[0], pair_point(pairs, pair), halves[1]);
-        out[2 * pair + 2] = add_scaled(halves[0], -pair_point(pairs, pair), halves[1]);
+            halves[i % 2] = add_points(halves[i % 2], power(pair_point(pairs, pair), i - i % 2), g[i]);
+        out[2 * pair + 1] = add_points(halves[0], pair_point(pairs, pair), halves[1]);
+        out[2 * pair + 2] = add_points(halves[0], -pair_point(pairs, pair), halves[1]);
     }
 }
 
-// Gives y times the first pair's divisor, so that the point 1 needs no multiplication.
+// Gives y times one pair's divisor: the first's, so that the point 1 needs no multiplication, or in
+// integers the last's, which all the others divide.
 INLINE void output_1d(vec y[], const vec m[], int tile, int side) {
     const int pairs = side / 2 - 1;
-    const float unit = divisor(pairs, 0);
+    const float unit = divisor(pairs, FLOATING ? 0 : pairs - 1);
     UNROLL
     for (int pair = 0; pair < pairs; pair++) {
-        vec halves[2] = {vec_add(m[2 * pair + 1], m[2 * pair + 2]),
-                         vec_sub(m[2 * pair + 1], m[2 * pair + 2])};
+        vec halves[2] = {add_products(m[2 * pair + 1], 1, m[2 * pair + 2]),
+                         add_products(m[2 * pair + 1], -1, m[2 * pair + 2])};
         UNROLL
         for (int i = 0; i < tile; i++) {
             float factor = power(pair_point(pairs, pair), i) * unit / divisor(pairs, pair);
-            y[i] = pair > 0      ? add_scaled(y[i], factor, halves[i % 2])
-                   : factor == 1 ? halves[i % 2]
-                                 : vec_mul(halves[i % 2], vec_splat(factor));
+            y[i] =
+                pair > 0 ? add_products(y[i], factor, halves[i % 2]) : scale_products(halves[i % 2], factor);
         }
     }
-    y[0] = add_scaled(y[0], unit / coefficient(pairs, NO_PAIR, 0), m[0]);
-    y[tile - 1] = add_scaled(y[tile - 1], unit, m[side - 1]);
+    y[0] = add_products(y[0], unit / coefficient(pairs, NO_PAIR, 0), m[0]);
+    y[tile - 1] = add_products(y[tile - 1], unit, m[side - 1]);
 }

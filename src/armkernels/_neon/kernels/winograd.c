@@ -3,39 +3,48 @@
 
 #include "winograd_1d.h"
 
-enum { FILTER_VECTORS = PANEL_VECTORS % 2 ? 1 : 2 }; // at once, so that one's latency hides the other's
+enum {
+    FILTER_VECTORS = PANEL_VECTORS % 2 ? 1 : 2, // at once, so that one's latency hides the other's
+    PRODUCT_ROW = POINT_PANEL * PRODUCT_WIDTH,
+};
+
+INLINE void load_elements(vec out[], const element *p, ptrdiff_t stride, int count) {
+    UNROLL
+    for (int i = 0; i < count; i++, p = step(p, stride))
+        out[i] = load_as_points(p);
+}
 
 INLINE void load_strided(vec out[], const element *p, ptrdiff_t stride, int count) {
     UNROLL
     for (int i = 0; i < count; i++, p = step(p, stride))
-        out[i] = vec_load(p);
+        out[i] = vec_load((const lane *)p);
 }
 
 INLINE void store_strided(element *p, ptrdiff_t stride, const vec in[], int count) {
     UNROLL
     for (int i = 0; i < count; i++, p = step(p, stride))
-        vec_store(p, in[i]);
+        vec_store((lane *)p, in[i]);
 }
 
 // A tile between the two passes. The passes are left for the compiler to unroll: the largest tile
 // doesn't fit the registers, and forcing it costs more in copies than the stack does.
-typedef element square[MAX_SIDE][MAX_SIDE][LANES];
+typedef element square[MAX_SIDE][MAX_SIDE][ELEMENTS];
 
 INLINE void transform_input(struct input_tiles t, int tile, int kernel) {
     const int side = tile + kernel - 1;
     for (ptrdiff_t i = 0; i < t.tiles; i++)
-        for (ptrdiff_t c = 0; c < t.channels; c += LANES) {
+        for (ptrdiff_t c = 0; c < t.channels; c += POINT_LANES) {
             const element *pixels = t.window.data + i * tile * t.window.pixel_stride + c;
-            element *points = t.points + i * t.tile_stride + c;
+            element *points = t.points + i * t.tile_stride + c * POINT_WIDTH;
             _Alignas(vec) square half;
             vec in[MAX_SIDE], out[MAX_SIDE];
             for (int x = 0; x < side; x++, pixels += t.window.pixel_stride) {
-                load_strided(in, pixels, t.window.row_stride, side);
+                load_elements(in, pixels, t.window.row_stride, side);
                 input_1d(out, in, side);
-                store_strided(half[x][0], LANES, out, side);
+                store_strided(half[x][0], ELEMENTS, out, side);
             }
             for (int y = 0; y < side; y++, points += side * t.point_stride) {
-                load_strided(in, half[0][y], MAX_SIDE * LANES, side);
+                load_strided(in, half[0][y], MAX_SIDE * ELEMENTS, side);
                 input_1d(out, in, side);
                 store_strided(points, t.point_stride, out, side);
             }
@@ -48,14 +57,15 @@ INLINE void transform_filter_row(struct filter_panel f, int row, int tile, int k
     if (row >= side)
         __builtin_unreachable();
     for (ptrdiff_t i = 0; i < f.filters; i++)
-        for (ptrdiff_t c = 0; c < f.channels; c += FILTER_VECTORS * LANES) {
+        for (ptrdiff_t c = 0; c < f.channels; c += FILTER_VECTORS * POINT_LANES) {
             vec in[FILTER_VECTORS][MAX_SIDE], column[MAX_SIDE], out[MAX_SIDE];
             UNROLL
             for (int x = 0; x < kernel; x++) {
                 UNROLL
                 for (int v = 0; v < FILTER_VECTORS; v++) {
-                    load_strided(column, f.taps + (i * kernel * kernel + x) * PANEL + c + v * LANES,
-                                 kernel * PANEL, kernel);
+                    load_elements(column,
+                                  f.taps + (i * kernel * kernel + x) * POINT_PANEL + c + v * POINT_LANES,
+                                  kernel * POINT_PANEL, kernel);
                     filter_1d(out, column, kernel, side);
                     in[v][x] = out[row];
                 }
@@ -63,7 +73,8 @@ INLINE void transform_filter_row(struct filter_panel f, int row, int tile, int k
             UNROLL
             for (int v = 0; v < FILTER_VECTORS; v++) {
                 filter_1d(out, in[v], kernel, side);
-                store_strided(f.points + i * PANEL + c + v * LANES, f.point_stride, out, side);
+                store_strided(f.points + (i * POINT_PANEL + c + v * POINT_LANES) * POINT_WIDTH,
+                              f.point_stride, out, side);
             }
         }
 }
@@ -81,52 +92,50 @@ INLINE void transform_filter(struct filter_panel f, int tile, int kernel) {
     }
 }
 
-// The bias joins at the point 1, if there is one, which reaches every output of a row with a factor of 1.
+// In floating point the bias joins at the point 1, if there is one, which reaches every output of a row
+// with a factor of 1.
 INLINE void transform_output(struct output_tiles t, bool adds, int tile, int kernel) {
     const int side = tile + kernel - 1;
     for (ptrdiff_t i = 0; i < t.tiles; i++)
         for (ptrdiff_t c = 0; c < t.channels; c += LANES) {
-            const element *points = t.points + i * t.tile_stride + c;
-            ptrdiff_t row = i * tile * t.target.pixel_stride + c;
-            ptrdiff_t addend_row = i * tile * t.target.addend.pixel_stride + c;
+            const element *points = t.points + i * t.tile_stride + c * PRODUCT_WIDTH;
+            struct output_row row = {.channel = c,
+                                     .in_target = i * tile * t.target.pixel_stride + c,
+                                     .in_addend = i * tile * t.target.addend.pixel_stride + c,
+                                     .bias = vec_load(t.bias + c),
+                                     .has_bias = FLOATING && pair_point(side / 2 - 1, 0) == 1,
+                                     .adds = adds};
             _Alignas(vec) square half;
-            vec in[MAX_SIDE], out[MAX_SIDE], bias = vec_load(t.bias + c);
+            vec in[MAX_SIDE], out[MAX_SIDE];
             for (int x = 0; x < side; x++) {
-                load_strided(in, points + x * PANEL, side * PANEL, side);
+                load_strided(in, points + x * PRODUCT_ROW, side * PRODUCT_ROW, side);
                 output_1d(out, in, tile, side);
-                store_strided(half[x][0], LANES, out, tile);
+                store_strided(half[x][0], ELEMENTS, out, tile);
             }
-            for (int y = 0; y < tile;
-                 y++, row += t.target.row_stride, addend_row += t.target.addend.row_stride) {
-                load_strided(in, half[0][y], MAX_SIDE * LANES, side);
-                const bool has_one = pair_point(side / 2 - 1, 0) == 1;
-                in[1] = has_one ? vec_add(in[1], bias) : in[1];
+            for (int y = 0; y < tile; y++) {
+                load_strided(in, half[0][y], MAX_SIDE * ELEMENTS, side);
+                in[1] = row.has_bias ? vec_add(in[1], row.bias) : in[1];
                 output_1d(out, in, tile, side);
-                UNROLL
-                for (int x = 0; x < tile; x++)
-                    out[x] = has_one ? out[x] : vec_add(out[x], bias);
-                if (adds)
-                    load_strided(in, t.target.addend.data + addend_row, t.target.addend.pixel_stride, tile);
-                UNROLL
-                for (int x = 0; x < tile; x++)
-                    out[x] = clamped(adds ? vec_add(out[x], in[x]) : out[x], &t.clamp);
-                store_strided(t.target.data + row, t.target.pixel_stride, out, tile);
+                store_outputs(&t, row, out, tile);
+                row.in_target += t.target.row_stride, row.in_addend += t.target.addend.row_stride;
             }
         }
 }
 
-#ifdef ELEMENT_float32
+#if defined(ELEMENT_float32)
 #define VARIANTS(X) X(2, 3) X(4, 3) X(6, 3) X(2, 5) X(4, 5)
-#else // a side of 8 is too inexact in halves
+#elif FLOATING // a side of 8 is too inexact in halves
 #define VARIANTS(X) X(2, 3) X(4, 3) X(2, 5)
+#else // smaller tiles save too little, and larger kernels overflow
+#define VARIANTS(X) X(4, 3)
 #endif
 
 #define SPECIALISE(tile, kernel)                                                                             \
     static void input_##tile##kernel(const struct input_tiles *t) { transform_input(*t, tile, kernel); }     \
     static void filter_##tile##kernel(const struct filter_panel *f) { transform_filter(*f, tile, kernel); }  \
     static void output_##tile##kernel(const struct output_tiles *t) {                                        \
-        t->target.addend.data ? transform_output(*t, true, tile, kernel)                                     \
-                              : transform_output(*t, false, tile, kernel);                                   \
+        FLOATING && t->target.addend.data ? transform_output(*t, true, tile, kernel)                         \
+                                          : transform_output(*t, false, tile, kernel);                       \
     }
 VARIANTS(SPECIALISE)
 
