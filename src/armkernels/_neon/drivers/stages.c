@@ -41,8 +41,7 @@ static void to_points(const struct job *job, const struct box *box, element *poi
     for (ptrdiff_t tap = 0; tap < p->kernel * p->kernel; tap++)
         copy_elements(taps + tap * PANEL, window.data + tap * window.pixel_stride, box->channels);
     for (ptrdiff_t row = 0; row < side_of(p); row++)
-        variant->filter(
-            &(struct filter_panel){taps, 1, box->channels, points + row * side_of(p) * PANEL, PANEL, row});
+        variant->filter(&(struct filter_panel){taps, 1, points + row * side_of(p) * PANEL, row});
 }
 
 static void from_points(const struct job *job, const struct box *box, const element *points,

@@ -44,7 +44,7 @@ struct shape {
     ptrdiff_t side, points, tiles;
     struct tiling down, across;
     ptrdiff_t run_tiles, window_channels;
-    ptrdiff_t point_tile_stride, point_stride, product_tile_stride, expanded_stride;
+    ptrdiff_t point_tile_stride, point_stride, product_tile_stride;
     int64_t panel_products, expanded, window, tables, own_points;
 };
 
@@ -60,11 +60,11 @@ static struct shape shape_of(const struct conv_plan *p) {
     s.window_channels = max(1, WINDOW_ELEMENTS / LINE / (s.side * run_pixels)) * LINE;
     s.point_tile_stride = round_up(p->input.channels, POINT_LANES) * POINT_WIDTH;
     s.point_stride = odd_lines(p->block_tiles * s.point_tile_stride);
-    s.product_tile_stride = odd_lines(s.points * POINT_PANEL * PRODUCT_WIDTH);
-    s.expanded_stride = odd_lines(p->pass_channels * POINT_PANEL * POINT_WIDTH);
+    s.product_tile_stride = odd_lines(s.points * PRODUCT_ROW);
     s.panel_products = (int64_t)p->block_tiles * s.product_tile_stride;
     s.expanded = p->block_channels / POINT_PANEL * s.panel_products;
-    s.window = s.expanded + (p->expand_weights ? (int64_t)s.side * s.expanded_stride : 0);
+    s.window =
+        s.expanded + (p->expand_weights ? ROOM_FOR(p->pass_channels * s.side * POINT_ROW, element) : 0);
     s.tables = s.window + window_size(s.side, run_pixels, max(s.window_channels, POINT_PANEL));
     s.own_points = s.tables + ROOM_FOR(2 * PLACES * PLACES * p->block_tiles, ptrdiff_t);
     return s;
@@ -167,7 +167,7 @@ static void multiply_points(const struct block *b, const struct pass *pass) {
     const struct conv_plan *p = b->plan;
     const struct shape *s = &b->shape;
     element *expanded = b->scratch + s->expanded;
-    ptrdiff_t stride = p->expand_weights ? s->expanded_stride : p->input.channels * POINT_PANEL;
+    ptrdiff_t stride = p->expand_weights ? POINT_ROW : p->input.channels * POINT_ROW;
     ptrdiff_t fetched =
         p->expand_weights ? pass->channels * p->y.kernel * p->y.kernel * POINT_PANEL / s->points : 0;
     struct gemm g = {.columns = pass->columns,
@@ -176,17 +176,15 @@ static void multiply_points(const struct block *b, const struct pass *pass) {
                      .run_count = 1,
                      .run_length = pass->channels,
                      .b = pass->weights,
-                     .b_stride = POINT_PANEL,
+                     .b_stride = p->expand_weights ? s->side * POINT_ROW : POINT_ROW,
                      .c = pass->products};
     const element *upcoming = pass->upcoming;
     for (ptrdiff_t i = 0; i < s->side; i++) {
         if (p->expand_weights) {
-            s->variant->filter(
-                &(struct filter_panel){pass->weights, pass->channels, pass->columns, expanded, stride, i});
+            s->variant->filter(&(struct filter_panel){pass->weights, pass->channels, expanded, i});
             g.b = expanded;
         }
-        for (ptrdiff_t j = 0; j < s->side;
-             j++, g.a += s->point_stride, g.b += stride, g.c += POINT_PANEL * PRODUCT_WIDTH) {
+        for (ptrdiff_t j = 0; j < s->side; j++, g.a += s->point_stride, g.b += stride, g.c += PRODUCT_ROW) {
             const struct rows *rows = &b->rows[place_of(i, s->side)][place_of(j, s->side)];
             for (ptrdiff_t k = 0; k < fetched; k += LINE)
                 __builtin_prefetch(upcoming + k, 0, 2);

@@ -2,6 +2,8 @@
 #include "drivers.h"
 #include "kernels/winograd.h"
 
+enum { FILTERS = 8 }; // at a time, so that their taps stay in L1
+
 struct winograd_weights_plan {
     ptrdiff_t tile, kernel, panels, inputs;
 };
@@ -13,14 +15,19 @@ static int64_t panel_size(const struct winograd_weights_plan *p, bool plain) {
 
 static void transform_panel(const struct job *job, const struct item *item) {
     const struct winograd_weights_plan *p = job->plan;
-    struct filter_panel panel = {.taps = (const element *)job->input + item->index * panel_size(p, true),
-                                 .filters = p->inputs,
-                                 .channels = PANEL,
-                                 .points = (element *)job->output + item->index * panel_size(p, false),
-                                 .point_stride = p->inputs * PANEL};
-    for (ptrdiff_t side = p->tile + p->kernel - 1; panel.row < side;
-         panel.row++, panel.points += side * panel.point_stride)
-        winograd_variant(p->tile, p->kernel)->filter(&panel);
+    const struct variant *variant = winograd_variant(p->tile, p->kernel);
+    const element *taps = (const element *)job->input + item->index * panel_size(p, true);
+    element *points = (element *)job->output + item->index * panel_size(p, false), *expanded = item->scratch;
+    ptrdiff_t side = p->tile + p->kernel - 1;
+    for (ptrdiff_t first = 0; first < p->inputs;
+         first += FILTERS, taps += FILTERS * p->kernel * p->kernel * PANEL)
+        for (ptrdiff_t row = 0, filters = min(FILTERS, p->inputs - first); row < side; row++) {
+            variant->filter(&(struct filter_panel){taps, filters, expanded, row});
+            for (ptrdiff_t x = 0; x < side; x++)
+                for (ptrdiff_t i = 0; i < filters; i++)
+                    memcpy(points + ((row * side + x) * p->inputs + first + i) * PANEL,
+                           expanded + (i * side + x) * PANEL, PANEL * SIZE);
+        }
 }
 
 static const char *check(const struct job *job, int64_t needs[]) {
@@ -32,8 +39,9 @@ static const char *check(const struct job *job, int64_t needs[]) {
 }
 
 static struct work describe(const struct job *job) {
-    return (struct work){
-        .main = {transform_panel, ((const struct winograd_weights_plan *)job->plan)->panels}};
+    const struct winograd_weights_plan *p = job->plan;
+    return (struct work){.main = {transform_panel, p->panels},
+                         .scratch_bytes = FILTERS * (p->tile + p->kernel - 1) * PANEL * SIZE};
 }
 
 DRIVER(winograd_weights);

@@ -3,10 +3,7 @@
 
 #include "winograd_1d.h"
 
-enum {
-    FILTER_VECTORS = PANEL_VECTORS % 2 ? 1 : 2, // at once, so that one's latency hides the other's
-    PRODUCT_ROW = POINT_PANEL * PRODUCT_WIDTH,
-};
+enum { FILTER_VECTORS = PANEL_VECTORS % 2 ? 1 : 2 }; // at once, so that one's latency hides the other's
 
 INLINE void load_elements(vec out[], const element *p, ptrdiff_t stride, int count) {
     UNROLL
@@ -56,15 +53,15 @@ INLINE void transform_filter_row(struct filter_panel f, int row, int tile, int k
     const int side = tile + kernel - 1;
     if (row >= side)
         __builtin_unreachable();
-    for (ptrdiff_t i = 0; i < f.filters; i++)
-        for (ptrdiff_t c = 0; c < f.channels; c += FILTER_VECTORS * POINT_LANES) {
+    for (ptrdiff_t i = 0; i < f.filters; i++) {
+        UNROLL
+        for (int c = 0; c < POINT_PANEL; c += FILTER_VECTORS * POINT_LANES) {
             vec in[FILTER_VECTORS][MAX_SIDE], column[MAX_SIDE], out[MAX_SIDE];
             UNROLL
             for (int x = 0; x < kernel; x++) {
                 UNROLL
                 for (int v = 0; v < FILTER_VECTORS; v++) {
-                    load_elements(column,
-                                  f.taps + (i * kernel * kernel + x) * POINT_PANEL + c + v * POINT_LANES,
+                    load_elements(column, f.taps + x * POINT_PANEL + c + v * POINT_LANES,
                                   kernel * POINT_PANEL, kernel);
                     filter_1d(out, column, kernel, side);
                     in[v][x] = out[row];
@@ -73,10 +70,11 @@ INLINE void transform_filter_row(struct filter_panel f, int row, int tile, int k
             UNROLL
             for (int v = 0; v < FILTER_VECTORS; v++) {
                 filter_1d(out, in[v], kernel, side);
-                store_strided(f.points + (i * POINT_PANEL + c + v * POINT_LANES) * POINT_WIDTH,
-                              f.point_stride, out, side);
+                store_strided(f.points + (c + v * POINT_LANES) * POINT_WIDTH, POINT_ROW, out, side);
             }
         }
+        f.taps += kernel * kernel * POINT_PANEL, f.points += side * POINT_ROW;
+    }
 }
 
 INLINE void transform_filter(struct filter_panel f, int tile, int kernel) {

@@ -13,6 +13,8 @@ enum {
     PRODUCT_WIDTH = sizeof(lane) / SIZE,
     POINT_LANES = ELEMENTS / POINT_WIDTH,
     POINT_PANEL = FLOATING ? +PANEL : +ELEMENTS, // the output channels of one GEMM
+    POINT_ROW = POINT_PANEL * POINT_WIDTH,
+    PRODUCT_ROW = POINT_PANEL * PRODUCT_WIDTH,
 };
 
 // One panel of one run. C is its own addend, if it has one.
@@ -33,13 +35,13 @@ struct input_tiles {
     ptrdiff_t point_stride, tile_stride;
 };
 
-// taps[filter][tap][panel] to one row of points[point][filter][panel], in the first `channels` of each
-// panel. A row at a time, the transformed weights can stay in L1.
+// taps[filter][tap][panel] to one row of points, as points[filter][point][panel]. A row at a time, the
+// transformed weights can stay in L1.
 struct filter_panel {
     const element *taps;
-    ptrdiff_t filters, channels;
+    ptrdiff_t filters;
     element *points;
-    ptrdiff_t point_stride, row;
+    ptrdiff_t row;
 };
 
 // points[tile][point][panel] to a row of tiles, plus the bias and addend, rescaled and clamped.

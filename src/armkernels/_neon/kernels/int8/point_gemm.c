@@ -1,7 +1,7 @@
 // The product of int8's Winograd points, which are shorts. Its sums take the registers that `dots` do.
 #include "kernels/winograd.h"
 
-enum { VECTORS = POINT_PANEL / LANES, B_STRIDE = POINT_PANEL * POINT_WIDTH };
+enum { VECTORS = POINT_PANEL / LANES, B_STRIDE = 6 * POINT_ROW }; // as F(4,3) expands them
 
 typedef vec sums[SUM_ROWS][VECTORS];
 
@@ -75,5 +75,6 @@ NOINLINE void whole_panel(const struct gemm *g) { multiply_rows(g, VECTORS); }
 
 void point_gemm(const struct gemm *g) {
     assert(g->run_count == 1 && g->columns <= POINT_PANEL && (!g->addend || g->addend == g->c));
+    assert(g->b_stride == B_STRIDE);
     (g->columns <= POINT_PANEL / 2 ? half_panel : whole_panel)(g);
 }
