@@ -102,7 +102,7 @@ def sources(element: str) -> list[Path]:
         *CORE.glob(f"kernels/{'int8' if element == 'int8' else 'floats'}/*.c"),
     ]
     names = ["table", "arithmetic", "chain", "conv", "direct", "stencil", "resize", "winograd"]
-    names += ["average", "matmul", "winograd_weights"] if element == "float16" else []
+    names += ["average", "matmul"] if element == "float16" else []
     drivers = [path for path in CORE.glob("drivers/*.c") if element == "float32" or path.stem in names]
     return sorted(kernels) + sorted(drivers)
 

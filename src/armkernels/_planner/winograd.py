@@ -116,8 +116,8 @@ class _Model:
         depths = {
             even_block(self.channels, v * self.point_lanes // machine.panel, 4) for v in EXPANDED_VECTORS
         }
-        # int8's weights stay plain: transformed, they would take half of what float32's do.
-        passes = [(depth, 1) for depth in sorted(depths if self.integers else {0, *depths})]
+        # Narrower weights stay plain, so that they take less room than float32's, whichever way those go.
+        passes = [(depth, 1) for depth in sorted({0, *depths} if machine.element == "float32" else depths)]
         passes += [
             (d, n)
             for d in sorted(depths)

@@ -56,9 +56,7 @@ def pack_winograd(weight: Array, element: str, panel: int, tile: int, plain: boo
     plan = tile, variant.kernel, len(panels), weight.shape[1]
     operands = Operands(View.like(panels, 1), output=View.like(transformed, 2))
     threads = get_num_threads()
-    Program([Step("winograd_weights", plan, operands, threads, element)], 3, threads).run(
-        None, panels, transformed
-    )
+    Program([Step("winograd_weights", plan, operands, threads)], 3, threads).run(None, panels, transformed)
     return transformed
 
 

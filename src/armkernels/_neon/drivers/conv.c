@@ -29,7 +29,7 @@ static const char *check_method(const struct conv_plan *p, int64_t *filters) {
         REQUIRE(winograd_variant(p->tile, p->y.kernel) && p->y.kernel == p->x.kernel && p->groups == 1);
         REQUIRE(is_block(p->block_tiles) && p->block_tiles <= (1 << 24) / inputs && p->sharers >= 0);
         REQUIRE(p->panel_width == POINT_PANEL && p->block_channels % POINT_PANEL == 0);
-        REQUIRE(FLOATING || p->expand_weights);
+        REQUIRE(SIZE == sizeof(float) || p->expand_weights);
         int64_t side = p->expand_weights ? p->y.kernel : p->tile + p->y.kernel - 1;
         REQUIRE(p->filter_size == side * side * inputs);
         *filters = round_up(outputs, POINT_PANEL);

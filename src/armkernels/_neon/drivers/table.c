@@ -5,9 +5,10 @@
 // setup.py compiles the same lists. The moves, in float32's build, serve every dtype.
 // clang-format off
 #define OF_EVERY_TYPE(X) X(arithmetic) X(chain) X(conv) X(resize)
-#define IN_FLOATING_POINT(X) X(average) X(matmul) X(winograd_weights)
+#define IN_FLOATING_POINT(X) X(average) X(matmul)
 #define IN_FLOAT32(X) \
-    X(camera) X(copy) X(dot) X(frame) X(nms) X(normalise) X(pad) X(scale_add) X(stage) X(transpose)
+    X(camera) X(copy) X(dot) X(frame) X(nms) X(normalise) X(pad) X(scale_add) X(stage) X(transpose) \
+    X(winograd_weights)
 
 #if defined(ELEMENT_float32)
 #define DRIVERS(X) OF_EVERY_TYPE(X) IN_FLOATING_POINT(X) IN_FLOAT32(X)
