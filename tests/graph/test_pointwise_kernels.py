@@ -1,4 +1,4 @@
-"""Softmax, normalisation, GELU and broadcast arithmetic, against float64."""
+"""Softmax, normalisation, maxima, GELU and broadcast arithmetic, against float64."""
 
 import itertools
 import math
@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from accuracy import FEW_ROUNDINGS, assert_close
 from calls import Call
+from compiled import check
 from reference import f64, softmax
 from support import WIDTHS, noise
 
@@ -71,6 +72,25 @@ def test_normalise(axes):
 def test_normalise_loses_only_the_rounding_of_a_large_mean(axis):
     x = noise(37, 37) + np.float32(1000)
     assert_close(normalise(x, [axis], 1e-5), normalised(x, axis, 1e-5), 1000 * 2**-23)
+
+
+@quick
+@pytest.mark.parametrize("order", [(0, 1, 2, 3), (0, 3, 1, 2)])
+def test_maxima_over_any_axes(order):
+    x = noise(2, 35, 3, 17)
+    x[0, 34, 1, 16], x[1, 0, 0, 0], x[1, 7] = np.nan, np.inf, -np.inf
+    for axes in (axes for count in (1, 2, 3) for axes in itertools.combinations(range(4), count)):
+        check(lambda x, axes=axes: x.transpose(order)[:, 1:].max(axes), x, bound=0)
+        check(lambda x, axes=axes: x.transpose(order).max(axes, keepdims=True), x, bound=0)
+
+
+@pytest.mark.parametrize(
+    ("shape", "axis", "algorithm"),
+    [((1, 4096, 17), 1, "max"), ((300, 20), 1, "max"), ((1, 9), 1, "max"), ((17, 4096), 1, "numpy")],
+)
+def test_a_maximum_of_short_runs_has_a_kernel(shape, axis, algorithm):
+    (step,) = check(lambda x: x.max(axis, keepdims=True), noise(*shape), bound=0)
+    assert step.algorithm == algorithm
 
 
 CURVES = {

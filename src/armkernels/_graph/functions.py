@@ -16,7 +16,7 @@ from .._checks.arguments import integer
 from .._checks.arrays import FLOAT32, Shape
 from .._ops.moves import Concatenate, Reshape, Transpose, permutation
 from .._ops.pad import pad2d
-from .._ops.reductions import Mean
+from .._ops.reductions import Maximum, Mean
 from .symbols import Value, needs_values
 from .ufuncs import bound_of, clamp
 
@@ -142,10 +142,12 @@ def _reducer(function: Callable[..., Any]) -> Callable[..., Any]:
             return None
         if function is np.mean:
             kept = a.record(Mean(axes), [a])
+        elif function in (np.max, np.amax):
+            kept = a.record(Maximum(axes), [a])
         elif function in (np.var, np.std):
             kept = np.mean(np.square(a - np.mean(a, axes, keepdims=True)), axes, keepdims=True)
             kept = np.sqrt(kept) if function is np.std else kept
-        elif function is np.sum and math.prod(a.shape[i] for i in axes) > _LONG_SUM:
+        elif math.prod(a.shape[i] for i in axes) > _LONG_SUM:
             kept = a.in_numpy(partial(_sum_in_float64, axes=axes), [a], function, axes)
         else:
             kept = a.in_numpy(partial(function, axis=axes, keepdims=True), [a], function, axes)

@@ -1,8 +1,9 @@
-"""Means, softmax and normalisation. Their sums are in float32 or better, whatever the precision."""
+"""Means, maxima, softmax and normalisation. Their sums are in float32 or better, whatever the precision."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, SupportsIndex
 
 import numpy as np
@@ -10,13 +11,16 @@ from numpy.typing import ArrayLike
 
 from .._checks.arguments import integer, is_channels_last
 from .._checks.arrays import Floats, Shape, floats
+from .._core import MAX_REACH
 from .._planner.geometry import Images
 from .._planner.problem import even_block
-from .._program import Loop, Operands, Order, Step, View, loop_numbers, loops_over
+from .._program import Loop, NumpyStep, Operands, Order, Step, View, loop_numbers, loops_over
 from .._runtime import threads_for
 from .operation import Lowering, Operation, apply
+from .pooling import Pool
 
 _MOST_CHANNELS = 256  # in an item of drivers/average.c
+_SHORT_RUN = 96  # floats: about where NumPy's maximum overtakes a pool, on a Zen 3
 _PASSES = 8  # over memory, that softmax or normalisation takes as long as
 
 
@@ -42,10 +46,8 @@ def _in_three(view: View, axes: Shape, order: Order) -> View | None:
 
 
 @dataclass(frozen=True)
-class Mean(Operation):
+class _Reduction(Operation):
     """The axes stay, with size 1."""
-
-    name = "mean"
 
     axes: Shape
 
@@ -54,6 +56,10 @@ class Mean(Operation):
 
     def order(self, inputs: Sequence[View], shape: Shape) -> Order:
         return _gathered(inputs[0], self.axes)
+
+
+class Mean(_Reduction):
+    name = "mean"
 
     def lower(self, into: Lowering, inputs: Sequence[View], output: View) -> None:
         order = self.order(inputs, output.shape)
@@ -78,6 +84,26 @@ class Mean(Operation):
                 output.dtype.name,
             )
         )
+
+
+class Maximum(_Reduction):
+    """NumPy pays for each contiguous run, so where those are short it is a max pool of one row."""
+
+    name = "max"
+
+    def lower(self, into: Lowering, inputs: Sequence[View], output: View) -> None:
+        axes, order = self.axes, self.order(inputs, output.shape)
+        source = _in_three(inputs[0], axes, order)
+        _, length, inner = source.shape if source else (0, 0, 0)
+        if not source or length > MAX_REACH or (inner if inner > 1 else length) > _SHORT_RUN:
+            into.add(NumpyStep(partial(np.max, axis=axes, keepdims=True), tuple(inputs), output))
+            return
+        result = _in_three(output, axes, order) or _in_three(into.dense_output(output, order), axes, order)
+        assert result
+        pixels, pooled = (View(v.buffer, v.offset, (1, *v.shape), (0, *v.strides)) for v in (source, result))
+        if inner == 1:  # the rows become channels, to fill the lanes
+            pixels, pooled = pixels.transpose((0, 3, 2, 1)), pooled.transpose((0, 3, 2, 1))
+        into.lower(Pool(True, "max", (1, length), (1, 1), ((0, 0), (0, 0)), False, True), [pixels], pooled)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..._ops.arithmetic import Arithmetic
 from ..._ops.fallback import Numpy
-from ..._ops.reductions import Mean, Normalise
+from ..._ops.reductions import Maximum, Mean, Normalise
 from ..._weights.epilogue import OPEN
 from ..graph import Node
 from .patterns import close, formula_of, is_tame
@@ -174,7 +174,7 @@ def _softmax(node: Node) -> Node | None:
     if formula_of(powers.inputs[0]) != "subtract":
         return None
     x, highest = powers.inputs[0].inputs
-    if not _called(highest, np.max, np.amax) or highest.inputs[0] is not x:
+    if not isinstance(highest.operation, Maximum) or highest.inputs[0] is not x:
         return None
     axes = {getattr(reduction.operation, "axes", None) for reduction in (total, highest)}
     return node.but(Normalise(only), x) if len(axes) == 1 and (only := axes.pop()) else None
