@@ -10,7 +10,7 @@ import numpy as np
 
 import armkernels as ak
 
-from ._graph.reports import Profile
+from ._graph.reports import Profile, in_columns
 from ._onnx.model import Array, TensorInfo, check_size, printable, quoted, shape_text
 
 _SECONDS, _LEAST_FRAMES = 1.0, 3  # of timing
@@ -116,9 +116,11 @@ def _print_slowest(steps: Profile) -> None:
     total = steps.seconds or 1
     slowest = sorted(steps, key=lambda step: -step.seconds)[:_SLOWEST]
     print(f"\nThe slowest {len(slowest)} of {len(steps)} steps:")
-    for step in slowest:
-        what = f"{step.operation:<18}{step.algorithm:<12}{'x'.join(map(str, step.output_shape)):<16}"
-        print(f"{1000 * step.seconds:9.3f} ms {step.seconds / total:6.1%}  {what} {printable(step.name)}")
+    rows = [
+        [s.operation, s.algorithm, "x".join(map(str, s.output_shape)), printable(s.name)] for s in slowest
+    ]
+    for step, line in zip(slowest, in_columns(rows), strict=True):
+        print(f"{1000 * step.seconds:9.3f} ms {step.seconds / total:6.1%}  {line.rstrip()}")
     in_numpy = [step.seconds for step in steps if step.algorithm == "numpy"]
     print(f"\nNumPy   {len(in_numpy)} step(s), {sum(in_numpy) / total:.1%} of the time")
 

@@ -11,6 +11,8 @@ from graphs import floats, ints, model, node, small_detector
 from support import assert_same_bits, noise, python, run_script
 
 import armkernels as ak
+from armkernels._graph.reports import Profile, TimedStep
+from armkernels._profile_command import _print_slowest
 
 
 @pytest.fixture
@@ -172,6 +174,12 @@ def test_the_profile_command(path):
     assert done.returncode == 0, done.stderr
     for words in "x float32 (2, 2, 4, 4)", "found int64", "1 thread", "weights", "frames a second", "slowest":
         assert words in " ".join(done.stdout.split())
+
+
+def test_long_cells_of_the_profile_stay_apart(capsys):
+    cells = ["+".join(4 * ["conv2d"]), "+".join(4 * ["depthwise"])]
+    _print_slowest(Profile([TimedStep("a", *cells, np.dtype("f"), (1, 8), 0.001)]))
+    assert capsys.readouterr().out.splitlines()[2].split() == ["1.000", "ms", "100.0%", *cells, "1x8", "a"]
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from integer_graphs import F, Tensor, check, conv, pointwise, tensor
 from support import bits
 
 import armkernels as ak
+from armkernels._ops import filtering
 from armkernels._planner import this_machine, winograd
 
 pytestmark = pytest.mark.skipif(
@@ -26,6 +27,7 @@ def any_cut(monkeypatch):
         return bits(len(model.cuts.tiles), dtype=np.uint32).astype(float)
 
     monkeypatch.setattr(winograd._Model, "costs", costs)
+    monkeypatch.setattr(filtering, "plan_convolution", filtering.plan_convolution.__wrapped__)
 
 
 @sweep("inputs", SIZES)

@@ -39,6 +39,11 @@ def _as_text(name: str) -> str:
     return name if name.isprintable() else ascii(name)[1:-1]
 
 
+def in_columns(rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)) for row in rows]
+
+
 def _table(steps: Sequence[PlannedStep], extra: Sequence[Sequence[str]]) -> str:
     """`extra` has more cells for the heading, and for each step."""
     rows = [["name", "operation", "algorithm", "dtype", "output shape"]]
@@ -46,13 +51,8 @@ def _table(steps: Sequence[PlannedStep], extra: Sequence[Sequence[str]]) -> str:
         [_as_text(s.name), s.operation, s.algorithm, s.dtype.name, "x".join(map(str, s.output_shape))]
         for s in steps
     ]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = (
-        [
-            *(cell.ljust(width) for cell, width in zip(row, widths, strict=True)),
-            *(cell.rjust(8) for cell in more),
-        ]
-        for row, more in zip(rows, extra, strict=True)
+        [line, *(cell.rjust(8) for cell in more)] for line, more in zip(in_columns(rows), extra, strict=True)
     )
     return "\n".join("  ".join(line).rstrip() for line in lines)
 

@@ -83,16 +83,8 @@ def lower_filters(
         elif _suits_product(problem, sites, machine):
             into.add(_product_step(filters, epilogue, problem, sites, machine))
             return
-    into.add(
-        filter_step(
-            filters,
-            epilogue,
-            problem,
-            into.ask(plan_convolution, problem, algorithm, machine),
-            sites,
-            machine,
-        )
-    )
+    blocks = plan_convolution(problem, algorithm, machine)
+    into.add(filter_step(filters, epilogue, problem, blocks, sites, machine))
 
 
 def filter_step(

@@ -1,8 +1,8 @@
 """What every operation is, and the plain call, which is a program of one operation."""
 
 import math
-from collections.abc import Callable, Hashable, Sequence
-from typing import Any, ClassVar, TypeVar
+from collections.abc import Hashable, Sequence
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -10,8 +10,6 @@ from .._checks.arrays import Array, Shape, Symbol, deliver, destination, refuse_
 from .._planner import Machine, this_machine
 from .._program import AnyStep, Order, Program, Recent, View, copy_into, copy_steps
 from .._runtime import get_num_threads
-
-T = TypeVar("T")
 
 
 class Operation:
@@ -44,17 +42,9 @@ class Lowering:
         self.threads = threads
         self.steps: list[AnyStep] = []
         self._afterwards: list[AnyStep] = []
-        self._answers: dict[Hashable, Any] = {}
 
     def machine(self, view: View) -> Machine:
         return this_machine(self.threads, view.dtype)
-
-    def ask(self, planner: Callable[..., T], *question: Hashable) -> T:
-        """Networks repeat their layers, and the planner is pure."""
-        if (planner, question) not in self._answers:
-            self._answers[planner, question] = planner(*question)
-        answer: T = self._answers[planner, question]
-        return answer
 
     def add(self, *steps: AnyStep) -> None:
         self.steps += steps

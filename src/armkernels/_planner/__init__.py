@@ -3,6 +3,8 @@
 Costs are in "operations": the time of one vector multiply-add on a core that does nothing else.
 """
 
+import functools
+
 from .blocked import pixels_suit_lanes, plan_direct, plan_matmul, plan_stencil
 from .machine import Machine, this_machine
 from .problem import Blocks, Problem
@@ -20,6 +22,7 @@ __all__ = [
 ]
 
 
+@functools.lru_cache(maxsize=256)  # networks repeat their layers
 def plan_convolution(problem: Problem, algorithm: str, machine: Machine) -> Blocks:
     """The cheapest way to run `algorithm`, which must apply to the problem."""
     tiles = [] if algorithm == "direct" else winograd_tiles(problem.y, problem.x, problem.groups, machine)
