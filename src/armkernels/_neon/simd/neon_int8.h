@@ -71,7 +71,6 @@ INLINE reals reals_steps(reals x, reals step, reals reciprocal) {
     return vfmaq_f32(guess, vfmsq_f32(x, guess, step), reciprocal);
 }
 
-INLINE vec nearest(reals x) { return vcvtnq_s32_f32(x); }
 INLINE int16x8_t saturated(vec a, vec b) { return vqmovn_high_s32(vqmovn_s32(a), b); }
 INLINE int16x8_t high_products(quad a, quad b) { return vmull_high_s8((int8x16_t)a, (int8x16_t)b); }
 INLINE int16x8_t add_high_products(int16x8_t sum, quad a, quad b) {
@@ -111,10 +110,6 @@ INLINE quad quad_look_up(const lookup *table, quad x) {
 
 INLINE reals reals_steps(reals x, reals step, reals reciprocal) { return (void)reciprocal, x / step; }
 
-// Adding 1.5 * 2^23 leaves the nearest integer in the low bits; what is too large stays too large.
-INLINE vec nearest(reals x) {
-    return vqsubq_s32((vec)vaddq_f32(x, vdupq_n_f32(0x1.8p23f)), vdupq_n_s32(0x4b400000));
-}
 INLINE int16x8_t saturated(vec a, vec b) { return vcombine_s16(vqmovn_s32(a), vqmovn_s32(b)); }
 INLINE int16x8_t high_products(quad a, quad b) { return vmull_s8(high_bytes(a), high_bytes(b)); }
 INLINE int16x8_t add_high_products(int16x8_t sum, quad a, quad b) {
@@ -141,9 +136,24 @@ INLINE void vecs_madd_shorts(vec sums[2], vec shorts, short_factors factors, int
     }
 }
 
+#if defined(__aarch64__) && !defined(__ARM_FEATURE_DOTPROD)
+
 INLINE octet octet_round(reals a, reals b, element zero) {
-    return vqmovn_s16(vqaddq_s16(saturated(nearest(a), nearest(b)), vdupq_n_s16(zero)));
+    return vqmovn_s16(vqaddq_s16(saturated(vcvtnq_s32_f32(a), vcvtnq_s32_f32(b)), vdupq_n_s16(zero)));
 }
+
+#else // armv7 has no such conversion, and a Cortex-A76 takes as long for it as for four additions
+
+// Adding 1.5 * 2^23 leaves the nearest integer in the low bits; what is too large stays too large.
+INLINE vec nearest(reals x, element zero) {
+    return vqsubq_s32((vec)vaddq_f32(x, vdupq_n_f32(0x1.8p23f)), vdupq_n_s32(0x4b400000 - zero));
+}
+
+INLINE octet octet_round(reals a, reals b, element zero) {
+    return vqmovn_s16(saturated(nearest(a, zero), nearest(b, zero)));
+}
+
+#endif
 
 INLINE void add_shorts(vec sums[4], int16x8_t low, int16x8_t high) {
     sums[0] = vaddw_s16(sums[0], vget_low_s16(low)), sums[1] = add_high_shorts(sums[1], low);
