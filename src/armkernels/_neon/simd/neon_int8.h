@@ -79,11 +79,11 @@ INLINE int16x8_t add_high_products(int16x8_t sum, quad a, quad b) {
 INLINE vec add_high_shorts(vec sum, int16x8_t x) { return vaddw_high_s16(sum, x); }
 INLINE vec add_pairs(vec a, vec b) { return vpaddq_s32(a, b); }
 
-// The sums are tied to their registers, as in neon.h.
+// The sums are tied to their registers, as in neon.h. Clang takes only whole registers for "x".
 #define MADD_SHORTS(i)                                                                                       \
     __asm__("smlal %0.4s, %2.4h, %3.h[" #i "]\n\tsmlal2 %1.4s, %2.8h, %3.h[" #i "]"                          \
             : "+&w"(sums[0]), "+w"(sums[1])                                                                  \
-            : "w"(shorts), "x"(factors))
+            : "w"(shorts), "x"(vcombine_s16(factors, vdup_n_s16(0))))
 
 // The table stays in 16 registers.
 typedef struct {
