@@ -100,10 +100,9 @@ class Maximum(_Reduction):
             return
         result = _in_three(output, axes, order) or _in_three(into.dense_output(output, order), axes, order)
         assert result
-        pixels, pooled = (View(v.buffer, v.offset, (1, *v.shape), (0, *v.strides)) for v in (source, result))
         if inner == 1:  # the rows become channels, to fill the lanes
-            pixels, pooled = pixels.transpose((0, 3, 2, 1)), pooled.transpose((0, 3, 2, 1))
-        into.lower(Pool(True, "max", (1, length), (1, 1), ((0, 0), (0, 0)), False, True), [pixels], pooled)
+            source, result = source.transpose((2, 1, 0)), result.transpose((2, 1, 0))
+        into.lower(Pool(True, "max", (1, length), (1, 1), ((0, 0), (0, 0)), False, True), [source], result)
 
 
 @dataclass(frozen=True)

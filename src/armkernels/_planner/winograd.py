@@ -67,8 +67,8 @@ class _Model:
     def __init__(self, problem: Problem, tile: int, machine: Machine) -> None:
         out, kernel, size = problem.output, problem.y.kernel, machine.size
         side = tile + kernel - 1
-        self.integers = machine.element == "int8"
-        point_size, product_size = (2, 4) if self.integers else (size, size)
+        integers = machine.element == "int8"
+        point_size, product_size = (2, 4) if integers else (size, size)
         self.point_lanes = machine.elements * size // point_size
         self.machine, self.side, self.points = machine, side, side * side
         self.channels, self.columns = problem.input.channels, round_up(out.channels, machine.lanes)
@@ -87,7 +87,7 @@ class _Model:
 
         input_cost, self.filter_cost, output_cost = _transform_costs(tile, kernel)
         read_cost, write_cost = transpose_cost(problem)
-        output_cost += self.integers * tile * tile * REQUANTISE
+        output_cost += integers * tile * tile * REQUANTISE
         self.fill_cost = ceil_div(self.channels, self.point_lanes) * input_cost
         self.fill_cost += read_cost * side / tile / self.tiles
         self.drain_cost = machine.vectors(self.columns) * output_cost + write_cost / self.tiles

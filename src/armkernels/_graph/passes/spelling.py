@@ -122,10 +122,10 @@ def _gated(node: Node, value: Node, gate: Node) -> Node | None:
     return None
 
 
-def _called(node: Node, *functions: object) -> bool:
+def _called(node: Node, function: object) -> bool:
     return (
         isinstance(node.operation, Numpy)
-        and node.operation.origin in functions
+        and node.operation.origin is function
         and node.dtype == node.inputs[0].dtype
     )
 

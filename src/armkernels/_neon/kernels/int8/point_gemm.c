@@ -1,5 +1,5 @@
 // The product of int8's Winograd points, which are shorts. Its sums take the registers that `dots` do.
-#include "kernels/winograd.h"
+#include "points.h"
 
 enum { VECTORS = POINT_PANEL / LANES, B_STRIDE = 6 * POINT_ROW }; // as F(4,3) expands them
 
@@ -51,7 +51,7 @@ INLINE void multiply_patch(const struct gemm *g, ptrdiff_t row, int rows, int ve
         UNROLL
         for (int i = 0; i < rows * vectors; i++) {
             vec *own = &sum[i / vectors][i % vectors];
-            *own = (vec)((vec_bits)*own + (vec_bits)vec_load(c[i / vectors] + i % vectors * LANES));
+            *own = add_products(*own, 1, vec_load(c[i / vectors] + i % vectors * LANES));
         }
     }
     UNROLL
