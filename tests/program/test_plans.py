@@ -77,7 +77,7 @@ def test_every_other_step_takes_its_items_last_first():
         copy_steps(View.like(runs, 1), View.like(result, 2).slice(0, i, 1).broadcast(runs.shape))[0]
         for i in (0, 1)
     ]
-    plan = 4 * 8192, (1, (8, 4 * 8192, 0, 0, 0))
+    plan = 4 * 8192, (2, (1, 0, 0, 0, 0), (8, 4 * 8192, 0, 0, 0))
     Program([step._replace(driver="copy", plan=plan, threads=1) for step in steps], 3, 1).run(
         None, runs, result
     )

@@ -41,6 +41,7 @@ enum {
 
 INLINE ptrdiff_t min(ptrdiff_t a, ptrdiff_t b) { return a < b ? a : b; }
 INLINE ptrdiff_t max(ptrdiff_t a, ptrdiff_t b) { return a > b ? a : b; }
+INLINE ptrdiff_t absolute(ptrdiff_t n) { return n < 0 ? -n : n; }
 INLINE ptrdiff_t ceil_div(ptrdiff_t n, ptrdiff_t step) { return n > 0 ? (n - 1) / step + 1 : 0; }
 INLINE ptrdiff_t round_up(ptrdiff_t n, ptrdiff_t step) { return ceil_div(n, step) * step; }
 

@@ -25,6 +25,7 @@ class Rearrangement(Operation):
 @dataclass(frozen=True)
 class Transpose(Rearrangement):
     name = "transpose"
+    reads_any_strides = True
 
     axes: Order
 

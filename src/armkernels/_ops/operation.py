@@ -8,7 +8,7 @@ import numpy as np
 
 from .._checks.arrays import Array, Shape, Symbol, deliver, destination, refuse_overlap
 from .._planner import Machine, this_machine
-from .._program import AnyStep, Order, Program, Recent, View, copy_into, copy_steps
+from .._program import AnyStep, Order, Program, Recent, View, copy_into, copy_steps, has_whole_strides
 from .._runtime import get_num_threads
 
 
@@ -112,7 +112,7 @@ def apply(
         if isinstance(array, Symbol):
             return array.record(operation, list(inputs.values()), out)
         flags = array.flags
-        if operation.reads_any_strides and flags.aligned:
+        if operation.reads_any_strides and has_whole_strides(array):
             key += (array.strides,)
         elif not (flags.c_contiguous and flags.aligned):
             array = copy_into(np.empty(array.shape, array.dtype), array)

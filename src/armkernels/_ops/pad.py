@@ -21,6 +21,7 @@ _FILL_ELEMENTS = 256  # a constant border is copied from a run of this many
 @dataclass(frozen=True)
 class Pad(Operation):
     name = "pad2d"
+    reads_any_strides = True
 
     channels_last: bool
     sides: Sides
@@ -51,20 +52,33 @@ class Pad(Operation):
         return order if follows else tuple(range(len(shape)))
 
     def lower(self, into: Lowering, inputs: Sequence[View], output: View) -> None:
-        order = self.order(inputs, output.shape)
-        source, result = into.dense_input(inputs[0], order), into.dense_output(output, order)
-        shape, axis = source.transpose(order).shape, order.index(self._height_axis(len(order)))
-        pixel_bytes = math.prod(shape[axis + 2 :]) * source.dtype.itemsize
-        fill = np.frombuffer(self.fill * _FILL_ELEMENTS, np.uint8)
+        axis = self._height_axis(len(output.shape))
+        order = tuple(range(len(output.shape))) if output.is_dense() else self.order(inputs, output.shape)
+        result = into.dense_output(output, order)
+        source = _as_rows(inputs[0], order, axis)
+        if source is None:  # a move fills the middle, and only the border is left to do
+            middle = result
+            for i, (before, _) in enumerate(self.sides, axis):
+                middle = middle.slice(i, before, inputs[0].shape[i])
+            source = _as_rows(into.copy(inputs[0], middle), order, axis)
+        assert source
+        size, fill = source.dtype.itemsize, np.frombuffer(self.fill * _FILL_ELEMENTS, np.uint8)
         plan = (
-            math.prod(shape[:axis]),
-            shape[axis : axis + 2],
-            pixel_bytes,
+            source.shape[:3],
+            source.shape[3] * size,
             self.sides,
             BORDERS[self.border],
             fill.size,
+            tuple([stride * size for stride in source.strides[:2]]),
         )
         into.add(Step("pad", plan, Operands(source, fill, output=result), threads_for(2 * result.nbytes)))
+
+
+def _as_rows(x: View, order: Order, axis: int) -> View | None:
+    """As (planes, height, width, pixel), if each row is contiguous and nothing is reversed."""
+    x, axis = x.transpose(order), order.index(axis)
+    rows = x.reshape((math.prod(x.shape[:axis]), *x.shape[axis : axis + 2], math.prod(x.shape[axis + 2 :])))
+    return rows if rows and min(rows.strides) >= 0 and rows.slice(0, 0, 1).slice(1, 0, 1).is_dense() else None
 
 
 def pad2d(

@@ -57,6 +57,16 @@ class ScaleAdd(Operation):
         into.add(Step("scale_add", plan, operands, threads_for(2 * output.nbytes), epilogue=epilogue))
 
 
+class _OfRows(Arithmetic):
+    """For a crop, which is read in place."""
+
+    reads_any_strides = True
+    may_overwrite = ()
+
+    def order(self, inputs: Sequence[View], shape: Shape) -> None:
+        return None
+
+
 _ROLES = {"x": "input", "scale": "weights", "bias": "bias", "residual": "residual", "slopes": "slopes"}
 
 
@@ -98,15 +108,30 @@ def scale_add(
                 f"residual must have the result's shape, {x.shape}, got {data['residual'].shape}"
             )
     scales, biases = scales.reshape(scale_shape), biases.reshape(bias_shape)
+    axis = 1 if x.ndim == 2 else x.ndim - (1 if channels_last else 3)
     if any(isinstance(array, Symbol) for array in (*data.values(), scales, biases, out)):
-        axis = 1 if x.ndim == 2 else x.ndim - (1 if channels_last else 3)
         return _spell(
             data, None if scale is None else scales, None if bias is None else biases, epilogue, axis, out
         )
     if out is not None:
         refuse_overlap(out, "scale", scale)
         refuse_overlap(out, "bias", bias)
+    if not x.flags.c_contiguous and _has_long_rows(x) and residual is None and epilogue.slopes is None:
+        terms = {"x": x, "scale": _along(scales, axis, x.ndim), "bias": _along(biases, axis, x.ndim)}
+        result: Floats = apply(_OfRows("multiply_add", epilogue.clamp, epilogue.curve), terms, out)
+        return result
     return _run(x.shape, data, {"scale": scales, "bias": biases}, epilogue, plane, out)
+
+
+def _has_long_rows(x: Floats) -> bool:
+    return x.strides[-1] == x.itemsize and x.shape[-1] >= _LINE and min(x.strides) > 0
+
+
+def _along(values: Floats, axis: int, rank: int) -> Floats:
+    """A parameter of (1 or N, 1 or C), shaped to meet `x`."""
+    shape = [1] * rank
+    shape[0], shape[axis] = values.shape  # without a batch axis, there is one sample
+    return values.reshape(shape)
 
 
 def _parameter(value: Any, name: str) -> Floats:
@@ -125,17 +150,14 @@ def _spell(
     out: Any,
 ) -> Floats:
     y = data["x"]
-
-    def along_channels(values: Floats) -> Floats:
-        shape = [1] * y.ndim
-        shape[0], shape[axis] = values.shape  # without a batch axis, there is one sample
-        return values.reshape(shape)
-
-    y = y if scales is None else y * along_channels(scales)
-    y = y if biases is None else y + along_channels(biases)
+    y = y if scales is None else y * _along(scales, axis, y.ndim)
+    y = y if biases is None else y + _along(biases, axis, y.ndim)
     y = y + data["residual"] if "residual" in data else y
     if epilogue.slopes is not None:
-        operation, inputs = Arithmetic("leak"), {"x": y, "slopes": along_channels(epilogue.slopes[None])}
+        operation, inputs = (
+            Arithmetic("leak"),
+            {"x": y, "slopes": _along(epilogue.slopes[None], axis, y.ndim)},
+        )
     else:
         operation, inputs = Arithmetic("copy", epilogue.clamp, epilogue.curve), {"x": y}
     result: Floats = apply(operation, inputs, out)

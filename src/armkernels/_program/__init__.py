@@ -4,7 +4,7 @@ from .copying import copy_into, copy_steps
 from .program import Program
 from .recent import Recent
 from .steps import AnyStep, Label, Loop, NumpyStep, Operands, Packed, Step, loop_numbers, loops_over
-from .views import Buffer, Order, View
+from .views import Buffer, Order, View, has_whole_strides
 
 __all__ = [
     "AnyStep",
@@ -21,6 +21,7 @@ __all__ = [
     "View",
     "copy_into",
     "copy_steps",
+    "has_whole_strides",
     "loop_numbers",
     "loops_over",
 ]

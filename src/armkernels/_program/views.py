@@ -39,6 +39,12 @@ def dense_strides(shape: Shape, order: Order | None = None) -> Shape:
     return tuple(strides)
 
 
+def has_whole_strides(array: Array) -> bool:
+    """Whether a View can describe it. A field of a record may lie at any distance from the next."""
+    flags = array.flags
+    return flags.aligned and (flags.c_contiguous or not any([s % array.itemsize for s in array.strides]))
+
+
 class View(NamedTuple):
     buffer: Buffer
     offset: int
@@ -86,6 +92,15 @@ class View(NamedTuple):
         return wanted == self.strides or all(
             size <= 1 or a == b for size, a, b in zip(self.shape, self.strides, wanted, strict=True)
         )
+
+    @property
+    def lowest(self) -> "View":
+        """The same elements with no axis reversed, so that it starts at their lowest address."""
+        view = self
+        for axis, stride in enumerate(self.strides):
+            if stride < 0:
+                view = view.slice(axis, self.shape[axis] - 1, self.shape[axis], -1)
+        return view
 
     def transpose(self, axes: Sequence[int]) -> "View":
         shape, strides = self.shape, self.strides

@@ -1,40 +1,55 @@
 // Copies runs of bytes between strided arrays: the moves that are no transpose.
-#include "kernels/bytes.h"
+#include "kernels/transpose.h"
 #include "loops.h"
 
+// An item is a block of the last two loops, its rows and columns; or a piece of one long run.
 struct copy_plan {
     ptrdiff_t run_bytes;
     struct loops loops; // of input and output, in bytes
 };
 
-static ptrdiff_t runs_per_item(const struct copy_plan *p) { return ceil_div(ITEM_BYTES, p->run_bytes); }
-static ptrdiff_t pieces_per_run(const struct copy_plan *p) { return ceil_div(p->run_bytes, 4 * ITEM_BYTES); }
+enum { PIECE_BYTES = 4 * ITEM_BYTES, FEW_COLUMNS = 8, TILE_COLUMNS = 32 };
 
-INLINE void copy_runs(uint8_t *to, const uint8_t *from, struct loop runs, ptrdiff_t bytes) {
-    for (ptrdiff_t i = 0; i < runs.size; i++)
-        copy_bytes(to + i * runs.strides[1], from + i * runs.strides[0], bytes);
+struct cut {
+    const struct loop *rows, *columns;
+    ptrdiff_t block_rows, block_columns, pieces;
+};
+
+static struct cut cut_of(const struct copy_plan *p) {
+    const struct loop *columns = &p->loops.at[p->loops.rank - 1];
+    ptrdiff_t runs = ceil_div(ITEM_BYTES, p->run_bytes), block_columns = min(columns->size, runs);
+    if (absolute(columns[-1].strides[0]) < absolute(columns->strides[0])) // the rows share the input's lines
+        block_columns = min(block_columns, TILE_COLUMNS);
+    return (struct cut){columns - 1, columns, runs / block_columns, block_columns,
+                        ceil_div(p->run_bytes, PIECE_BYTES)};
 }
 
 static void run_item(const struct job *job, const struct item *item) {
     const struct copy_plan *p = job->plan;
-    struct loop runs = p->loops.at[p->loops.rank - 1];
-    ptrdiff_t index = item->index, at[LOOPED];
-    ptrdiff_t start = peel(&index, pieces_per_run(p)) * 4 * ITEM_BYTES,
-              bytes = min(4 * ITEM_BYTES, p->run_bytes - start);
-    ptrdiff_t first = peel(&index, ceil_div(runs.size, runs_per_item(p))) * runs_per_item(p);
-    loops_offsets(at, &p->loops, p->loops.rank - 1, index);
-    const uint8_t *from = (const uint8_t *)job->input + at[0] + first * runs.strides[0] + start;
-    uint8_t *to = (uint8_t *)job->output + at[1] + first * runs.strides[1] + start;
-    runs.size = min(runs_per_item(p), runs.size - first);
-    if (bytes == sizeof(float))
-        copy_runs(to, from, runs, sizeof(float));
-    else
-        copy_runs(to, from, runs, bytes);
+    struct cut cut = cut_of(p);
+    struct loop outer = *cut.rows, inner = *cut.columns;
+    ptrdiff_t index = item->index, at[LOOPED], start = peel(&index, cut.pieces) * PIECE_BYTES;
+    ptrdiff_t column = peel(&index, ceil_div(inner.size, cut.block_columns)) * cut.block_columns;
+    ptrdiff_t row = peel(&index, ceil_div(outer.size, cut.block_rows)) * cut.block_rows;
+    loops_offsets(at, &p->loops, p->loops.rank - 2, index);
+    for (int i = 0; i < 2; i++)
+        at[i] += loops_origin(&p->loops, i) + row * outer.strides[i] + column * inner.strides[i] + start;
+    outer.size = min(cut.block_rows, outer.size - row),
+    inner.size = min(cut.block_columns, inner.size - column);
+    // The longer loop goes inside, if its lines are still in L1 when it comes round again.
+    if (inner.size < FEW_COLUMNS && inner.size < outer.size && absolute(outer.strides[0]) <= LINE_BYTES) {
+        struct loop longer = outer;
+        outer = inner, inner = longer;
+    }
+    copy_runs(&(struct runs){(uint8_t *)job->output + at[1], (const uint8_t *)job->input + at[0], outer.size,
+                             outer.strides[1], outer.strides[0], inner.size, inner.strides[1],
+                             inner.strides[0]},
+              min(PIECE_BYTES, p->run_bytes - start));
 }
 
 static const char *check(const struct job *job, int64_t needs[]) {
     const struct copy_plan *p = job->plan;
-    REQUIRE(loops_are_valid(&p->loops, 1) && p->run_bytes >= 1);
+    REQUIRE(loops_have_steps(&p->loops, 2) && p->run_bytes >= 1);
     needs[INPUT] = loops_end(&p->loops, 0) + p->run_bytes;
     needs[OUTPUT] = loops_end(&p->loops, 1) + p->run_bytes;
     return NULL;
@@ -42,8 +57,10 @@ static const char *check(const struct job *job, int64_t needs[]) {
 
 static struct work describe(const struct job *job) {
     const struct copy_plan *p = job->plan;
-    ptrdiff_t items = ceil_div(p->loops.at[p->loops.rank - 1].size, runs_per_item(p)) * pieces_per_run(p);
-    return (struct work){.main = {run_item, loops_count(&p->loops, p->loops.rank - 1) * items}};
+    struct cut cut = cut_of(p);
+    ptrdiff_t blocks =
+        ceil_div(cut.rows->size, cut.block_rows) * ceil_div(cut.columns->size, cut.block_columns);
+    return (struct work){.main = {run_item, loops_count(&p->loops, p->loops.rank - 2) * blocks * cut.pieces}};
 }
 
 DRIVER(copy);

@@ -15,19 +15,34 @@ struct loops {
     struct loop at[MAX_RANK];
 };
 
-INLINE bool loops_are_valid(const struct loops *loops, ptrdiff_t least_rank) {
+INLINE bool loops_have_steps(const struct loops *loops, ptrdiff_t least_rank) {
     bool valid = least_rank <= loops->rank && loops->rank <= MAX_RANK;
     for (ptrdiff_t axis = 0; valid && axis < loops->rank; axis++)
-        for (int i = 0; i < LOOPED; i++)
-            valid &= loops->at[axis].size >= 1 && loops->at[axis].strides[i] >= 0;
+        valid &= loops->at[axis].size >= 1;
     return valid;
 }
 
-// Where the last step lies in one array.
+// Only the moves take negative strides. An operand starts at its lowest address, and this is where the
+// first step lies.
+INLINE int64_t loops_origin(const struct loops *loops, int array) {
+    int64_t origin = 0;
+    for (ptrdiff_t axis = 0; axis < loops->rank; axis++)
+        origin -= (int64_t)(loops->at[axis].size - 1) * min(loops->at[axis].strides[array], 0);
+    return origin;
+}
+
+INLINE bool loops_are_valid(const struct loops *loops, ptrdiff_t least_rank) {
+    bool valid = loops_have_steps(loops, least_rank);
+    for (int i = 0; valid && i < LOOPED; i++)
+        valid = loops_origin(loops, i) == 0;
+    return valid;
+}
+
+// Where the highest step lies in one array.
 INLINE int64_t loops_end(const struct loops *loops, int array) {
     int64_t end = 0;
     for (ptrdiff_t axis = 0; axis < loops->rank; axis++)
-        end += (int64_t)(loops->at[axis].size - 1) * loops->at[axis].strides[array];
+        end += (int64_t)(loops->at[axis].size - 1) * absolute(loops->at[axis].strides[array]);
     return end;
 }
 

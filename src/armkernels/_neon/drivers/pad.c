@@ -3,9 +3,10 @@
 #include "kernels/border.h"
 #include "kernels/bytes.h"
 
-// The job's weights are the constant, repeated.
+// The job's weights are the constant, repeated. The input may be the middle of the output.
 struct pad_plan {
     ptrdiff_t planes, height, width, pixel_bytes, top, bottom, left, right, border, fill_bytes;
+    ptrdiff_t plane_stride, row_stride; // of the input, in bytes
 };
 
 // A copy of the job, which the stores can't alias.
@@ -47,9 +48,10 @@ INLINE void write_rows(const struct pad pad, ptrdiff_t first, ptrdiff_t pixel) {
         if (source < 0) {
             fill(&pad, to, row_bytes);
         } else {
-            const uint8_t *row = pad.input + (plane * p->height + source) * p->width * pixel;
+            const uint8_t *row = pad.input + plane * p->plane_stride + source * p->row_stride;
             write_border(&pad, to, row, -p->left, p->left, pixel);
-            copy_bytes(to + p->left * pixel, row, p->width * pixel);
+            if (row != to + p->left * pixel)
+                copy_bytes(to + p->left * pixel, row, p->width * pixel);
             write_border(&pad, to + (p->left + p->width) * pixel, row, p->width, p->right, pixel);
         }
         if (++y == height)
@@ -71,7 +73,10 @@ static const char *check(const struct job *job, int64_t needs[]) {
     REQUIRE((p->height | p->width | p->top | p->bottom | p->left | p->right) >= 0 && p->fill_bytes >= 1);
     REQUIRE(p->planes >= 1 && p->pixel_bytes >= 1 && padded_height(p) >= 1 && padded_row_bytes(p) >= 1);
     REQUIRE(p->border == BORDER_CONSTANT || (p->height > 0 && p->width > 0));
-    needs[INPUT] = (int64_t)p->planes * p->height * p->width * p->pixel_bytes;
+    REQUIRE(p->plane_stride >= 0 && p->row_stride >= 0);
+    if (p->height > 0 && p->width > 0)
+        needs[INPUT] = (int64_t)(p->planes - 1) * p->plane_stride + (int64_t)(p->height - 1) * p->row_stride +
+                       (int64_t)p->width * p->pixel_bytes;
     needs[WEIGHTS] = p->fill_bytes;
     needs[OUTPUT] = (int64_t)p->planes * padded_height(p) * padded_row_bytes(p);
     return NULL;

@@ -4,7 +4,7 @@
 #include "kernels/bytes.h"
 #include "loops.h"
 
-// output[column, row] = input[row, column]. Sizes and strides are in bytes.
+// output[column, row] = input[row, column]. Sizes and strides are in bytes, and strides may be negative.
 struct transpose_plan {
     ptrdiff_t rows, columns, element_size, input_stride, output_stride;
     struct loops batch; // of input and output
@@ -78,6 +78,11 @@ static void move_block(struct transposition block, ptrdiff_t size, uint8_t *scra
     transpose_block(&block, size);
 }
 
+// Where the first element lies, from an operand's lowest address.
+static ptrdiff_t origin_of(const struct transpose_plan *p, int array, ptrdiff_t count, ptrdiff_t stride) {
+    return loops_origin(&p->batch, array) - (count - 1) * min(stride, 0);
+}
+
 static void run_blocks(const struct job *job, const struct item *item) {
     const struct transpose_plan *p = job->plan;
     const struct loop *inner = &p->batch.at[p->batch.rank - 1];
@@ -90,6 +95,8 @@ static void run_blocks(const struct job *job, const struct item *item) {
         return;
     ptrdiff_t first = peel(&index, cutting.runs) * cutting.matrices;
     loops_offsets(starts, &p->batch, p->batch.rank - 1, index);
+    starts[0] += origin_of(p, 0, p->rows, p->input_stride),
+        starts[1] += origin_of(p, 1, p->columns, p->output_stride);
     const uint8_t *from = (const uint8_t *)job->input + starts[0] + row * p->input_stride + column * size;
     uint8_t *to = (uint8_t *)job->output + starts[1] + column * p->output_stride + row * size;
     for (ptrdiff_t i = first; i < min(first + cutting.matrices, inner->size); i++) {
@@ -101,11 +108,10 @@ static void run_blocks(const struct job *job, const struct item *item) {
 
 static const char *check(const struct job *job, int64_t needs[]) {
     const struct transpose_plan *p = job->plan;
-    REQUIRE(loops_are_valid(&p->batch, 1) && p->rows >= 1 && p->columns >= 1 && p->element_size >= 1);
-    REQUIRE(p->input_stride >= 0 && p->output_stride >= 0);
-    needs[INPUT] = loops_end(&p->batch, 0) + (int64_t)(p->rows - 1) * p->input_stride +
+    REQUIRE(loops_have_steps(&p->batch, 1) && p->rows >= 1 && p->columns >= 1 && p->element_size >= 1);
+    needs[INPUT] = loops_end(&p->batch, 0) + (int64_t)(p->rows - 1) * absolute(p->input_stride) +
                    (int64_t)p->columns * p->element_size;
-    needs[OUTPUT] = loops_end(&p->batch, 1) + (int64_t)(p->columns - 1) * p->output_stride +
+    needs[OUTPUT] = loops_end(&p->batch, 1) + (int64_t)(p->columns - 1) * absolute(p->output_stride) +
                     (int64_t)p->rows * p->element_size;
     return NULL;
 }

@@ -48,10 +48,23 @@ INLINE void split_run(const struct transposition *t, ptrdiff_t at, int run, int 
     UNROLL
     for (int i = 0; i < run; i++)
         quads_split(streams[i], t->from + (at + i * QUAD_BYTES) * ways, ways, size);
-    store_runs(t->to + at, t->to_stride, streams, ways, run);
+    uint8_t *to = t->to + at;
+    UNROLL
+    for (int way = 0; way < ways; way++, to = step_bytes(to, t->to_stride)) {
+        UNROLL
+        for (int i = 0; i < run; i++)
+            if (way < t->columns)
+                quad_store(to + i * QUAD_BYTES, streams[i][way]);
+    }
 }
 
+// The last streams may be unwanted, as a fourth channel is. The last row may then lack them.
 INLINE void split(struct transposition t, int ways, int size) {
+    if (t.columns < ways) {
+        t.rows--;
+        for (ptrdiff_t i = 0; i < t.columns; i++)
+            memcpy(t.to + i * t.to_stride + t.rows * size, t.from + t.rows * t.from_stride + i * size, size);
+    }
     ptrdiff_t at = 0, bytes = t.rows * size;
     for (; at + MAX_RUN * QUAD_BYTES <= bytes; at += MAX_RUN * QUAD_BYTES)
         split_run(&t, at, MAX_RUN, ways, size);
@@ -80,7 +93,8 @@ INLINE void merge(struct transposition t, int ways, int size) {
 
 // Returns false unless one side is `ways` interleaved streams, each at least a quad long.
 INLINE bool by_streams(struct transposition t, int ways, int size) {
-    if (t.columns == ways && t.from_stride == ways * size && t.rows * size >= QUAD_BYTES)
+    if (t.columns <= ways && t.from_stride == ways * size &&
+        (t.rows - (t.columns < ways)) * size >= QUAD_BYTES)
         split(t, ways, size);
     else if (t.rows == ways && t.to_stride == ways * size && t.columns * size >= QUAD_BYTES)
         merge(t, ways, size);
@@ -94,11 +108,11 @@ INLINE void copy_strided(uint8_t *to, ptrdiff_t to_stride, const uint8_t *from, 
     ptrdiff_t i = 0;
     for (; __builtin_constant_p(size) && i + 8 <= count; i += 8) {
         UNROLL
-        for (int j = 0; j < 8; j++)
-            copy_bytes(to + (i + j) * to_stride, from + (i + j) * from_stride, size);
+        for (int j = 0; j < 8; j++, from = step_bytes(from, from_stride))
+            copy_bytes(to + (i + j) * to_stride, from, size);
     }
-    for (; i < count; i++)
-        copy_bytes(to + i * to_stride, from + i * from_stride, size);
+    for (; i < count; i++, from += from_stride)
+        copy_bytes(to + i * to_stride, from, size);
 }
 
 INLINE void by_elements(struct transposition t, ptrdiff_t size) {
@@ -142,3 +156,28 @@ void transpose_block(const struct transposition *t, ptrdiff_t element_size) {
     default: by_elements(*t, element_size);
     }
 }
+
+#ifdef ELEMENT_float32
+INLINE void copy_rows(struct runs r, ptrdiff_t bytes) {
+    for (; r.rows > 0; r.rows--, r.to += r.to_row, r.from += r.from_row)
+        copy_strided(r.to, r.to_column, r.from, r.from_column, r.columns, bytes);
+}
+
+void copy_runs(const struct runs *r, ptrdiff_t bytes) {
+    if (bytes == 1 && r->to_column == 1 && 2 <= r->from_column &&
+        r->from_column <= 4) { // one stream of several
+        for (ptrdiff_t i = 0; i < r->rows; i++)
+            of_1_byte(&(struct transposition){r->to + i * r->to_row, r->from + i * r->from_row, 0,
+                                              r->from_column, r->columns, 1});
+        return;
+    }
+    switch (bytes) {
+    case 1: copy_rows(*r, 1); break;
+    case 2: copy_rows(*r, 2); break;
+    case 3: copy_rows(*r, 3); break;
+    case 4: copy_rows(*r, 4); break;
+    case 8: copy_rows(*r, 8); break;
+    default: copy_rows(*r, bytes);
+    }
+}
+#endif
