@@ -10,9 +10,15 @@ pytest.register_assert_rewrite("accuracy", "calls", "support")
 import support  # noqa: E402
 
 import armkernels as ak  # noqa: E402
+from armkernels._planner import machine  # noqa: E402
+from armkernels._system import Cache, Processor  # noqa: E402
 
 
 def pytest_configure():
+    if support.EMULATED:  # QEMU reports the host's caches, for which plans are unlike any board's
+        machine.processor = lambda: Processor(
+            "Cortex-A53", (), (Cache(1, 32 << 10, 1), Cache(2, 512 << 10, 4))
+        )
     # 32-bit ASan takes the top gigabyte for the kernel's, but QEMU hands it out unless it is occupied.
     if support.SANITIZED and support.EMULATED and sys.maxsize < 2**32:
         start, end, no_access, flags = 0xC0000000, 0xFFFF0000, 0, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS

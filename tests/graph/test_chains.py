@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from random_cuts import cut_at_random
 from random_graphs import RandomGraph
-from support import EMULATED, add_note, noise
+from support import EMULATED, add_note, image, noise
 
 import armkernels as ak
 from armkernels._planner import Machine, chains
@@ -32,7 +32,6 @@ def test_random_chains_in_random_pieces(batch, monkeypatch, set_threads):
     assert chained >= COUNT // 4
 
 
-@pytest.mark.native
 @pytest.mark.parametrize("stride", [1, 2])
 def test_a_large_inverted_residual_block_is_one_step(stride, layout, set_threads):
     set_threads(2)
@@ -47,7 +46,7 @@ def test_a_large_inverted_residual_block_is_one_step(stride, layout, set_threads
         y = layers[2](layers[1](layers[0](x)))
         return y + x if stride == 1 else y
 
-    x, network = noise(*((1, 16, 301, 263) if layout == "NCHW" else (1, 301, 263, 16))), ak.compile(block)
+    x, network = image(layout, 1, 16, *((61, 47) if EMULATED else (301, 263))), ak.compile(block)
     assert [step.algorithm for step in network.plan(x).steps] == ["direct+depthwise+direct"]
     np.testing.assert_allclose(network(x), block(x), atol=2e-5)
 
