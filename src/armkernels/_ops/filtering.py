@@ -106,8 +106,8 @@ def _packed(filters: Filters, blocks: Blocks, machine: Machine) -> tuple[Packed,
     pack: Callable[..., Array]
     form: tuple[int, ...]
     if blocks.method == "winograd":
-        side = height if blocks.expand_weights else height + blocks.tile - 1
-        size, panel = side * side * inputs, machine.point_panel
+        points = 0 if blocks.expand_weights else (height + blocks.tile - 1) ** 2
+        size, panel = (points + height * width) * inputs, machine.point_panel
         pack, form = packing.pack_winograd, (panel, blocks.tile, blocks.expand_weights)
     elif blocks.method == "depthwise":
         size, panel = (

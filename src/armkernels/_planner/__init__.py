@@ -21,6 +21,8 @@ __all__ = [
     "this_machine",
 ]
 
+_DEEPEST_WINOGRAD = 2048  # input channels: its sums are taken in order, and deeper ones would drift
+
 
 @functools.lru_cache(maxsize=256)  # networks repeat their layers
 def plan_convolution(problem: Problem, algorithm: str, machine: Machine) -> Blocks:
@@ -31,5 +33,8 @@ def plan_convolution(problem: Problem, algorithm: str, machine: Machine) -> Bloc
         return plan_winograd(problem, wanted if wanted in tiles else max(tiles), machine)
     if problem.input.channels == problem.output.channels == problem.groups:
         return plan_stencil(problem, "depthwise", machine)
-    candidates = [plan_direct(problem, machine), *(plan_winograd(problem, tile, machine) for tile in tiles)]
-    return min(candidates, key=lambda blocks: blocks.cost)
+    rounds = machine.element != "int8"
+    if rounds and problem.input.channels > _DEEPEST_WINOGRAD:
+        tiles = []
+    candidates = [plan_winograd(problem, tile, machine)._replace(stays_local=rounds) for tile in tiles]
+    return min([plan_direct(problem, machine), *candidates], key=lambda blocks: blocks.cost)

@@ -41,6 +41,7 @@ class Blocks(NamedTuple):
     block_tiles: int = 0
     share_blocks: bool = False
     expand_weights: bool = False
+    stays_local: bool = False
 
     def numbers(
         self, problem: Problem, readable: int, residual: Images, zero: int, filter_size: int, panel_width: int
@@ -58,7 +59,7 @@ class Blocks(NamedTuple):
             axis(problem.x, problem.input.width, self.columns, self.taps[1]),
             (BORDERS[problem.border], zero, problem.groups, filter_size, panel_width),
             (self.block_channels, self.pass_channels, self.planar, self.tile, self.block_tiles),
-            (self.threads if self.share_blocks else 0, self.expand_weights),
+            (self.threads if self.share_blocks else 0, self.expand_weights, self.stays_local),
         )
 
 

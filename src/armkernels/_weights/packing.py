@@ -52,7 +52,9 @@ def pack_winograd(weight: Array, element: str, panel: int, tile: int, plain: boo
             panels = panels if element == "float32" else _dense(panels.astype(element))
     if plain:
         return panels
-    transformed = aligned_empty((len(panels), variant.side**2, weight.shape[1], panel), panels.dtype)
+    transformed = aligned_empty(
+        (len(panels), variant.side**2 + variant.kernel**2, weight.shape[1], panel), panels.dtype
+    )
     plan = tile, variant.kernel, len(panels), weight.shape[1]
     operands = Operands(View.like(panels, 1), output=View.like(transformed, 2))
     threads = get_num_threads()

@@ -1,5 +1,6 @@
 // Global averages. Short stretches are summed in float32 vectors and their totals in double precision,
-// so the error does not grow with the image.
+// so the error does not grow with the image. A stretch is a power of two long and is summed in pairs, so
+// the mean of flat data is exact.
 #include "drivers.h"
 #include "simd/vector.h"
 
@@ -9,23 +10,37 @@ struct average_plan {
 };
 
 enum {
-    STRETCH = 32,       // values summed in float32, as four sums of eight: at most 6e-7 of relative error
+    STRETCH = 32,       // values summed in float32: at most 3e-7 of relative error
     MAX_CHANNELS = 256, // of an item: a stretch of their pixels fills L1
 };
 
-INLINE wide sum_stretch(const element *p, ptrdiff_t stride, ptrdiff_t count, ptrdiff_t lanes) {
-    wide sums[4] = {wide_zero(), wide_zero(), wide_zero(),
-                    wide_zero()}; // several, to hide an addition's latency
-    for (; count >= 4; count -= 4) {
-        UNROLL
-        for (int i = 0; i < 4; i++, p = step(p, stride))
-            sums[i] = wide_add(sums[i], wide_load(p, lanes));
-    }
+static ptrdiff_t next_stretch(ptrdiff_t left) { return 1 << (31 - __builtin_clz(min(left, STRETCH))); }
+
+// The array has room for twice the count.
+INLINE wide sum_in_pairs(wide values[], int count) {
     UNROLL
-    for (int i = 0; i < 3; i++)
-        if (i < count)
-            sums[i] = wide_add(sums[i], wide_load(p + i * stride, lanes));
-    return wide_add(wide_add(sums[0], sums[1]), wide_add(sums[2], sums[3]));
+    for (int i = 0; i < count - 1; i++)
+        values[count + i] = wide_add(values[2 * i], values[2 * i + 1]);
+    return values[2 * count - 2];
+}
+
+INLINE wide sum_run(const element *p, ptrdiff_t stride, int count, ptrdiff_t lanes) {
+    wide values[16];
+    UNROLL
+    for (int i = 0; i < count; i++, p = step(p, stride))
+        values[i] = wide_load(p, lanes);
+    return sum_in_pairs(values, count);
+}
+
+INLINE wide sum_stretch(const element *p, ptrdiff_t stride, ptrdiff_t count, ptrdiff_t lanes) {
+    if (count < 8)
+        return count == 1   ? sum_run(p, stride, 1, lanes)
+               : count == 2 ? sum_run(p, stride, 2, lanes)
+                            : sum_run(p, stride, 4, lanes);
+    wide sums[2 * STRETCH / 8] = {0};
+    for (ptrdiff_t i = 0; i < count / 8; i++)
+        sums[i] = sum_run(p + 8 * i * stride, stride, 8, lanes);
+    return sum_in_pairs(sums, STRETCH / 8);
 }
 
 static ptrdiff_t planes_per_item(const struct average_plan *p) { return ceil_div(ITEM_ELEMENTS, p->pixels); }
@@ -36,10 +51,13 @@ static void average_planes(const struct job *job, const struct item *item) {
     double scale = 1.0 / p->pixels;
     for (ptrdiff_t plane = first; plane < min(first + count, p->planes); plane++) {
         const element *values = (const element *)job->input + plane * p->pixels;
-        double sum = wide_sum(wide_load(values + vectors * WIDE_LANES, p->pixels % WIDE_LANES));
-        for (ptrdiff_t i = 0; i < vectors; i += STRETCH)
-            sum += wide_sum(
-                sum_stretch(values + i * WIDE_LANES, WIDE_LANES, min(STRETCH, vectors - i), WIDE_LANES));
+        double sum = 0;
+        for (ptrdiff_t i = vectors * WIDE_LANES; i < p->pixels; i++)
+            sum += values[i];
+        for (ptrdiff_t i = 0, length; i < vectors; i += length) {
+            length = next_stretch(vectors - i);
+            sum += wide_sum(sum_stretch(values + i * WIDE_LANES, WIDE_LANES, length, WIDE_LANES));
+        }
         ((element *)job->output)[plane] = (element)(sum * scale);
     }
 }
@@ -52,9 +70,10 @@ static void average_channels(const struct job *job, const struct item *item) {
     double totals[MAX_CHANNELS], scale = 1.0 / p->pixels;
     float sums[MAX_CHANNELS];
     memset(totals, 0, channels * sizeof *totals);
-    for (ptrdiff_t pixel = 0; pixel < p->pixels; pixel += STRETCH) {
+    for (ptrdiff_t pixel = 0, count; pixel < p->pixels; pixel += count) {
         const element *values = (const element *)job->input + (plane * p->pixels + pixel) * p->stride + first;
-        ptrdiff_t count = min(STRETCH, p->pixels - pixel), c = 0;
+        ptrdiff_t c = 0;
+        count = next_stretch(p->pixels - pixel);
         for (; c + WIDE_LANES <= channels; c += WIDE_LANES)
             wide_store(sums + c, sum_stretch(values + c, p->stride, count, WIDE_LANES));
         if (c < channels)

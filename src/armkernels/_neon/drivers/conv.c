@@ -30,8 +30,9 @@ static const char *check_method(const struct conv_plan *p, int64_t *filters) {
         REQUIRE(is_block(p->block_tiles) && p->block_tiles <= (1 << 24) / inputs && p->sharers >= 0);
         REQUIRE(p->panel_width == POINT_PANEL && p->block_channels % POINT_PANEL == 0);
         REQUIRE(SIZE == sizeof(float) || p->expand_weights);
-        int64_t side = p->expand_weights ? p->y.kernel : p->tile + p->y.kernel - 1;
-        REQUIRE(p->filter_size == side * side * inputs);
+        REQUIRE(FLOATING || !p->stays_local);
+        int64_t side = p->expand_weights ? 0 : p->tile + p->y.kernel - 1;
+        REQUIRE(p->filter_size == (side * side + taps) * inputs);
         *filters = round_up(outputs, POINT_PANEL);
     } else {
         REQUIRE(p->method == DEPTHWISE || p->method == MAX_POOL || p->method == AVERAGE_POOL);

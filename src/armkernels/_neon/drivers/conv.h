@@ -36,6 +36,7 @@ struct conv_plan {
     ptrdiff_t block_tiles;    // Winograd: tiles that are transformed and multiplied together
     ptrdiff_t sharers;        // Winograd: if not 0, this many threads fill one block, then split its channels
     ptrdiff_t expand_weights; // Winograd: the weights come plain, and are transformed in the cache
+    ptrdiff_t stays_local;    // Winograd: tiles with an outlier are worked out directly
     ptrdiff_t float32_input, float32_output; // in float16: the array is converted on its way
 };
 

@@ -5,6 +5,7 @@
 // its weights together, it takes either whole rows of the kernel or part of one row.
 #include "blocks.h"
 #include "kernels/gemm.h"
+#include "long_sums.h"
 
 static ptrdiff_t group_size(const struct conv_plan *p) {
     return round_up(p->output.channels / p->groups, p->panel_width) * p->filter_size;
@@ -12,7 +13,7 @@ static ptrdiff_t group_size(const struct conv_plan *p) {
 
 // Offsets into an item's scratch, whose first part is the target.
 struct scratch {
-    int64_t window, carry, tables, end;
+    int64_t window, carry, totals, tables, end;
 };
 
 enum { ROW_TABLES = 4 };
@@ -23,9 +24,9 @@ static struct scratch scratch_of(const struct conv_plan *p) {
     int64_t rows = (int64_t)p->y.block * p->x.block;
     struct scratch s = {.window = window_size(p->y.block, p->x.block, p->block_channels)};
     s.carry = s.window + window_size(window_extent(&p->y), window_extent(&p->x), channels + DEPTH_UNIT - 1);
-    s.tables =
-        s.carry +
-        (takes_passes(p) ? ROOM_FOR(rows * (p->block_channels + LINE + DEPTH_UNIT) + LANES, total) : 0);
+    int64_t sums = takes_passes(p) ? rows * (p->block_channels + LINE + DEPTH_UNIT) + LANES : 0;
+    s.totals = s.carry + ROOM_FOR(sums, total);
+    s.tables = s.totals + long_sums_size(sums, p->filter_size);
     s.end = s.tables + ROOM_FOR(ROW_TABLES * rows + p->y.taps * p->x.taps, ptrdiff_t);
     return s;
 }
@@ -37,6 +38,7 @@ struct block {
     ptrdiff_t group, groups, inputs, filters; // the last two count one group's channels
     element *window;
     ptrdiff_t *a_rows, *runs;
+    struct long_sums sums;
 };
 
 static void run_pass(struct block *b, ptrdiff_t channel, ptrdiff_t ky, ptrdiff_t kx) {
@@ -60,6 +62,7 @@ static void run_pass(struct block *b, ptrdiff_t channel, ptrdiff_t ky, ptrdiff_t
     g.run_length = runs_across == 1 ? x.taps * depth : depth;
     g.resumes = channel + ky + kx > 0;
     g.pauses = channel + channels < b->inputs || ky + y.taps < p->y.kernel || kx + x.taps < p->x.kernel;
+    long_sums_settle(&b->sums, g.run_count * g.run_length, !g.pauses);
     gemm(&g);
     for (ptrdiff_t i = 1, stride = b->groups > 1 ? group_size(p) : 0; i < b->groups; i++) {
         g.a += b->inputs, g.b += stride;
@@ -111,6 +114,8 @@ static void run_block(const struct job *job, const struct item *item) {
         .carry = takes_passes(p) ? (total *)(scratch + at.carry) : NULL,
         .carry_rows = carry_rows,
     };
+    b.sums =
+        long_sums_in(scratch + at.totals, b.gemm.carry, rows * copied_stride(b.box.channels), p->filter_size);
     for (ptrdiff_t channel = 0; channel < b.inputs; channel += p->pass_channels)
         for (ptrdiff_t ky = 0; ky < p->y.kernel; ky += p->y.taps)
             for (ptrdiff_t kx = 0; kx < p->x.kernel; kx += p->x.taps)

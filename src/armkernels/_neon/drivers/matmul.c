@@ -3,6 +3,7 @@
 #include "kernels/bytes.h"
 #include "kernels/gemm.h"
 #include "kernels/images.h"
+#include "long_sums.h"
 #include "loops.h"
 
 // output[rows, columns] = a[rows, depth] @ b[depth, columns], with the epilogue's channels by row.
@@ -67,6 +68,10 @@ static int64_t carry_size(const struct matmul_plan *p) {
     return p->pass_depth < p->b.channels ? ROOM_FOR(p->block_rows * odd_lines(p->block_columns), total) : 0;
 }
 
+static int64_t totals_size(const struct matmul_plan *p) {
+    return long_sums_size(carry_size(p), p->b.channels);
+}
+
 static void run_block(const struct job *job, const struct item *item) {
     const struct matmul_plan *p = job->plan;
     ptrdiff_t index = item->index, width = column_count(p), depth = p->b.channels, starts[LOOPED];
@@ -79,7 +84,9 @@ static void run_block(const struct job *job, const struct item *item) {
     bool contiguous = p->b.height == 1 && p->b.pixel_stride == 1, late = job->epilogue.residual_is_late;
     element *panels = item->scratch, *carry = panels + packed_size(p), *output = (element *)job->output + at;
     const element *residual = job->residual ? (const element *)job->residual + at : NULL;
-    ptrdiff_t *a_rows = (ptrdiff_t *)(carry + carry_size(p)), *c_rows = a_rows + rows,
+    element *totals = carry + carry_size(p);
+    struct long_sums sums = long_sums_in(totals, carry, rows * odd_lines(p->block_columns), depth);
+    ptrdiff_t *a_rows = (ptrdiff_t *)(totals + totals_size(p)), *c_rows = a_rows + rows,
               *carry_rows = c_rows + rows;
     ptrdiff_t *offsets = contiguous ? NULL : carry_rows + rows;
     fill_table(a_rows, 1, 0, rows, p->a_stride);
@@ -114,6 +121,7 @@ static void run_block(const struct job *job, const struct item *item) {
             .carry = carry_size(p) ? (total *)carry : NULL,
             .carry_rows = carry_rows,
         };
+        long_sums_settle(&sums, g.run_length, !g.pauses);
         if (!p->pack)
             multiply_in_place(&g, p, b);
         pack(panels, p, b + (columns - g.columns), offsets, g.run_length, g.columns);
@@ -142,7 +150,7 @@ static struct work describe(const struct job *job) {
     ptrdiff_t blocks = ceil_div(p->rows, p->block_rows) * ceil_div(column_count(p), p->block_columns);
     int64_t tables = ROOM_FOR(3 * p->block_rows + p->block_columns, ptrdiff_t);
     return (struct work){.main = {run_block, loops_count(&p->batch, p->batch.rank) * blocks},
-                         .scratch_bytes = (packed_size(p) + carry_size(p) + tables) * SIZE};
+                         .scratch_bytes = (packed_size(p) + carry_size(p) + totals_size(p) + tables) * SIZE};
 }
 
 DRIVER(matmul);

@@ -1,4 +1,4 @@
-// Softmax, and normalisation to mean 0 and variance 1, along one axis. Each takes three passes.
+// Softmax, and normalisation to mean 0 and variance 1, along one axis. Each usually takes three passes.
 //
 // The passes go a cache line at a time. If the axis is contiguous, a line is part of it, and the lanes
 // are combined after each pass. Otherwise a line is a position on it, and each lane stands alone.
@@ -15,7 +15,8 @@ struct normalise_plan {
 
 enum {
     VECTORS = LINE / LANES,
-    STRETCH = 64, // lines that are summed apart, so that a long sum does not drift
+    STRETCH = 64,  // lines that are summed apart, so that a long sum does not drift
+    FLAT_MEAN = 8, // deviations
 };
 
 typedef vec line[VECTORS];
@@ -25,17 +26,27 @@ struct lines {
     bool contiguous;
 };
 
-enum pass { HIGHEST, EXPONENTIATE, SUM, SUM_SQUARES, SCALE };
+enum pass { HIGHEST, EXPONENTIATE, SUM, SUM_SQUARES, SCALE, STANDARDISE }; // the last two gather nothing
+
+// A pass works on x - centre. Those that scale it may then add a shift.
+struct terms {
+    line centre, scale, shift;
+};
 
 static const float lane_numbers[LINE] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
 
-// One vector of a pass. Each works on x - centre.
-INLINE vec visit(enum pass pass, vec found, const float *from, float *to, vec centre, vec scale,
+// Vector `v` of a line.
+INLINE vec visit(enum pass pass, vec found, const float *from, float *to, const struct terms *t, int v,
                  ptrdiff_t n) {
-    vec x = vec_sub(vec_load_upto(from, n), centre);
-    x = pass == EXPONENTIATE ? exp_of_negative(x) : pass == SUM_SQUARES ? vec_mul(x, x) : x;
-    if (pass == EXPONENTIATE || pass == SCALE)
-        vec_store_upto(to, pass == SCALE ? vec_mul(x, scale) : x, n);
+    vec x = vec_load_upto(from, n);
+    x = pass == HIGHEST || pass == SCALE ? x : vec_sub(x, t->centre[v]);
+    x = pass == EXPONENTIATE  ? lifted_exp_of_negative(x)
+        : pass == SUM_SQUARES ? vec_mul(x, x)
+        : pass == SCALE       ? vec_mul_gradually(x, t->scale[v])
+        : pass == STANDARDISE ? vec_madd(t->shift[v], x, t->scale[v])
+                              : x;
+    if (pass == EXPONENTIATE || pass >= SCALE)
+        vec_store_upto(to, x, n);
     if (n < LANES)
         x = vec_if_less(vec_load(lane_numbers), vec_splat(n), x, vec_splat(pass == HIGHEST ? -INFINITY : 0));
     return pass == HIGHEST ? vec_max(found, x) : vec_add(found, x);
@@ -56,7 +67,7 @@ INLINE void combine_lanes(enum pass pass, line found) {
 }
 
 INLINE void run_pass(enum pass pass, line found, const struct lines *l, const float *from,
-                     ptrdiff_t from_step, float *to, ptrdiff_t to_step, const line centre, const line scale) {
+                     ptrdiff_t from_step, float *to, ptrdiff_t to_step, const struct terms t) {
     line recent;
     UNROLL
     for (int v = 0; v < VECTORS; v++)
@@ -66,9 +77,9 @@ INLINE void run_pass(enum pass pass, line found, const struct lines *l, const fl
         UNROLL
         for (int v = 0; v < VECTORS; v++)
             if (v * LANES < width)
-                recent[v] = visit(pass, recent[v], from + v * LANES, to + v * LANES, centre[v], scale[v],
-                                  width - v * LANES);
-        if (pass == SCALE || (i % STRETCH && i < l->count))
+                recent[v] =
+                    visit(pass, recent[v], from + v * LANES, to + v * LANES, &t, v, width - v * LANES);
+        if (pass >= SCALE || (i % STRETCH && i < l->count))
             continue;
         UNROLL
         for (int v = 0; v < VECTORS; v++) {
@@ -76,34 +87,58 @@ INLINE void run_pass(enum pass pass, line found, const struct lines *l, const fl
             recent[v] = pass == HIGHEST ? recent[v] : vec_splat(0);
         }
     }
-    if (l->contiguous && pass != SCALE)
+    if (l->contiguous && pass < SCALE)
         combine_lanes(pass, found);
 }
 
 static void softmax(const struct lines *l, const float *from, ptrdiff_t from_step, float *to,
                     ptrdiff_t to_step) {
-    line zero = {0}, highest, sum, unused;
-    run_pass(HIGHEST, highest, l, from, from_step, to, to_step, zero, zero);
-    run_pass(EXPONENTIATE, sum, l, from, from_step, to, to_step, highest, zero);
+    struct terms t = {0};
+    line found;
+    run_pass(HIGHEST, t.centre, l, from, from_step, to, to_step, t);
+    run_pass(EXPONENTIATE, found, l, from, from_step, to, to_step, t);
     for (int v = 0; v < VECTORS; v++)
-        sum[v] = vec_div(vec_splat(1), sum[v]);
-    run_pass(SCALE, unused, l, to, to_step, to, to_step, zero, sum);
+        t.scale[v] = vec_div(vec_splat(1), found[v]);
+    run_pass(SCALE, found, l, to, to_step, to, to_step, t);
 }
 
+NOINLINE void sum_distances(line found, const struct lines *l, const float *from, ptrdiff_t from_step,
+                            const struct terms *t) {
+    run_pass(SUM, found, l, from, from_step, (float *)from, from_step, *t); // which writes nothing
+}
+
+// Where the mean dwarfs the deviation its rounding would show, so a further pass finds its error. Flat
+// data then gives exactly 0.
 static void standardise(const struct lines *l, const float *from, ptrdiff_t from_step, float *to,
                         ptrdiff_t to_step, float epsilon) {
-    line zero = {0}, mean, scale, unused;
-    run_pass(SUM, mean, l, from, from_step, to, to_step, zero, zero);
+    const int count = l->contiguous ? 1 : l->width;
+    struct terms t = {0};
+    line found;
+    float means[LINE], squares[LINE], errors[LINE] = {0}, factors[LINE] = {0};
+    sum_distances(found, l, from, from_step, &t);
     for (int v = 0; v < VECTORS; v++)
-        mean[v] = vec_div(mean[v], vec_splat(l->values));
-    run_pass(SUM_SQUARES, scale, l, from, from_step, to, to_step, mean, zero);
-    float factors[LINE];
-    memcpy(factors, scale, sizeof factors);
-    for (int i = 0; i < (l->contiguous ? 1 : l->width); i++)
-        factors[i] = 1 / sqrtf(factors[i] / l->values + epsilon);
-    for (int v = 0; v < VECTORS; v++)
-        scale[v] = l->contiguous ? vec_splat(factors[0]) : vec_load(factors + v * LANES);
-    run_pass(SCALE, unused, l, from, from_step, to, to_step, mean, scale);
+        t.centre[v] = vec_div(found[v], vec_splat(l->values));
+    run_pass(SUM_SQUARES, found, l, from, from_step, to, to_step, t);
+    memcpy(means, t.centre, sizeof means), memcpy(squares, found, sizeof squares);
+    bool nearly_flat = false;
+    for (int i = 0; i < count; i++)
+        nearly_flat |= squares[i] * FLAT_MEAN * FLAT_MEAN < means[i] * means[i] * l->values;
+    if (nearly_flat) {
+        sum_distances(found, l, from, from_step, &t);
+        memcpy(errors, found, sizeof errors);
+    }
+    for (int i = 0; i < count; i++) {
+        float error = errors[i] / l->values, mean = means[i] + error;
+        float variance = squares[i] / l->values - error * error;
+        factors[i] = 1 / sqrtf((variance < 0 ? 0 : variance) + epsilon);
+        errors[i] = (mean - means[i] - error) * factors[i], means[i] = mean;
+    }
+    for (int v = 0; v < VECTORS; v++) {
+        t.scale[v] = l->contiguous ? vec_splat(factors[0]) : vec_load(factors + v * LANES);
+        t.shift[v] = l->contiguous ? vec_splat(errors[0]) : vec_load(errors + v * LANES);
+        t.centre[v] = l->contiguous ? vec_splat(means[0]) : vec_load(means + v * LANES);
+    }
+    run_pass(STANDARDISE, found, l, from, from_step, to, to_step, t);
 }
 
 static bool is_contiguous(const struct normalise_plan *p) {

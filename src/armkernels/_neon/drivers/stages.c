@@ -34,7 +34,11 @@ static void to_points(const struct job *job, const struct box *box, element *poi
     struct window window =
         window_read(&(struct source){job->input, &p->images, BORDER_CONSTANT, 0, false}, box, scratch);
     if (p->kind == INPUT_STAGE) {
-        variant->input(&(struct input_tiles){window, 1, box->channels, points, PANEL, 0});
+        variant->input(&(struct input_tiles){.window = window,
+                                             .tiles = 1,
+                                             .channels = box->channels,
+                                             .points = points,
+                                             .point_stride = PANEL});
         return;
     }
     element *taps = scratch + window_size(p->kernel, p->kernel, PANEL);

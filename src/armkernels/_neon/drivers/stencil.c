@@ -6,6 +6,7 @@
 
 #include "blocks.h"
 #include "kernels/bytes.h"
+#include "long_sums.h"
 
 enum { WIDE_PLANE = 96 }; // WIDE_IMAGE, for a planar plan
 
@@ -17,6 +18,10 @@ static int64_t target_size(const struct conv_plan *p) {
 static int64_t source_size(const struct conv_plan *p) {
     ptrdiff_t rows = window_extent(&p->y), columns = window_extent(&p->x);
     return p->planar ? plane_size(rows, columns) : window_size(rows, columns, p->block_channels);
+}
+
+static int64_t summed_taps(const struct conv_plan *p) {
+    return p->method == MAX_POOL ? 0 : (int64_t)p->y.kernel * p->x.kernel;
 }
 
 struct piece {
@@ -147,6 +152,8 @@ static void run_piece(const struct job *job, struct box box, element *scratch) {
     struct piece piece = {job, source_of(job), box, target, scratch + target_size(p)};
     element *sums = piece.window + source_size(p);
     struct window carry = {sums, box.x.count * box.channels, box.channels};
+    struct long_sums long_sums =
+        long_sums_in(sums + target_size(p), sums, box.y.count * carry.row_stride, summed_taps(p));
     struct span y = passes_along(p, &p->y, box.y, p->input.height),
                 x = passes_along(p, &p->x, box.x, p->input.width);
     for (ptrdiff_t i = 0; i < y.count; i++)
@@ -155,6 +162,7 @@ static void run_piece(const struct job *job, struct box box, element *scratch) {
             piece.target =
                 last ? target : (struct target){sums, carry.row_stride, carry.pixel_stride, carry, true};
             piece.target.addend = first ? target.addend : carry;
+            long_sums_settle(&long_sums, p->y.taps * p->x.taps, last);
             run_pass(&piece, y.start + i * y.step, x.start + j * x.step, first, last);
         }
 #if FLOATING
@@ -199,6 +207,7 @@ static void run_block(const struct job *job, const struct item *item) {
 
 struct work stencil_work(const struct job *job) {
     const struct conv_plan *p = job->plan;
+    int64_t carry = takes_passes(p) ? target_size(p) + long_sums_size(target_size(p), summed_taps(p)) : 0;
     return (struct work){.main = {run_block, block_count(p)},
-                         .scratch_bytes = ((1 + takes_passes(p)) * target_size(p) + source_size(p)) * SIZE};
+                         .scratch_bytes = (target_size(p) + source_size(p) + carry) * SIZE};
 }

@@ -2,7 +2,7 @@
 // output channels at a time, each point is one GEMM, and the products are transformed into outputs.
 //
 //   points    [point][tile][input channel]
-//   weights   [panel][point][input channel][output channel]
+//   weights   [panel][point][input channel][output channel], with the plain ones after each panel's
 //     plain   [panel][input channel][tap][output channel]
 //   products  [panel][tile][point][output channel]
 //
@@ -45,7 +45,7 @@ struct shape {
     struct tiling down, across;
     ptrdiff_t run_tiles, window_channels;
     ptrdiff_t point_tile_stride, point_stride, product_tile_stride;
-    int64_t panel_products, expanded, window, tables, own_points;
+    int64_t panel_products, expanded, window, tables, outliers, own_points, points_size, energies_size;
 };
 
 static struct shape shape_of(const struct conv_plan *p) {
@@ -66,7 +66,10 @@ static struct shape shape_of(const struct conv_plan *p) {
     s.window =
         s.expanded + (p->expand_weights ? ROOM_FOR(p->pass_channels * s.side * POINT_ROW, element) : 0);
     s.tables = s.window + window_size(s.side, run_pixels, max(s.window_channels, POINT_PANEL));
-    s.own_points = s.tables + ROOM_FOR(2 * PLACES * PLACES * p->block_tiles, ptrdiff_t);
+    s.outliers = s.tables + ROOM_FOR(2 * PLACES * PLACES * p->block_tiles, ptrdiff_t);
+    s.own_points = s.outliers + ROOM_FOR(p->block_tiles, bool);
+    s.points_size = (int64_t)s.points * s.point_stride;
+    s.energies_size = FLOATING ? ROOM_FOR(p->block_tiles, struct energies) : 0;
     return s;
 }
 
@@ -79,8 +82,9 @@ struct block {
     const struct job *job;
     const struct conv_plan *plan;
     struct shape shape;
-    ptrdiff_t first, count; // of tiles, which are numbered through the whole batch
-    element *points, *scratch;
+    ptrdiff_t first, count;    // of tiles, which are numbered through the whole batch
+    element *points, *scratch; // the points are followed by the energies that each filler noted
+    bool *outliers;            // NULL, or whether each tile has one
     struct rows rows[PLACES][PLACES];
 };
 
@@ -90,7 +94,7 @@ static void open_block(struct block *b, const struct job *job, const struct item
     b->shape = shape_of(p);
     b->first = (p->sharers ? item->round : item->index) * p->block_tiles;
     b->count = min(p->block_tiles, b->shape.tiles - b->first);
-    b->scratch = item->scratch;
+    b->scratch = item->scratch, b->outliers = NULL;
     b->points = p->sharers ? item->shared : b->scratch + b->shape.own_points;
 }
 
@@ -114,7 +118,7 @@ static void list_rows(struct block *b) {
 
 // The next run of tiles in one row, from the block's `tile` on: its box of outputs, or with a `halo`
 // its box of inputs. NHWC's runs end at the image's border, so that the rest need no copy.
-static ptrdiff_t next_run(struct box *box, const struct block *b, ptrdiff_t tile, bool halo) {
+static ptrdiff_t next_run(struct box *box, const struct block *b, ptrdiff_t tile, ptrdiff_t most, bool halo) {
     const struct conv_plan *p = b->plan;
     const struct shape *s = &b->shape;
     const struct images *image = halo ? &p->input : &p->output;
@@ -123,7 +127,7 @@ static ptrdiff_t next_run(struct box *box, const struct block *b, ptrdiff_t tile
     ptrdiff_t side = halo ? s->side : p->tile;
     ptrdiff_t y = row * p->tile - s->down.early - (halo ? p->y.before : 0);
     ptrdiff_t x = column * p->tile - s->across.early - (halo ? p->x.before : 0);
-    ptrdiff_t tiles = min(min(s->run_tiles, s->across.count - column), b->count - tile);
+    ptrdiff_t tiles = min(min(s->run_tiles, s->across.count - column), most);
     if (image->channel_stride == 1 && y >= 0 && y + side <= image->height)
         tiles = alike_windows(x, p->tile, side, tiles, image->width);
     box->sample = index;
@@ -132,12 +136,30 @@ static ptrdiff_t next_run(struct box *box, const struct block *b, ptrdiff_t tile
     return tiles;
 }
 
-static void transform_inputs(const struct block *b, ptrdiff_t first_channel, ptrdiff_t end_channel) {
+static ptrdiff_t channels_per_filler(const struct conv_plan *p) {
+    return p->sharers ? round_up(ceil_div(p->input.channels, SHARED_ITEMS * p->sharers), LINE / POINT_WIDTH)
+                      : p->input.channels;
+}
+
+static ptrdiff_t filler_count(const struct conv_plan *p) {
+    return ceil_div(p->input.channels, channels_per_filler(p));
+}
+
+static struct energies *energies_of(const struct block *b, ptrdiff_t filler) {
+    return (struct energies *)(b->points + b->shape.points_size + filler * b->shape.energies_size);
+}
+
+static void transform_inputs(const struct block *b, ptrdiff_t filler) {
     const struct shape *s = &b->shape;
+    ptrdiff_t share = channels_per_filler(b->plan), first_channel = filler * share;
+    ptrdiff_t end_channel = min(first_channel + share, b->plan->input.channels);
+    struct energies *energies = FLOATING && b->plan->stays_local ? energies_of(b, filler) : NULL;
+    if (energies)
+        memset(energies, 0, b->count * sizeof *energies);
     struct source source = source_of(b->job);
     struct box box;
     for (ptrdiff_t tile = 0, tiles; tile < b->count; tile += tiles) {
-        tiles = next_run(&box, b, tile, true);
+        tiles = next_run(&box, b, tile, b->count - tile, true);
         for (box.channel = first_channel; box.channel < end_channel; box.channel += box.channels) {
             box.channels = min(s->window_channels, end_channel - box.channel);
             s->variant->input(&(struct input_tiles){
@@ -146,9 +168,78 @@ static void transform_inputs(const struct block *b, ptrdiff_t first_channel, ptr
                 .channels = box.channels,
                 .points = b->points + tile * s->point_tile_stride + box.channel * POINT_WIDTH,
                 .point_stride = s->point_stride,
-                .tile_stride = s->point_tile_stride});
+                .tile_stride = s->point_tile_stride,
+                .energies = energies ? energies + tile : NULL,
+                .box = &box,
+                .images = source.images});
         }
     }
+}
+
+static struct span clipped(struct span s, ptrdiff_t size) {
+    return (struct span){max(s.start, 0), min(s.start + s.count, size) - max(s.start, 0), 1};
+}
+
+static struct tile tile_at(const struct block *b, ptrdiff_t index, const struct source *source) {
+    const struct conv_plan *p = b->plan;
+    struct tile t = {.source = source,
+                     .pixels.channels = p->input.channels,
+                     .kernel = p->y.kernel,
+                     .window = b->scratch + b->shape.window,
+                     .window_channels = b->shape.window_channels};
+    next_run(&t.pixels, b, index, 1, true), next_run(&t.outputs, b, index, 1, false);
+    t.top = max(0, -t.outputs.y.start), t.left = max(0, -t.outputs.x.start);
+    t.outputs.y = clipped(t.outputs.y, p->output.height), t.outputs.x = clipped(t.outputs.x, p->output.width);
+    return t;
+}
+
+static bool meets_only_padding(const struct axis *axis, ptrdiff_t size, ptrdiff_t outputs) {
+    return axis->before >= axis->kernel || outputs - axis->before > size;
+}
+
+static void find_outliers(struct block *b) {
+    const struct conv_plan *p = b->plan;
+    if (!FLOATING || !p->stays_local)
+        return;
+    bool probed = !meets_only_padding(&p->y, p->input.height, p->output.height) &&
+                  !meets_only_padding(&p->x, p->input.width, p->output.width);
+    struct source source = source_of(b->job);
+    bool *found = (bool *)(b->scratch + b->shape.outliers);
+    for (ptrdiff_t i = 0, fillers = filler_count(p); i < b->count; i++) {
+        struct energies sum = energies_of(b, 0)[i];
+        for (ptrdiff_t filler = 1; filler < fillers; filler++) {
+            const struct energies *part = energies_of(b, filler) + i;
+            sum.tile += part->tile;
+            for (int k = 0; k < PROBES; k++)
+                sum.probes[k] += part->probes[k];
+        }
+        found[i] = false;
+        if (probed && is_surely_even(&sum))
+            continue;
+        struct tile tile = tile_at(b, i, &source);
+        if ((found[i] = has_outlier(&tile)))
+            b->outliers = found;
+    }
+}
+
+static void convolve_directly(const struct block *b, ptrdiff_t index, const struct box *panel) {
+    const struct conv_plan *p = b->plan;
+    struct source source = source_of(b->job);
+    struct sink sink = sink_of(b->job);
+    struct tile tile = tile_at(b, index, &source);
+    tile.outputs.channel = panel->channel, tile.outputs.channels = panel->channels;
+    const element *end = (const element *)b->job->weights + (panel->channel + POINT_PANEL) * p->filter_size;
+    const element *taps = end - p->input.channels * p->y.kernel * p->y.kernel * POINT_PANEL;
+    if (FLOATING)
+        convolve_tile(&tile, taps, b->shape.variant->gain(), &sink);
+}
+
+// How many tiles from `first` on have no outlier.
+static ptrdiff_t even_tiles(const struct block *b, ptrdiff_t first) {
+    ptrdiff_t end = b->outliers ? first : b->count;
+    while (end < b->count && !b->outliers[end])
+        end++;
+    return end - first;
 }
 
 static int place_of(ptrdiff_t i, ptrdiff_t side) {
@@ -203,7 +294,12 @@ static void transform_outputs(const struct block *b, ptrdiff_t channel, const el
     struct sink sink = sink_of(b->job);
     struct box box = {.channel = channel, .channels = min(POINT_PANEL, b->plan->output.channels - channel)};
     for (ptrdiff_t tile = 0, tiles; tile < b->count; tile += tiles) {
-        tiles = next_run(&box, b, tile, false);
+        if (!(tiles = even_tiles(b, tile))) {
+            convolve_directly(b, tile++, &box);
+            continue;
+        }
+        tiles = next_run(&box, b, tile, tiles, false);
+        bool overflowed[RUN_PIXELS / 2] = {0};
         struct output_tiles t = {.points = products + tile * s->product_tile_stride,
                                  .tile_stride = s->product_tile_stride,
                                  .tiles = tiles,
@@ -211,9 +307,14 @@ static void transform_outputs(const struct block *b, ptrdiff_t channel, const el
                                  .bias = (const lane *)b->job->bias + box.channel,
                                  .clamp = b->job->epilogue.clamp,
                                  .rescale = rescale_of(b->job, box.channel),
-                                 .target = target_open(&sink, &box, true, b->scratch + s->window)};
+                                 .target = target_open(&sink, &box, true, b->scratch + s->window),
+                                 .overflowed = overflowed};
         s->variant->output(&t);
         target_close(&sink, &box, &t.target);
+        // Halves are only in networks, where the residual is never the output, and so is still there.
+        for (ptrdiff_t i = 0; SIZE == 2 && b->plan->stays_local && i < tiles; i++)
+            if (overflowed[i])
+                convolve_directly(b, tile + i, &box);
     }
 }
 
@@ -245,26 +346,23 @@ static void run_own_block(const struct job *job, const struct item *item) {
     struct block b;
     open_block(&b, job, item);
     list_rows(&b);
-    transform_inputs(&b, 0, b.plan->input.channels);
+    transform_inputs(&b, 0);
+    find_outliers(&b);
     for (ptrdiff_t channel = 0; channel < b.plan->output.channels; channel += b.plan->block_channels)
         compute_channels(&b, channel);
-}
-
-static ptrdiff_t channels_per_filler(const struct conv_plan *p) {
-    return round_up(ceil_div(p->input.channels, SHARED_ITEMS * p->sharers), LINE / POINT_WIDTH);
 }
 
 static void fill_shared_block(const struct job *job, const struct item *item) {
     struct block b;
     open_block(&b, job, item);
-    ptrdiff_t channels = channels_per_filler(b.plan), first = item->index * channels;
-    transform_inputs(&b, first, min(first + channels, b.plan->input.channels));
+    transform_inputs(&b, item->index);
 }
 
 static void run_shared_channels(const struct job *job, const struct item *item) {
     struct block b;
     open_block(&b, job, item);
     list_rows(&b);
+    find_outliers(&b);
     compute_channels(&b, item->index * b.plan->block_channels);
 }
 
@@ -272,12 +370,12 @@ struct work winograd_work(const struct job *job) {
     const struct conv_plan *p = job->plan;
     struct shape s = shape_of(p);
     ptrdiff_t blocks = ceil_div(s.tiles, p->block_tiles);
-    int64_t points = (int64_t)s.points * s.point_stride;
+    int64_t points = s.points_size + filler_count(p) * s.energies_size;
     if (!p->sharers)
         return (struct work){.main = {run_own_block, blocks},
                              .scratch_bytes = (s.own_points + points) * SIZE};
     return (struct work){.extra_rounds = blocks - 1,
-                         .prepare = {fill_shared_block, ceil_div(p->input.channels, channels_per_filler(p))},
+                         .prepare = {fill_shared_block, filler_count(p)},
                          .main = {run_shared_channels, ceil_div(p->output.channels, p->block_channels)},
                          .scratch_bytes = s.own_points * SIZE,
                          .shared_bytes = points * SIZE};

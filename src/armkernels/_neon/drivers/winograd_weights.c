@@ -1,4 +1,4 @@
-// Turns plain panels of weights into Winograd's transformed ones. winograd.c has both orders.
+// Puts Winograd's transformed weights before each plain panel. winograd.c has both orders.
 #include "drivers.h"
 #include "kernels/winograd.h"
 
@@ -9,8 +9,8 @@ struct winograd_weights_plan {
 };
 
 static int64_t panel_size(const struct winograd_weights_plan *p, bool plain) {
-    int64_t side = plain ? p->kernel : p->tile + p->kernel - 1;
-    return side * side * p->inputs * PANEL;
+    int64_t side = plain ? 0 : p->tile + p->kernel - 1;
+    return (side * side + p->kernel * p->kernel) * p->inputs * PANEL;
 }
 
 static void transform_panel(const struct job *job, const struct item *item) {
@@ -19,6 +19,7 @@ static void transform_panel(const struct job *job, const struct item *item) {
     const element *taps = (const element *)job->input + item->index * panel_size(p, true);
     element *points = (element *)job->output + item->index * panel_size(p, false), *expanded = item->scratch;
     ptrdiff_t side = p->tile + p->kernel - 1;
+    memcpy(points + side * side * p->inputs * PANEL, taps, panel_size(p, true) * SIZE);
     for (ptrdiff_t first = 0; first < p->inputs;
          first += FILTERS, taps += FILTERS * p->kernel * p->kernel * PANEL)
         for (ptrdiff_t row = 0, filters = min(FILTERS, p->inputs - first); row < side; row++) {

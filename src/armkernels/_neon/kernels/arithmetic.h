@@ -35,7 +35,7 @@ struct calculation {
     enum formula formula;
     ptrdiff_t rows, columns;
     struct term terms[TERMS];
-    void *output; // may be one of the terms
+    void *output; // may be the first term
     ptrdiff_t output_row_bytes;
 };
 

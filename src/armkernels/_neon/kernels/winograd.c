@@ -27,25 +27,66 @@ INLINE void store_strided(element *p, ptrdiff_t stride, const vec in[], int coun
 // doesn't fit the registers, and forcing it costs more in copies than the stack does.
 typedef element square[MAX_SIDE][MAX_SIDE][ELEMENTS];
 
+#if FLOATING
+INLINE void add_squares(vec sums[2], const vec in[], int count) {
+    UNROLL
+    for (int i = 0; i < count; i++)
+        sums[i % 2] = vec_madd(sums[i % 2], in[i], in[i]);
+}
+
+INLINE void note_energies(const struct input_tiles *t, ptrdiff_t i, vec energy, int tile, int kernel) {
+    const element *pixels[PROBES];
+    vec sums[PROBES];
+    UNROLL
+    for (int p = 0; p < PROBES; p++) {
+        ptrdiff_t y = probe_place(p / 2, t->box->y.start, t->images->height, tile, kernel);
+        ptrdiff_t x = probe_place(p % 2, t->box->x.start + i * tile, t->images->width, tile, kernel);
+        pixels[p] = t->window.data + y * t->window.row_stride + (i * tile + x) * t->window.pixel_stride;
+        sums[p] = vec_splat(0);
+    }
+    for (ptrdiff_t c = 0; c < t->channels; c += LANES) {
+        UNROLL
+        for (int p = 0; p < PROBES; p++) {
+            vec x = vec_load_upto(pixels[p] + c, t->channels - c);
+            sums[p] = vec_madd(sums[p], x, x);
+        }
+    }
+    t->energies[i].tile += vec_total(energy);
+    UNROLL
+    for (int p = 0; p < PROBES; p++)
+        t->energies[i].probes[p] += vec_total(sums[p]);
+}
+#else // integers are exact
+#define add_squares(...)
+#define note_energies(...)
+#endif
+
 INLINE void transform_input(struct input_tiles t, int tile, int kernel) {
     const int side = tile + kernel - 1;
-    for (ptrdiff_t i = 0; i < t.tiles; i++)
+    for (ptrdiff_t i = 0; i < t.tiles; i++) {
+        vec energy = vec_splat(0);
         for (ptrdiff_t c = 0; c < t.channels; c += POINT_LANES) {
             const element *pixels = t.window.data + i * tile * t.window.pixel_stride + c;
             element *points = t.points + i * t.tile_stride + c * POINT_WIDTH;
             _Alignas(vec) square half;
-            vec in[MAX_SIDE], out[MAX_SIDE];
+            vec in[MAX_SIDE], out[MAX_SIDE], squares[2] = {vec_splat(0), vec_splat(0)};
             for (int x = 0; x < side; x++, pixels += t.window.pixel_stride) {
                 load_elements(in, pixels, t.window.row_stride, side);
+                add_squares(squares, in, side);
                 input_1d(out, in, side);
                 store_strided(half[x][0], ELEMENTS, out, side);
             }
+            energy = vec_add(energy, vec_add(squares[0], squares[1]));
             for (int y = 0; y < side; y++, points += side * t.point_stride) {
                 load_strided(in, half[0][y], MAX_SIDE * ELEMENTS, side);
                 input_1d(out, in, side);
                 store_strided(points, t.point_stride, out, side);
             }
         }
+        if (t.energies) {
+            note_energies(&t, i, energy, tile, kernel);
+        }
+    }
 }
 
 // The columns' transforms are worked out for this row alone: the compiler drops the rest.
@@ -90,6 +131,22 @@ INLINE void transform_filter(struct filter_panel f, int tile, int kernel) {
     }
 }
 
+#ifdef ELEMENT_float16 // points can overflow where the inputs and the true outputs don't
+INLINE vec add_zero_times(vec sum, const vec row[], int count) {
+    UNROLL
+    for (int i = 0; i < count; i++)
+        sum = vec_madd(sum, row[i], vec_splat(0));
+    return sum;
+}
+
+INLINE void note_overflow(const struct output_tiles *t, ptrdiff_t i, vec zeros) {
+    t->overflowed[i] |= vec_has_nan(zeros);
+}
+#else
+#define add_zero_times(sum, ...) sum
+#define note_overflow(...) (void)zeros
+#endif
+
 // In floating point the bias joins at the point 1, if there is one, which reaches every output of a row
 // with a factor of 1.
 INLINE void transform_output(struct output_tiles t, bool adds, int tile, int kernel) {
@@ -104,7 +161,7 @@ INLINE void transform_output(struct output_tiles t, bool adds, int tile, int ker
                                      .has_bias = FLOATING && pair_point(side / 2 - 1, 0) == 1,
                                      .adds = adds};
             _Alignas(vec) square half;
-            vec in[MAX_SIDE], out[MAX_SIDE];
+            vec in[MAX_SIDE], out[MAX_SIDE], zeros = vec_splat(0);
             for (int x = 0; x < side; x++) {
                 load_strided(in, points + x * PRODUCT_ROW, side * PRODUCT_ROW, side);
                 output_1d(out, in, tile, side);
@@ -114,9 +171,11 @@ INLINE void transform_output(struct output_tiles t, bool adds, int tile, int ker
                 load_strided(in, half[0][y], MAX_SIDE * ELEMENTS, side);
                 in[1] = row.has_bias ? vec_add(in[1], row.bias) : in[1];
                 output_1d(out, in, tile, side);
+                zeros = add_zero_times(zeros, out, tile);
                 store_outputs(&t, row, out, tile);
                 row.in_target += t.target.row_stride, row.in_addend += t.target.addend.row_stride;
             }
+            note_overflow(&t, i, zeros);
         }
 }
 
@@ -129,6 +188,7 @@ INLINE void transform_output(struct output_tiles t, bool adds, int tile, int ker
 #endif
 
 #define SPECIALISE(tile, kernel)                                                                             \
+    static float gain_##tile##kernel(void) { return power(divisor((tile + kernel - 3) / 2, 0), 2); }         \
     static void input_##tile##kernel(const struct input_tiles *t) { transform_input(*t, tile, kernel); }     \
     static void filter_##tile##kernel(const struct filter_panel *f) { transform_filter(*f, tile, kernel); }  \
     static void output_##tile##kernel(const struct output_tiles *t) {                                        \
@@ -138,7 +198,7 @@ INLINE void transform_output(struct output_tiles t, bool adds, int tile, int ker
 VARIANTS(SPECIALISE)
 
 #define TABLE_ROW(tile, kernel)                                                                              \
-    {tile, kernel, input_##tile##kernel, filter_##tile##kernel, output_##tile##kernel},
+    {tile, kernel, gain_##tile##kernel, input_##tile##kernel, filter_##tile##kernel, output_##tile##kernel},
 static const struct variant variants[] = {VARIANTS(TABLE_ROW)};
 
 const struct variant *winograd_variant(ptrdiff_t tile, ptrdiff_t kernel) {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "gemm.h"
-#include "window.h"
+#include "outliers.h"
 
 #define winograd_variant PER_BACKEND(winograd_variant)
 
@@ -33,6 +33,9 @@ struct input_tiles {
     ptrdiff_t tiles, channels;
     element *points;
     ptrdiff_t point_stride, tile_stride;
+    struct energies *energies; // NULL, or each tile's, which these channels' are added to
+    const struct box *box;     // with them, where the window lies
+    const struct images *images;
 };
 
 // taps[filter][tap][panel] to one row of points, as points[filter][point][panel]. A row at a time, the
@@ -52,6 +55,7 @@ struct output_tiles {
     struct clamp clamp;
     struct rescale rescale;
     struct target target;
+    bool *overflowed; // in halves: set for each tile with an output that is not finite
 };
 
 // Where one vector of channels goes, for one row of such a tile.
@@ -61,10 +65,11 @@ struct output_row {
     bool has_bias, adds; // whether the bias is in the sums already; whether there is an addend
 };
 
-// Together the transforms give the convolution times a constant. In floating point the caller takes it
+// Together the transforms give the convolution times `gain`. In floating point the caller takes it
 // out of the weights beforehand, and _planner/variants.py has it.
 struct variant {
     ptrdiff_t tile, kernel;
+    float (*gain)(void);
     void (*input)(const struct input_tiles *);
     void (*filter)(const struct filter_panel *);
     void (*output)(const struct output_tiles *);

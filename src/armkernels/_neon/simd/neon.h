@@ -121,6 +121,25 @@ INLINE vec vec_div(vec a, vec b) {
     return vmulq_n_f32(vmlaq_f32(vmulq_n_f32(quotient, 0x1p32f), remainder, reciprocal), 0x1p-32f);
 }
 
+#define FLUSHES_SUBNORMALS
+
+// A subnormal's bits are the integer that counts its steps of 2^-149.
+INLINE vec vec_mul_gradually(vec a, vec b) {
+    vec steps = vmulq_f32(vmulq_n_f32(a, 0x1p75f), vmulq_n_f32(b, 0x1p74f));
+    vec subnormal = vreinterpretq_f32_u32(vcvtq_u32_f32(vaddq_f32(steps, vec_splat(0.5f))));
+    return vec_if_less(steps, vec_splat(0x1p23f), subnormal, vmulq_f32(a, b));
+}
+
+// NEON raises FPSCR's flags for a subnormal input and for an underflow.
+INLINE bool subnormals_were_flushed(void) {
+    const uint32_t flags = 1 << 7 | 1 << 3;
+    uint32_t status;
+    __asm__ volatile("vmrs %0, fpscr" : "=r"(status) : : "memory");
+    if (status & flags)
+        __asm__ volatile("vmsr fpscr, %0" : : "r"(status & ~flags) : "memory");
+    return status & flags;
+}
+
 INLINE vec vec_madd_factor(vec sum, vec v, factors f, int i) {
     switch (i) { // Clang wants a literal lane
     case 0: return vmlaq_lane_f32(sum, v, vget_low_f32(f), 0);

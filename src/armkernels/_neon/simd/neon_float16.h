@@ -25,6 +25,7 @@ INLINE vec vec_if_less(vec a, vec b, vec then, vec otherwise) {
 INLINE vec vec_if_equal(vec a, vec b, vec then, vec otherwise) {
     return vbslq_f16(vceqq_f16(a, b), then, otherwise);
 }
+INLINE bool vec_has_nan(vec v) { return vminvq_u16(vceqq_f16(v, v)) == 0; }
 INLINE factors factors_load(const element *p) { return vld1q_f16(p); }
 
 #define RECIPROCAL_ROUNDS 1
@@ -76,4 +77,11 @@ INLINE wide wide_load_floats(const float *p) { return vld1q_f32(p); }
 INLINE void wide_store(float *p, wide w) { vst1q_f32(p, w); }
 INLINE wide wide_zero(void) { return vdupq_n_f32(0); }
 INLINE wide wide_add(wide a, wide b) { return vaddq_f32(a, b); }
+INLINE wide wide_madd(wide sum, wide a, wide b) { return vfmaq_f32(sum, a, b); }
 INLINE float wide_sum(wide w) { return vaddvq_f32(w); }
+
+INLINE float vec_total(vec v) {
+    wide halves[2];
+    vec_widen(halves, v);
+    return wide_sum(wide_add(halves[0], halves[1]));
+}

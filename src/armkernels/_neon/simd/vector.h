@@ -17,13 +17,16 @@
 //   factors_load, vec_madd_factor      sum + v * factors[i], for FACTORS consecutive elements
 // In float32 alone
 //   vec_sum                            of the lanes
+//   if FLUSHES_SUBNORMALS, as vector arithmetic on armv7 does, though scalar arithmetic does not:
+//     vec_mul_gradually                a * b for a, b >= 0, with subnormal results
+//     subnormals_were_flushed          by this thread, since it last asked
 //   vecs_from_bytes                    16 bytes as 16 / LANES vectors
 //   vecs_from_pixels                   LANES pixels of 4 bytes, as a vector for each of the first 3 bytes
 //   vecs_store_pixels                  3 vectors, interleaved
 // Long sums, on `wide`: WIDE_LANES of float32, whatever the element type
-//   wide_load(elements, n), wide_store, wide_zero, wide_add, wide_sum
+//   wide_load(elements, n), wide_store, wide_zero, wide_add, wide_madd, wide_sum, vec_total(vec)
 // In float16 alone
-//   vec_widen, vec_narrow, wide_load_floats
+//   vec_widen, vec_narrow, wide_load_floats, vec_has_nan
 // In int8, `vec` is four int32 sums, and has only its loads, stores, vec_splat and vec_add. Beside it:
 //   reals                              four floats: reals_load, _store, _splat, _add, _mul, vec_to_reals
 //   octet                              eight elements: octet_store, octet_store_halves, octet_clamp, and
@@ -82,6 +85,11 @@ INLINE vec vec_estimate_reciprocal(vec x) { return vec_div(vec_splat(1), x); }
 INLINE vec vec_refine_reciprocal(vec estimate, vec x) { return (void)x, estimate; }
 #endif
 
+#if FLOATING && !defined(FLUSHES_SUBNORMALS)
+INLINE vec vec_mul_gradually(vec a, vec b) { return vec_mul(a, b); }
+INLINE bool subnormals_were_flushed(void) { return false; }
+#endif
+
 #ifdef ELEMENT_float32
 typedef vec wide;
 enum { WIDE_LANES = LANES };
@@ -89,5 +97,7 @@ INLINE wide wide_load(const element *p, ptrdiff_t n) { return vec_load_upto(p, n
 INLINE void wide_store(float *p, wide w) { vec_store(p, w); }
 INLINE wide wide_zero(void) { return vec_splat(0); }
 INLINE wide wide_add(wide a, wide b) { return vec_add(a, b); }
+INLINE wide wide_madd(wide sum, wide a, wide b) { return vec_madd(sum, a, b); }
 INLINE float wide_sum(wide w) { return vec_sum(w); }
+INLINE float vec_total(vec v) { return vec_sum(v); }
 #endif

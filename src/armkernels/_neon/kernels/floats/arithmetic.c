@@ -71,8 +71,40 @@ static void convert_rows(const struct calculation *c) {
     }
 }
 
+INLINE float combine_scalars(enum formula formula, float a, float b, float c) {
+    switch (formula) {
+    case ADD: return a + b;
+    case SUBTRACT: return a - b;
+    case MULTIPLY: return a * b;
+    case DIVIDE: return a / b;
+    case MAXIMUM: return a > b || a != a ? a : b;
+    case MINIMUM: return a < b || a != a ? a : b;
+    case LEAK: return a < 0 ? a * b : a;
+    case MULTIPLY_ADD: return a * b + c;
+    default: return a;
+    }
+}
+
+// A tiny constant often guards a quotient or a logarithm, so it must not vanish.
+INLINE void run_in_scalars(const struct calculation *c, struct clamp clamp) {
+    for (ptrdiff_t row = 0; row < c->rows; row++)
+        for (ptrdiff_t i = 0; i < c->columns; i++) {
+            float x[TERMS] = {0};
+            for (int t = 0; t < terms_of(c->formula); t++) {
+                const struct term *term = &c->terms[t];
+                x[t] =
+                    ((const element *)step_bytes(term->data, row * term->row_bytes))[term->repeats ? 0 : i];
+            }
+            float y = combine_scalars(c->formula, x[0], x[1], x[2]);
+            ((element *)step_bytes(c->output, row * c->output_row_bytes))[i] = y < clamp.low    ? clamp.low
+                                                                               : y > clamp.high ? clamp.high
+                                                                                                : y;
+        }
+}
+
 void calculate(const struct calculation *c, const struct job *job) {
     const struct clamp clamp = job->epilogue.clamp;
+    subnormals_were_flushed();
     switch (c->formula) {
     case NARROW:
     case WIDEN: convert_rows(c); break;
@@ -86,4 +118,6 @@ void calculate(const struct calculation *c, const struct job *job) {
     case MULTIPLY_ADD: run(MULTIPLY_ADD, *c, clamp); break;
     default: run(COPY, *c, clamp);
     }
+    if (subnormals_were_flushed() && c->output != c->terms[0].data)
+        run_in_scalars(c, clamp);
 }

@@ -33,14 +33,16 @@ INLINE vec polynomial(vec x, const float coefficients[], int count) {
 
 // exp(sign * x) = power + power * rest, where `power` is a power of two and `rest` is exp(r) - 1, with
 // |r| <= ln(2) / 2. The series is a least-squares fit, and is summed in pairs, which takes fewer moves.
-INLINE void exponentials(vec power[], vec rest[], const vec x[], float sign, int count) {
+// With `lift`, the power is 2^lift times as large, which extends the range downwards.
+INLINE void lifted_exponentials(vec power[], vec rest[], const vec x[], float sign, int lift, int count) {
     static const float c[] = {0x1.p-1f, 0x1.5554acp-3f, 0x1.5554acp-5f, 0x1.1229bap-7f, 0x1.6d7584p-10f};
-    const vec low = vec_splat(sign > 0 ? EXP_FLOOR : -EXP_CEILING),
-              high = vec_splat(sign > 0 ? EXP_CEILING : -EXP_FLOOR);
+    const float floor = EXP_FLOOR - lift * (float)M_LN2, ceiling = EXP_CEILING - lift * (float)M_LN2;
+    const vec low = vec_splat(sign > 0 ? floor : -ceiling), high = vec_splat(sign > 0 ? ceiling : -floor);
+    const vec rounder = vec_splat(ROUNDER + EXPONENT_BIAS + lift);
     vec r[BATCH], n[BATCH], square[BATCH], lower[BATCH], upper[BATCH];
     EACH r[i] = vec_clamp(x[i], low, high);
-    EACH power[i] = vec_madd(vec_splat(ROUNDER + EXPONENT_BIAS), r[i], vec_splat(sign * (float)M_LOG2E));
-    EACH n[i] = vec_sub(power[i], vec_splat(ROUNDER + EXPONENT_BIAS));
+    EACH power[i] = vec_madd(rounder, r[i], vec_splat(sign * (float)M_LOG2E));
+    EACH n[i] = vec_sub(power[i], rounder);
     EACH r[i] = vec_msub(r[i], n[i], vec_splat(sign * LN2_HIGH));
     EACH power[i] = (vec)((vec_bits)power[i] << MANTISSA_BITS);
     EACH r[i] = vec_msub(r[i], n[i], vec_splat(sign * LN2_LOW)); // sign times the true r
@@ -54,14 +56,19 @@ INLINE void exponentials(vec power[], vec rest[], const vec x[], float sign, int
     EACH rest[i] = vec_madd(r[i], lower[i], square[i]); // sign times the true rest
 }
 
+INLINE void exponentials(vec power[], vec rest[], const vec x[], float sign, int count) {
+    lifted_exponentials(power, rest, x, sign, 0, count);
+}
+
 // 1 + rest, from what `exponentials` gives.
 INLINE vec mantissa(vec rest, float sign) {
     return sign > 0 ? vec_add(vec_splat(1), rest) : vec_sub(vec_splat(1), rest);
 }
 
-INLINE vec exp_of_negative(vec x) {
+// exp(x) * 2^24, which is normal wherever exp(x) is not 0.
+INLINE vec lifted_exp_of_negative(vec x) {
     vec power, rest;
-    exponentials(&power, &rest, &x, 1, 1);
+    lifted_exponentials(&power, &rest, &x, 1, MANTISSA_BITS + 1, 1);
     return vec_mul(power, mantissa(rest, 1));
 }
 
@@ -71,7 +78,16 @@ INLINE void powers_of_e(vec y[], const vec x[], int count) {
     EACH y[i] = vec_mul(x[i], vec_splat(0.5f));
     exponentials(power, rest, y, 1, count);
     EACH y[i] = vec_mul(power[i], mantissa(rest[i], 1));
-    EACH y[i] = vec_mul(y[i], y[i]);
+    EACH y[i] = vec_mul_gradually(y[i], y[i]);
+}
+
+// m (m + 2), where m = exp(x / 2) - 1 stays finite.
+INLINE void powers_of_e_less_one(vec y[], const vec x[], int count) {
+    vec power[BATCH], m[BATCH];
+    EACH y[i] = vec_clamp(vec_mul(x[i], vec_splat(0.5f)), vec_splat(EXP_FLOOR), vec_splat(EXP_CEILING - 2));
+    exponentials(power, m, y, 1, count);
+    EACH m[i] = vec_madd(vec_sub(power[i], vec_splat(1)), power[i], m[i]);
+    EACH y[i] = vec_if_equal(m[i], vec_splat(0), x[i], vec_mul(m[i], vec_add(m[i], vec_splat(2))));
 }
 
 INLINE void sigmoids(vec y[], const vec x[], int count) {
@@ -102,9 +118,12 @@ INLINE vec logarithm(vec x) {
     static const float series[] = {2 / 9.f, 2 / 7.f, 2 / 5.f, 2 / 3.f};
     const uint32_t one = 0x3f800000, root_half = 0x3f3504f3;
     vec zero = vec_splat(0), smallest_normal = vec_splat(0x1p-126f);
-    vec_bits bits =
-        (vec_bits)vec_if_less(x, smallest_normal, vec_mul(x, vec_splat(0x1p23f)), x) + (one - root_half);
-    vec offset = vec_if_less(x, smallest_normal, vec_splat(ROUNDER + 127 + 23), vec_splat(ROUNDER + 127));
+    // A subnormal times 2^126, from its bits: armv7's vector arithmetic would take it for 0.
+    vec lifted = vec_sub((vec)(((vec_bits)x & ~SIGN_BIT) | one), vec_splat(1));
+    lifted = (vec)((vec_bits)lifted | ((vec_bits)x & SIGN_BIT));
+    vec offset = vec_if_less(x, smallest_normal, vec_splat(ROUNDER + 127 + 126), vec_splat(ROUNDER + 127));
+    x = vec_if_less(vec_sub(zero, smallest_normal), minus_abs(x), lifted, x);
+    vec_bits bits = (vec_bits)x + (one - root_half);
     vec n = vec_sub((vec)((bits >> 23) | (vec_bits)vec_splat(ROUNDER)), offset);
     vec f = vec_sub((vec)((bits & 0x7fffff) + root_half), vec_splat(1));
     vec s = vec_div(f, vec_add(f, vec_splat(2))), square = vec_mul(s, s);
@@ -112,6 +131,13 @@ INLINE vec logarithm(vec x) {
     y = vec_madd(vec_madd(y, n, vec_splat(LN2_LOW)), n, vec_splat(LN2_HIGH));
     y = vec_if_less(zero, x, y, vec_if_less(x, zero, vec_splat(NAN), vec_splat(-INFINITY)));
     return vec_if_less(x, vec_splat(INFINITY), y, x);
+}
+
+// log(u), plus what was lost in rounding u = 1 + x. That is nothing to speak of where u is 0 or large.
+INLINE vec logarithm_of_one_plus(vec x) {
+    vec one = vec_splat(1), u = vec_add(x, one), near = vec_clamp(x, vec_splat(-0.5f), vec_splat(0x1p24f));
+    vec rounded = vec_add(near, one), lost = vec_div(vec_sub(near, vec_sub(rounded, one)), rounded);
+    return vec_if_equal(u, one, x, vec_add(logarithm(u), lost));
 }
 #endif
 
@@ -173,6 +199,8 @@ INLINE void evaluate(enum curve curve, vec y[], const vec x[], const vec slopes[
 #ifdef ELEMENT_float32 // halves lack the range
     case LOG: EACH y[i] = logarithm(x[i]); break;
     case EXP: powers_of_e(y, x, count); break;
+    case EXPM1: powers_of_e_less_one(y, x, count); break;
+    case LOG1P: EACH y[i] = logarithm_of_one_plus(x[i]); break;
 #endif
     case SILU: sigmoids(y, x, count), gate(y, x, count); break;
     case HARDSIGMOID: hard_sigmoids(y, x, count); break;
