@@ -1,5 +1,7 @@
 """Files that can't run get a ValueError that says why."""
 
+import hashlib
+import itertools
 import os
 
 import numpy as np
@@ -186,6 +188,71 @@ def test_a_model_and_its_data_may_be_links_into_one_folder(tmp_path):
     (tmp_path / "snapshot/m.onnx").symlink_to(blob)
     (tmp_path / "snapshot/w").symlink_to(tmp_path / "blobs/123")
     assert (ak.load(tmp_path / "snapshot/m.onnx")(np.ones(X["x"], np.float32)) == 2).all()
+
+
+@pytest.mark.parametrize("length", [{}, {"length": 0}, {"length": 24}])
+def test_the_shape_gives_the_length_of_external_data(tmp_path, length):
+    (tmp_path / "w").write_bytes(bytes(8) + WEIGHT.tobytes() + bytes(8))
+    network = ak.load(with_external_weight(tmp_path, location="w", offset=8, **length))
+    assert (network(np.ones(X["x"], np.float32)) == 2).all()
+
+
+def cache_file(link, contents, is_shared):
+    """As huggingface_hub stores one, in a repository called `models--a--b`. Returns the repository's blob."""
+    repository = next(folder for folder in link.parents if folder.name == "models--a--b")
+    name = hashlib.sha256(contents).hexdigest()
+    chain = [link, repository / "blobs" / name, repository.parent / "blobs" / name[:2] / name][
+        : 2 + is_shared
+    ]
+    for path in chain:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    for path, target in itertools.pairwise(chain):
+        path.symlink_to(os.path.relpath(target, path.parent))
+    chain[-1].write_bytes(contents)
+    return chain[1]
+
+
+def cached_model(tmp_path, location, is_shared, subfolder="onnx"):
+    path = tmp_path / "hub/models--a--b/snapshots/0123" / subfolder / "m.onnx"
+    cache_file(path, with_external_weight(tmp_path, location=location).read_bytes(), is_shared)
+    return path
+
+
+@pytest.mark.parametrize("model_is_shared", [False, True])
+@pytest.mark.parametrize("data_is_shared", [False, True])
+@pytest.mark.parametrize(("subfolder", "location"), [("", "w"), ("onnx", "w"), ("onnx", "weights/w")])
+def test_hugging_faces_cache(tmp_path, model_is_shared, data_is_shared, subfolder, location):
+    path = cached_model(tmp_path, location, model_is_shared, subfolder)
+    cache_file(path.parent / location, WEIGHT.tobytes(), data_is_shared)
+    (tmp_path / "shortcut").symlink_to(path.parent)
+    for way in path, tmp_path / "shortcut/m.onnx":
+        assert (ak.load(way)(np.ones(X["x"], np.float32)) == 2).all()
+
+
+BLOB = "blobs/ab/" + "ab" * 32
+
+
+@pytest.mark.parametrize("model_is_shared", [False, True])
+@pytest.mark.parametrize(
+    "other", ["token", "hub/token", "hub/models--c--d/blobs/1", f"hub/{BLOB}.refs", f"elsewhere/{BLOB}"]
+)
+def test_the_caches_links_lead_to_no_other_file(tmp_path, model_is_shared, other):
+    path, other = cached_model(tmp_path, "w", model_is_shared), tmp_path / other
+    other.parent.mkdir(parents=True, exist_ok=True)
+    other.write_bytes(WEIGHT.tobytes())
+    link = path.with_name("w")
+    blob = cache_file(link, WEIGHT.tobytes(), True)
+    for hop in blob.resolve(), blob, link:
+        hop.unlink()
+        hop.symlink_to(other)
+        assert "outside the model's folder" in refusal(path)
+
+
+def test_a_model_cannot_name_a_shared_blob(tmp_path):
+    path = cached_model(tmp_path, f"../../../../{BLOB}", False)
+    (tmp_path / "hub" / BLOB).parent.mkdir(parents=True)
+    (tmp_path / "hub" / BLOB).write_bytes(WEIGHT.tobytes())
+    assert "outside the model's folder" in refusal(path)
 
 
 def test_names_stay_text():

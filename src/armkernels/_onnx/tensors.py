@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from .model import DTYPES, Array, check_size, frozen, quoted, working_dtype
 from .protobuf import Message, schema, text
 
 _EXTERNAL = 1  # TensorProto.DataLocation
+_SHARED_BLOB = re.compile(r"blobs/([0-9a-f]{2})/\1[0-9a-f]{62}")  # from the root of Hugging Face's cache
 
 # Without raw_data, the values are in the field for their type. Every other type uses int32_data.
 _FIELDS = {
@@ -59,21 +61,41 @@ def _external_bytes(tensor: Message, size: int, model_path: Path | None) -> byte
     if model_path is None:
         raise ValueError(f"{where} can be found only if the model is loaded by its path")
 
-    # The model may itself be a link, as in Hugging Face's cache, with its data beside the target.
-    folders = Path(os.path.realpath(model_path.parent)), Path(os.path.realpath(model_path)).parent
-    path = Path(os.path.realpath(folders[0] / location))
-    if not any(path.is_relative_to(folder) for folder in folders):
+    # The model may itself be a link, with its data beside the target.
+    folder = _resolved(model_path.parent)
+    path = _resolved(folder / location)
+    is_beside = path.is_relative_to(folder) or path.is_relative_to(_resolved(model_path).parent)
+    if not is_beside and not _is_cached_with(folder, folder / location, path):
         raise ValueError(f"{where} is outside the model's folder")
     if not os.path.isfile(path):
         raise ValueError(f"{where} is missing: copy that file along with the model")
 
-    offset, length = entries.get("offset", "0"), entries.get("length", str(size))
+    offset, length = entries.get("offset", "0"), entries.get("length", "0")
     if not (offset.isdecimal() and length.isdecimal()):
         raise ValueError(f"{where} has offset {quoted(offset)} and length {quoted(length)}")
-    if int(length) != size:
+    if int(length) not in (0, size):  # 0 leaves it to the shape, as in ONNX Runtime
         raise ValueError(f"{where} has length {length}, but its shape needs {size} bytes")
     if int(offset) + size > path.stat().st_size:
         raise ValueError(f"{where} is truncated: it ends before byte {int(offset) + size}")
     with path.open("rb") as file:
         file.seek(int(offset))
         return file.read(size)
+
+
+def _resolved(path: Path) -> Path:
+    return Path(os.path.realpath(path))  # `resolve` would raise on a loop of links
+
+
+def _is_cached_with(folder: Path, link: Path, target: Path) -> bool:
+    """Whether `link` is a file of the snapshot in Hugging Face's cache that `folder` is part of.
+
+    Those are links from CACHE/REPOSITORY/snapshots/REVISION to REPOSITORY/blobs, and may lead on to the
+    blobs that all repositories share.
+    """
+    for snapshot in folder, *folder.parents:
+        if snapshot.parent.name == "snapshots" and _resolved(link.parent).is_relative_to(snapshot):
+            repository = snapshot.parent.parent
+            is_shared = _SHARED_BLOB.fullmatch(os.path.relpath(target, repository.parent))
+            if is_shared or target.parent == repository / "blobs":
+                return True
+    return False
