@@ -5,19 +5,42 @@ from fractions import Fraction
 import numpy as np
 
 LUMA_SHARES = {"bt601": (0.299, 0.587, 0.114), "bt709": (0.2126, 0.7152, 0.0722)}
+# Where the first Y, the U and the V are among the four bytes of two pixels.
+PACKED = {"yuyv": (0, 1, 3), "uyvy": (1, 0, 2), "yvyu": (0, 3, 1), "vyuy": (1, 2, 0)}
 
 
 def yuv_planes(frame, format):
     """Return (H, W, 3): each pixel's luma, and the chroma that it shares."""
-    if format == "yuyv":
-        chroma = frame[:, 0::2, 1], frame[:, 1::2, 1]
-        return np.dstack([frame[..., 0], *(plane.repeat(2, 1) for plane in chroma)])
+    if format in PACKED:
+        (y, u, v), rows = PACKED[format], frame.reshape(len(frame), -1)
+        return np.dstack([rows[:, y::2], rows[:, u::4].repeat(2, 1), rows[:, v::4].repeat(2, 1)])
     height, width = len(frame) * 2 // 3, frame.shape[1]
-    if format == "nv12":
+    if format in ("nv12", "nv21"):
         chroma = frame[height:, 0::2], frame[height:, 1::2]
     else:
         chroma = frame[height:].reshape(2, height // 2, width // 2)
+    chroma = chroma[::-1] if format in ("nv21", "yv12") else chroma
     return np.dstack([frame[:height], *(plane.repeat(2, 0).repeat(2, 1) for plane in chroma)])
+
+
+def stored(y, u, v, format, rows, stride, padding):
+    """Lay planes out as a driver does, with `rows` rows of `stride` bytes for the first."""
+
+    def padded(plane, rows, stride):
+        ends = (0, rows - len(plane)), (0, stride - plane.shape[1])
+        return np.pad(plane, ends, constant_values=padding).ravel()
+
+    def interleaved(*planes):
+        return np.dstack(planes).reshape(len(planes[0]), -1)
+
+    if format in PACKED:
+        samples = {"y": [y[:, 1::2], y[:, 0::2]], "u": [u], "v": [v]}
+        planes = [padded(interleaved(*(samples[name].pop() for name in format)), rows, stride)]
+    else:
+        chroma = (v, u) if format in ("nv21", "yv12") else (u, v)
+        chroma = [interleaved(*chroma)] if format in ("nv12", "nv21") else chroma
+        planes = [padded(y, rows, stride), *(padded(c, rows // 2, stride // len(chroma)) for c in chroma)]
+    return np.concatenate(planes).reshape(-1, stride)
 
 
 def yuv_to_rgb(pixels, yuv):
@@ -56,10 +79,10 @@ def fitted(x, size, fit, fill):
 
 
 def from_image(
-    frame, *, format=None, yuv="bt601", width=None, size=None, fit="stretch", fill=0,
+    frame, *, format=None, yuv="bt601", width=None, height=None, size=None, fit="stretch", fill=0,
     scale=1 / 255, mean=0, std=1, swap_rb=False, layout="NCHW",
 ):  # fmt: skip
-    x = yuv_to_rgb(yuv_planes(frame, format)[:, :width], yuv) if format else np.atleast_3d(frame)
+    x = yuv_to_rgb(yuv_planes(frame, format)[:height, :width], yuv) if format else np.atleast_3d(frame)
     x = x.reshape(-1, *x.shape[-3:])[..., :3].astype(np.float64)
     x = fitted(x[..., ::-1] if swap_rb else x, size or x.shape[1:3], fit, fill)
     x = (x * scale - mean) / std

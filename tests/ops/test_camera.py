@@ -7,12 +7,13 @@ import numpy as np
 import pytest
 import reference_camera
 from guards import guarded
+from reference_camera import PACKED, stored
 from support import EMULATED, WIDTHS, assert_same_bits, bits, noise
 
 import armkernels as ak
 
-YUV = ["i420", "nv12", "yuyv"]
-KINDS = [*YUV, "grey", "rgb", "rgbx"]
+YUV = ["i420", "yv12", "nv12", "nv21", *PACKED]
+KINDS = ["i420", "nv12", "yuyv", "uyvy", "grey", "rgb", "rgbx"]
 FITS = ["stretch", "letterbox", "crop"]
 IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
 # In grey levels. The matrix's sums reach 550, where a rounding is 3e-5, and a pixel meets about ten.
@@ -24,7 +25,7 @@ def frame_of(kind, height, width):
     if kind not in YUV:
         return bits(height, width, {"grey": 1, "rgb": 3, "rgbx": 4}[kind]), {}
     height, width = height + height % 2, width + width % 2
-    return bits(height, width, 2) if kind == "yuyv" else bits(height * 3 // 2, width), {"format": kind}
+    return bits(height, width, 2) if kind in PACKED else bits(height * 3 // 2, width), {"format": kind}
 
 
 def check(frame, place=np.asarray, **options):
@@ -105,17 +106,64 @@ def test_a_flat_frame_stays_flat_and_matches_its_bars():
 
 
 @pytest.mark.parametrize("format", YUV)
-@pytest.mark.parametrize("height", [4, 6])  # with 6, V starts in the middle of a row of I420's array
-def test_rows_padded_as_picamera2_pads_them(format, height):
-    frame, _ = frame_of(format, height, 70)
-    padded, _ = frame_of(format, height, 128)
-    rows = height if format == "i420" else len(frame)
-    padded[:rows, :70] = frame[:rows]
-    if format == "i420":
-        padded[height:].reshape(-1, 64)[:, :35] = frame[height:].reshape(-1, 35)
-    for size in None, (5, 33):
-        expected = check(frame, format=format, size=size)
-        assert_same_bits(check(padded, format=format, width=70, size=size), expected)
+def test_which_byte_is_which(format):
+    frame = np.uint8(
+        {
+            "i420": [[100, 100], [100, 100], [128, 178]],
+            "nv12": [[100, 100], [100, 100], [128, 178]],
+            "yv12": [[100, 100], [100, 100], [178, 128]],
+            "nv21": [[100, 100], [100, 100], [178, 128]],
+            "yuyv": [[100, 128, 100, 178]] * 2,
+            "uyvy": [[128, 100, 178, 100]] * 2,
+            "yvyu": [[100, 178, 100, 128]] * 2,
+            "vyuy": [[178, 100, 128, 100]] * 2,
+        }[format]
+    )
+    pixels = ak.from_image(frame, format=format, yuv="bt601-full", scale=1, layout="NHWC")
+    np.testing.assert_allclose(pixels, np.broadcast_to([170.1, 64.3, 100], (1, 2, 2, 3)), atol=0.01)
+
+
+def test_a_decoders_padding_rows_are_not_shown():
+    frame = np.uint8([200, 200, 0, 0, 128, 0])[:, None].repeat(4, 1)
+    pixels = ak.from_image(frame, format="nv12", yuv="bt601-full", height=2, scale=1)
+    np.testing.assert_array_equal(pixels, np.full((1, 3, 2, 4), 200))
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize("format", YUV)
+def test_padding_changes_no_bit(format):
+    """With 6 or 10 stored rows, the last plane of I420 starts in the middle of a row of the array."""
+    width, packed = 70, format in PACKED
+    row_bytes, odd = width * (1 + packed), format not in ("i420", "yv12")
+    for height, rows, spare in (4, 4, 58), (6, 6, 58), (4, 6, 0), (6, 8, 2 + odd), (6 - packed, 10, 6):
+        planes = bits(height, width), *bits(2, height if packed else height // 2, width // 2)
+        frame = stored(*planes, format, rows, row_bytes + spare, 255)
+        frames = [frame, frame.reshape(rows, -1, 2)] if packed and spare % 2 == 0 else [frame]
+        for size in None, (9, 33):
+            options = {"format": format, "size": size, "fit": "letterbox" if size else "stretch"}
+            expected = check(stored(*planes, format, height, row_bytes, 0), **options)
+            for frame in frames:
+                actual = ak.from_image(guarded(frame, True), width=width, height=height, **options)
+                assert_same_bits(actual, expected)
+
+
+@pytest.mark.parametrize("format", YUV)
+def test_padded_views_inside_compile(format):
+    frame = bits(12, 160)
+
+    def function(frame):
+        return ak.from_image(frame[::-1, ::2], format=format, width=36, height=6)
+
+    expected = check(frame[::-1, ::2], format=format, width=36, height=6)
+    assert_same_bits(ak.compile(function)(frame), expected)
+
+
+@pytest.mark.parametrize("format", PACKED)
+def test_rows_of_bytes_against_unreadable_pages(format):
+    for width, at_end in itertools.product([2, 32, 34, 66], [False, True]):
+        frame = guarded(bits(3, 2 * width), at_end)
+        check(frame, format=format)
+        check(frame[::-1, ::-1], format=format, size=(4, 19))
 
 
 @pytest.mark.quick
@@ -182,7 +230,16 @@ def test_inside_compile(layout, kind):
         ((4, 4), {"format": "i420"}, ValueError, r"\(H \* 3 / 2, W\)"),
         ((6, 5), {"format": "nv12"}, ValueError, "even"),
         ((6, 4, 3), {"format": "nv12"}, ValueError, r"got \(6, 4, 3\)"),
-        ((6, 4), {"format": "yuyv"}, ValueError, r"\(H, W, 2\)"),
+        ((6, 4, 3), {"format": "yuyv"}, ValueError, r"\(H, W, 2\) or \(H, W \* 2\)"),
+        ((24,), {"format": "uyvy"}, ValueError, r"got \(24,\)"),
+        ((6, 6), {"format": "uyvy"}, ValueError, "even"),
+        ((6, 8), {"format": "uyvy", "width": 8}, ValueError, "width must be from 2 to 4"),
+        ((6, 8), {"format": "uyvy", "height": 7}, ValueError, "height must be from 1 to 6"),
+        ((6, 5), {"format": "yv12", "width": 4}, ValueError, "even"),
+        ((6, 4), {"format": "nv21", "height": 6}, ValueError, "height must be from 2 to 4"),
+        ((6, 4), {"format": "nv21", "height": 3}, ValueError, "height must be even"),
+        ((6, 4), {"format": "nv21", "height": 2.0}, TypeError, "height must be an integer"),
+        ((6, 4), {"height": 2}, ValueError, "height is for YUV frames"),
         ((6, 3, 2), {"format": "yuyv"}, ValueError, "even"),
         ((6, 4), {"format": "i420", "yuv": "bt2020"}, ValueError, "yuv must be one of"),
         ((6, 4), {"format": "i420", "width": 6}, ValueError, "width must be from 2 to 4"),
@@ -243,7 +300,7 @@ def test_the_placement_record():
 
 
 @pytest.mark.peers
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [*KINDS, "yv12", "nv21", "yvyu"])  # OpenCV lacks VYUY
 @pytest.mark.parametrize("size", [None, (320, 320), (360, 640), (811, 1400), (97, 131)])
 def test_against_opencv(kind, size):
     import cv2

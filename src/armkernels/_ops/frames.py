@@ -7,7 +7,7 @@ from typing import Any, SupportsIndex
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks.arguments import Pair, Size, choice, flag, integer, is_channels_last, pair, show
+from .._checks.arguments import Pair, Size, choice, flag, is_channels_last, pair, show
 from .._checks.arrays import FLOAT32, Array, Floats, Shape, numbers, reals, refuse_overlap
 from .._planner.geometry import Images, ceil_div
 from .._program import Operands, Step, View
@@ -101,6 +101,7 @@ def from_image(
     format: str | None = None,
     yuv: str = "bt601",
     width: SupportsIndex | None = None,
+    height: SupportsIndex | None = None,
     size: Size | None = None,
     fit: str = "stretch",
     fill: ArrayLike = 0,
@@ -118,14 +119,15 @@ def from_image(
     frame : uint8 (H, W), (H, W, C) or (N, H, W, C)
         C is 1, 3 or 4, and a fourth channel is dropped. Crops, padded rows and reversed channels
         are read in place. A PIL image will do, in mode L, RGB or RGBA.
-    format : None, "i420", "nv12" or "yuyv"
-        For a YUV frame, which is (H * 3 / 2, W), or in "yuyv" (H, W, 2). It gives RGB.
+    format : None, "i420", "yv12", "nv12", "nv21", "yuyv", "uyvy", "yvyu" or "vyuy"
+        For a YUV frame, which gives RGB. The first four are (H * 3 / 2, W). The others are (H, W, 2),
+        or rows of bytes, (H, W * 2).
     yuv : "bt601", "bt709", "bt601-full" or "bt709-full"
         A YUV frame's matrix and range. The first two have luma from 16 to 235. The default is that of
         OpenCV's `cvtColor`, and JPEG's is "bt601-full".
-    width : int
-        The pixels in a row of a YUV frame whose array includes padding, as Picamera2's does.
-        Slicing can't remove that from "i420", where each row of the array has two rows of chroma.
+    width, height : int
+        The picture's own size, in a YUV frame whose array includes padding: Picamera2 pads each row, and
+        hardware decoders store 1080 rows as 1088. Give the whole array, since each plane has its padding.
     size : (height, width)
         Resizes as `cv2.resize` does, bilinearly and without antialiasing, but doesn't round to bytes.
     fit : "stretch", "letterbox" or "crop"
@@ -150,11 +152,12 @@ def from_image(
     """
     format = None if format is None else choice(format, "format", YUV_FORMATS)
     yuv, fit = choice(yuv, "yuv", MATRICES), choice(fit, "fit", FITS)
-    if format is None and (width is not None or yuv != "bt601"):
-        raise ValueError(f"{'yuv' if width is None else 'width'} is for YUV frames, but format is None")
+    if format is None and (width is not None or height is not None or yuv != "bt601"):
+        name = "width" if width is not None else "height" if height is not None else "yuv"
+        raise ValueError(f"{name} is for YUV frames, but format is None")
     if size is None and fit != "stretch":
         raise ValueError(f"fit {fit!r} needs a size, got None")
-    pixels, frame_size = _yuv(frame, format, width) if format else _colours(frame)
+    pixels, frame_size = _yuv(frame, format, height, width) if format else _colours(frame)
     swap_rb, channels_last = flag(swap_rb, "swap_rb"), is_channels_last(layout)
     channels = 3 if format else min(pixels.shape[3], 3)
     scales, means = _each_channel(scale, "scale", channels), _each_channel(mean, "mean", channels)
@@ -211,13 +214,13 @@ def _colours(frame: ArrayLike) -> tuple[Array, Pair]:
     return pixels[None] if pixels.ndim == 3 else pixels, (pixels.shape[-3], pixels.shape[-2])
 
 
-def _yuv(frame: ArrayLike, format: str, width: SupportsIndex | None) -> tuple[Array, Pair]:
+def _yuv(
+    frame: ArrayLike, format: str, height: SupportsIndex | None, width: SupportsIndex | None
+) -> tuple[Array, Pair]:
     """A view (1, rows, columns, C), and the size of its picture."""
     pixels = _bytes(frame)
-    height, columns = yuv_size(pixels.shape, format)
-    if width is not None and (columns := integer(width, "width", 2, columns)) % 2:
-        raise ValueError(f"width must be even, got {columns}")
-    return pixels[None] if pixels.ndim == 3 else pixels[None, :, :, None], (height, columns)
+    size = yuv_size(pixels.shape, format, height, width)
+    return pixels[None] if pixels.ndim == 3 else pixels[None, :, :, None], size
 
 
 def _each_channel(value: ArrayLike, name: str, channels: int) -> list[float]:
