@@ -1,6 +1,6 @@
-"""Find objects with a YOLO model, in a picture or through a Raspberry Pi's camera.
+"""Find objects with a YOLO model, in a picture or through a Raspberry Pi's own or USB camera.
 
-    pip install onnx pillow
+    pip install 'armkernels[onnx]' pillow
     python detect.py MODEL IMAGE [--output FILE]
     python detect.py MODEL --camera
 
@@ -23,6 +23,12 @@ FREE_SIZE = 640  # for a model that takes any
 BARS = 114  # the grey that these models are trained with
 IOU_THRESHOLD = 0.45
 CAMERA_SIZE = 1280, 720  # width first, as Picamera2 has it
+
+# Picamera2's formats, in `from_image`'s terms. The names of its RGB formats read backwards.
+YUV_FORMATS = {"YUV420": "i420", "YVU420": "yv12"} | {
+    name: name.lower() for name in ("NV12", "NV21", "YUYV", "UYVY", "YVYU", "VYUY")
+}
+IS_BLUE_FIRST = {"XBGR8888": False, "BGR888": False, "MJPEG": False, "XRGB8888": True, "RGB888": True}
 
 
 class Detection(NamedTuple):
@@ -77,19 +83,41 @@ def mark_picture(detector: Detector, image: Path, output: Path) -> None:
     print(f"saved {output}")
 
 
+def granted_yuv(camera: Any) -> str:
+    # Picamera2 reports the nearest standard colour space, whose matrix and range may not be a USB camera's.
+    # libcamera's configuration has the real one, though Picamera2 doesn't promise to show it.
+    granted = getattr(camera, "libcamera_config", None)
+    space = granted.at(0).color_space if granted else camera.camera_configuration()["colour_space"]
+    if space is None:  # a USB camera may not say, and then has V4L2's default
+        return "bt601"
+    if "Rec2020" in str(space.ycbcrEncoding):
+        raise ValueError(f"the camera's colour space, {space}, is not supported")
+    matrix = "bt709" if "Rec709" in str(space.ycbcrEncoding) else "bt601"
+    return f"{matrix}-full" if "Full" in str(space.range) else matrix
+
+
+def granted_format(camera: Any, stream: str) -> dict[str, Any]:
+    """`from_image`'s keywords for a configured stream. A camera may grant something else than was asked."""
+    granted = camera.camera_configuration()[stream]
+    name, width = granted["format"], granted["size"][0]
+    if name in YUV_FORMATS:
+        return {"format": YUV_FORMATS[name], "yuv": granted_yuv(camera), "width": width}
+    if name in IS_BLUE_FIRST:
+        return {"swap_rb": IS_BLUE_FIRST[name]}
+    raise ValueError(f"the camera's format, {name}, is not supported")
+
+
 def watch_camera(detector: Detector, frames: int | None) -> None:
     from picamera2 import Picamera2  # type: ignore[import-not-found]
 
     with Picamera2() as camera:
-        # A preview's YUV has JPEG's matrix and range. docs/camera.md has the other configurations.
         camera.configure(camera.create_preview_configuration({"format": "YUV420", "size": CAMERA_SIZE}))
         width, height = camera.camera_configuration()["main"]["size"]
+        format = granted_format(camera, "main")
         camera.start()
         start, count = time.perf_counter(), 0
         for number in itertools.islice(itertools.count(1), frames):
-            found = detector(
-                camera.capture_array(), (height, width), format="i420", yuv="bt601-full", width=width
-            )
+            found = detector(camera.capture_array(), (height, width), **format)
             now, count = time.perf_counter(), count + 1
             if now - start >= 1 or number == frames:
                 print(

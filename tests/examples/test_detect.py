@@ -1,13 +1,17 @@
 """examples/detect.py, with a model that finds red and blue patches, and a stand-in for Picamera2."""
 
+import enum
 import re
 import runpy
 import sys
-import types
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from reference_camera import PACKED, stored, yuv_to_rgb
 from support import ROOT
+
+import armkernels as ak
 
 pytestmark = pytest.mark.peers
 
@@ -68,10 +72,24 @@ def test_a_picture(detect, model, tmp_path):
     assert printed.startswith("saved")
 
 
-class StandIn:
-    """A camera that settles on a size of its own, and pads its rows with red. It sees a blue patch."""
+Encoding, Range = enum.Enum("YcbcrEncoding", "Rec601 Rec709 Rec2020"), enum.Enum("Range", "Full Limited")
+SYCC = SimpleNamespace(ycbcrEncoding=Encoding.Rec601, range=Range.Full)
+REC709 = SimpleNamespace(ycbcrEncoding=Encoding.Rec709, range=Range.Limited)
+USB = SimpleNamespace(ycbcrEncoding=Encoding.Rec601, range=Range.Limited)
+REC2020 = SimpleNamespace(ycbcrEncoding=Encoding.Rec2020, range=Range.Limited)
 
-    WIDTH, HEIGHT, STRIDE = 160, 80, 256
+
+class StandIn:
+    """A camera that grants its own size, format and colour space, and pads its rows. It sees a blue patch."""
+
+    WIDTH, HEIGHT, STRIDE = 160, 80, 384
+
+    def __init__(self, format, space, yuv="bt601"):
+        self.format = format
+        self.libcamera_config = SimpleNamespace(at=lambda _: SimpleNamespace(color_space=space))
+        self.pixels = np.full((self.HEIGHT, self.WIDTH, 3), 128, np.uint8)
+        self.pixels[20:40, 60:80] = 60, 220, 110
+        self.rgb = yuv_to_rgb(self.pixels, yuv)
 
     def __enter__(self):
         return self
@@ -83,27 +101,64 @@ class StandIn:
         return {"main": main}
 
     def configure(self, configuration):
-        assert configuration["main"]["format"] == "YUV420"
+        pass
 
     def camera_configuration(self):
-        return {"main": {"size": (self.WIDTH, self.HEIGHT), "stride": self.STRIDE}}
+        # Picamera2 calls any colour space Sycc that has its primaries and transfer function.
+        return {"main": {"format": self.format, "size": (self.WIDTH, self.HEIGHT)}, "colour_space": SYCC}
 
     def start(self):
-        self.planes = np.empty((self.HEIGHT, self.STRIDE, 3), np.uint8)
-        self.planes[:] = 76, 85, 255
-        self.planes[:, : self.WIDTH] = 128
-        self.planes[20:40, 60:80] = 29, 255, 107
+        pass
 
     def capture_array(self):
-        planes = self.planes[..., 0], self.planes[::2, ::2, 1], self.planes[::2, ::2, 2]
-        return np.concatenate(planes, None).reshape(-1, self.STRIDE)
+        orders = {"MJPEG": [0, 1, 2], "RGB888": [2, 1, 0], "XBGR8888": [0, 1, 2, 0]}
+        if self.format in orders:
+            return self.rgb.round().astype(np.uint8)[..., orders[self.format]]
+        format = {"YUV420": "i420", "YVU420": "yv12"}.get(self.format, self.format.lower())
+        chroma = self.pixels[:: 1 if format in PACKED else 2, ::2, 1:].transpose(2, 0, 1)
+        frame = stored(self.pixels[..., 0], *chroma, format, self.HEIGHT, self.STRIDE, 255)
+        if format in PACKED:
+            return frame.reshape(self.HEIGHT, -1, 2)
+        return frame[:, : self.WIDTH] if format.startswith("nv") else frame
 
 
-def test_a_camera(detect, model, monkeypatch):
-    monkeypatch.setitem(sys.modules, "picamera2", types.SimpleNamespace(Picamera2=StandIn))
+@pytest.mark.parametrize(
+    "granted",
+    [
+        ("YUV420", SYCC, "bt601-full"),
+        ("YVU420", REC709, "bt709"),
+        ("YUYV", USB),
+        ("UYVY", None),
+        ("NV21", USB),
+        ("MJPEG", None),
+        ("RGB888", SYCC),
+        ("XBGR8888", SYCC),
+    ],
+    ids=lambda granted: granted[0],
+)
+def test_a_camera_is_read_as_it_was_granted(detect, model, monkeypatch, granted):
+    camera, from_image, seen = StandIn(*granted), ak.from_image, []
+
+    def watched(frame, *, size, fit, fill, out, **format):
+        seen.append(from_image(frame, scale=1, layout="NHWC", **format)[0])
+        return from_image(frame, size=size, fit=fit, fill=fill, out=out, **format)
+
+    monkeypatch.setattr(ak, "from_image", watched)
+    monkeypatch.setitem(sys.modules, "picamera2", SimpleNamespace(Picamera2=lambda: camera))
     assert re.fullmatch(
         r"([\d.]+ frames a second; classes \[1\]\n)+", detect(model, "--camera", "--frames", 3)
     )
+    np.testing.assert_allclose(seen, [camera.rgb] * 3, atol=0.5)
+
+
+@pytest.mark.parametrize(
+    ("granted", "message"), [(("R10", None), "format, R10"), (("NV12", REC2020), "Rec2020")]
+)
+def test_a_camera_that_cannot_be_read(detect, model, monkeypatch, capsys, granted, message):
+    monkeypatch.setitem(sys.modules, "picamera2", SimpleNamespace(Picamera2=lambda: StandIn(*granted)))
+    with pytest.raises(SystemExit):
+        detect(model, "--camera", "--frames", 1)
+    assert message in capsys.readouterr().err
 
 
 def test_mistakes(detect, model, capsys, monkeypatch):
