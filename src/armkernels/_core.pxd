@@ -81,3 +81,7 @@ cdef extern from "runtime/team.h" nogil:
     int team_openmp_threads()
     void team_set_openmp_threads(int)
     int team_usable_cpus()
+    void team_review()
+
+cdef extern from "runtime/placement.h" nogil:
+    int placement_bound_cpus(int *)

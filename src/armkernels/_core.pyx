@@ -71,6 +71,15 @@ def usable_cpus():
     return team_usable_cpus()
 
 
+def bound_cpus():
+    cdef int cpus[MAX_THREADS_]
+    return {cpus[i] for i in range(placement_bound_cpus(cpus))}
+
+
+def review_team():
+    team_review()
+
+
 cdef struct extent:
     char *start
     Py_ssize_t size

@@ -31,7 +31,8 @@ def _default_threads() -> int:
     named = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     count = int(named) if named.isdecimal() and _core.OPENMP else 0
     if not count:
-        count = min(_core.usable_cpus(), math.ceil(cpu_quota() or _core.MAX_THREADS))
+        limits = _core.usable_cpus(), len(_core.bound_cpus()), math.ceil(cpu_quota() or 0)
+        count = min(filter(None, limits))
     return min(count, _core.MAX_THREADS)
 
 
@@ -60,6 +61,7 @@ def set_num_threads(n: SupportsIndex) -> None:
         _core.set_openmp_threads(_threads)
         _openmp.unclaimed = _threads
     _openmp.overruled = _core.openmp_threads()
+    _core.review_team()
 
 
 def get_num_threads() -> int:

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "runtime/program.h"
+#include "runtime/team.h"
 
 enum { CALLERS = 3, RUNS = 60, STEPS = 8, ROUNDS = 2, MOST_ITEMS = 300, MOST_THREADS = 5 };
 
@@ -66,6 +67,8 @@ static void run_once(int run) {
 static void *call(void *unused) {
     for (int run = 0; run < RUNS; run++) {
         run_once(run);
+        if (run % 7 == 0)
+            team_review();
         usleep(run % 4 ? 100 : 3000); // others borrow the team meanwhile, or its workers fall asleep
     }
     return unused;

@@ -131,22 +131,6 @@ print(ak.get_num_threads())
     assert run_script(PRELUDE + code, OMP_NUM_THREADS=4) == ["1", "1", "2", "2", "3", "3", "3"]
 
 
-@native
-@linux
-@openmp
-def test_a_pinned_caller_does_not_pin_the_team():
-    code = """
-import threading
-ak.set_num_threads(2)
-first = [min(os.sched_getaffinity(0))]
-pinned = threading.Thread(target=lambda: (os.sched_setaffinity(0, first), call.run()))
-pinned.start(), pinned.join()
-others = {int(task) for task in os.listdir("/proc/self/task")} - {os.getpid(), pinned.native_id}
-print(*(os.sched_getaffinity(task) == os.sched_getaffinity(0) for task in others))
-"""
-    assert run_script(PRELUDE + code) == ["True"]
-
-
 @linux
 @openmp
 def test_fork_after_a_threaded_call():

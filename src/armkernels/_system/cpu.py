@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from .. import _core
 from . import files
 from .caches import Cache, caches_of
 from .cores import ARM, CORES, Core
@@ -41,6 +42,8 @@ def processor(root: Path = files.ROOT, allowed: frozenset[int] | None = None) ->
 
 
 def _affinity() -> set[int]:
+    if bound := _core.bound_cpus():  # OpenMP has then pinned this thread to the first of them
+        return bound
     return os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set()  # macOS has none
 
 

@@ -19,7 +19,10 @@ bool team_init(void);
 int team_borrow(int size);
 void team_return(void);
 
-// Runs all items on the first `seats` seats, and returns when they are done.
+// Moves the workers to the CPUs that they should now be on, and lets a team that couldn't grow try again.
+void team_review(void);
+
+// Runs all items on the first `seats` seats, in the caller's floating-point mode, and waits for them.
 void team_share(const struct task *task, int seats);
 
 bool team_has_openmp(void);
