@@ -2,7 +2,7 @@
 
 import os
 import sys
-from pathlib import Path
+from ctypes import CDLL
 
 import pytest
 from support import SANITIZED, python
@@ -15,9 +15,7 @@ pytestmark = [
     pytest.mark.skipif(sys.platform != "linux" or not ak.info().openmp, reason="needs Linux and OpenMP"),
     pytest.mark.skipif(SANITIZED, reason="ASan itself aborts when it runs out"),
 ]
-# LLVM's runtime keeps its idle threads, so there the counts are others.
-GCC = sys.platform == "linux" and "libomp" not in Path("/proc/self/maps").read_text(encoding="utf-8")
-gcc = pytest.mark.skipif(not GCC, reason="needs GCC's runtime")
+gcc = pytest.mark.skipif(hasattr(CDLL(ak._core.__file__), "kmp_get_stacksize"), reason="needs GCC's runtime")
 as_root = pytest.mark.skipif(sys.platform != "linux" or os.getuid() != 0, reason="needs a user of its own")
 HUGE_STACK = f"{sys.maxsize >> 20}M"
 
@@ -64,6 +62,7 @@ def counts(code, **variables):
 def test_with_any_address_space_left(stack):
     code = """
 def attempt():
+    threads_after_a_call(1)  # LLVM's runtime starts afresh in a child
     leave_megabytes(left)
     try:
         return threads_after_a_call(4)
@@ -82,7 +81,7 @@ def test_stacks_that_are_too_large(variable, size):
     assert counts("leave_megabytes(500); print(threads_after_a_call(4))", **{variable: size}) == [2]
 
 
-@pytest.mark.parametrize("size", ["1B", "16K", "32K", "1GB", "large"])
+@pytest.mark.parametrize("size", ["1B", "16K", "64K", "1GB", "large"])
 def test_a_tiny_or_invalid_stack_size(size):
     code = """
 from calls import KERNELS

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from ctypes import CDLL
 
 import pytest
 from support import run_script
@@ -52,6 +53,7 @@ def test_binding_gives_the_default_count_and_each_threads_place(variables, expec
     assert printed(code, **variables) == expected.split()
 
 
+@pytest.mark.skipif(hasattr(CDLL(ak._core.__file__), "kmp_get_stacksize"), reason="LLVM's unbinds a child")
 def test_a_bound_team_grows_and_forks():
     code = """
 for count in (2, 4):

@@ -4,7 +4,6 @@
 #ifdef _OPENMP
 #include <ctype.h>
 #include <dlfcn.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -16,9 +15,12 @@
 #endif
 
 enum {
-    GCC_RECORD_BYTES = 256 << 10,   // more than the runtime allocates for a thread, beside its stack
-    LLVM_RECORD_BYTES = 2 << 20,    // likewise
+    GCC_RECORD_BYTES = 256 << 10, // more than the runtime allocates for a thread, beside its stack
+    LLVM_RECORD_BYTES = 8 << 20,
+    // LLVM's threads call malloc while others are still to start, and glibc then reserves a heap for each.
+    LLVM_HEAP_BYTES = sizeof(long) == 8 ? 128 << 20 : 2 << 20,
     LLVM_STAGGER_BYTES = 256 << 10, // its stacks grow a little from each thread to the next
+    LEAST_STACK_BYTES = 64 << 10,   // a few times what the deepest kernel takes
     PAUSE_MICROSECONDS = 50,
     MOST_PAUSES = 2000, // a debugger can hold a thread that has ended for ever
 };
@@ -81,20 +83,27 @@ void headroom_await_region(const int threads[], int count) {
 
 static size_t record_bytes(void) { return llvm_stack_bytes ? LLVM_RECORD_BYTES : GCC_RECORD_BYTES; }
 
-static void *map_records(void) {
-    return mmap(NULL, record_bytes(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+// Counts against every limit on memory, but takes none. Returns NULL if it is refused.
+static void *hold(size_t bytes) {
+    void *room =
+        mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    return room == MAP_FAILED ? NULL : room;
 }
 
-bool headroom_for_self(void) {
-    void *records = map_records();
-    return records != MAP_FAILED && munmap(records, record_bytes()) == 0;
+bool headroom_start_opener(pthread_t *handle, void *(*run)(void *)) {
+    void *room = hold(record_bytes());
+    if (!room)
+        return false;
+    bool started = pthread_create(handle, NULL, run, NULL) == 0;
+    munmap(room, record_bytes());
+    return started;
 }
 
 struct stand_in {
     pthread_t handle;
     pthread_mutex_t *gate;
     int *id;
-    void *records;
+    void *room;
 };
 
 static void *stand_in(void *argument) {
@@ -105,40 +114,42 @@ static void *stand_in(void *argument) {
     return NULL;
 }
 
-static bool start(struct stand_in *thread, const pthread_attr_t *attributes) {
-    if ((thread->records = map_records()) == MAP_FAILED)
-        return false;
-    if (pthread_create(&thread->handle, attributes, stand_in, thread) == 0)
-        return true;
-    munmap(thread->records, record_bytes());
-    return false;
-}
-
-int headroom_for_threads(int wanted) {
-    void *own_records = wanted > 0 ? map_records() : MAP_FAILED;
-    if (own_records == MAP_FAILED)
-        return 0;
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    // A size that is refused leaves the default, as it does in the runtimes.
-    pthread_attr_setstacksize(&attributes,
-                              llvm_stack_bytes ? llvm_stack_bytes() + LLVM_STAGGER_BYTES : gcc_stack_bytes);
+// Returns how many ran at once, and gives their ids.
+static int rehearse(int wanted, const pthread_attr_t *attributes, int ids[]) {
+    size_t bytes = record_bytes() + (llvm_stack_bytes ? LLVM_HEAP_BYTES : 0);
     struct stand_in threads[wanted];
-    int ids[wanted], count = 0;
     pthread_mutex_t gate = PTHREAD_MUTEX_INITIALIZER;
     pthread_mutex_lock(&gate);
-    for (; count < wanted; count++) {
-        threads[count] = (struct stand_in){.gate = &gate, .id = &ids[count]};
-        if (!start(&threads[count], &attributes))
+    int count = 0;
+    for (void *room; count < wanted && (room = hold(bytes)); count++) {
+        threads[count] = (struct stand_in){.gate = &gate, .id = &ids[count], .room = room};
+        if (pthread_create(&threads[count].handle, attributes, stand_in, &threads[count]) != 0) {
+            munmap(room, bytes);
             break;
+        }
     }
     pthread_mutex_unlock(&gate);
     for (int i = 0; i < count; i++) {
         pthread_join(threads[i].handle, NULL);
-        munmap(threads[i].records, record_bytes());
+        munmap(threads[i].room, bytes);
     }
-    munmap(own_records, record_bytes());
+    return count;
+}
+
+int headroom_for_threads(int wanted) {
+    void *openers_room = wanted > 0 ? hold(record_bytes()) : NULL;
+    if (!openers_room)
+        return 0;
+    size_t stack = llvm_stack_bytes ? llvm_stack_bytes() : gcc_stack_bytes;
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, stack); // a refusal leaves the default, as it does in the runtimes
+    pthread_attr_getstacksize(&attributes, &stack);
+    if (llvm_stack_bytes)
+        pthread_attr_setstacksize(&attributes, stack + LLVM_STAGGER_BYTES);
+    int ids[wanted], count = stack < LEAST_STACK_BYTES ? 0 : rehearse(wanted, &attributes, ids);
     pthread_attr_destroy(&attributes);
+    munmap(openers_room, record_bytes());
     return await_gone(ids, count);
 }
 

@@ -2,13 +2,15 @@
 // are too many to work out: address space, a user's processes, a container's, and more. So this tries.
 #pragma once
 
+#include <pthread.h>
+
 #include "common.h"
 
 // Call once, soon after OpenMP has read the environment.
 void headroom_init(void);
 
-// Whether there is memory for the calling thread to open a region alone.
-bool headroom_for_self(void);
+// Starts a thread, if that leaves it the memory to open a region alone. It has that once this has returned.
+bool headroom_start_opener(pthread_t *handle, void *(*run)(void *));
 
 // Starts up to `wanted` threads like OpenMP's, ends them, and returns how many could start again.
 int headroom_for_threads(int wanted);

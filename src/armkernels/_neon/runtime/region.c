@@ -4,7 +4,6 @@
 #ifdef _OPENMP
 #include <dlfcn.h>
 #include <omp.h>
-#include <pthread.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -22,7 +21,6 @@ static struct region {
     void (*work)(int number);
     int wanted, arrived;
     bool settled; // no more threads will arrive
-    bool stranded;
     int threads[MAX_THREADS];
 } region;
 
@@ -48,19 +46,15 @@ static void stop_exit(void *unused) {
     pthread_mutex_lock(&region.lock);
     bool exiting = !region.settled; // otherwise only the thread is ending
     if (exiting)
-        region.stranded = true, settle();
+        settle();
     pthread_mutex_unlock(&region.lock);
     while (exiting)
         pause();
 }
 
 static void *open_region(void *unused) {
-    if (!headroom_for_self()) {
-        pthread_mutex_lock(&region.lock);
-        settle();
-        pthread_mutex_unlock(&region.lock);
-        return unused;
-    }
+    pthread_mutex_lock(&region.lock); // until headroom_start_opener has returned
+    pthread_mutex_unlock(&region.lock);
     if (at_thread_exit)
         at_thread_exit(stop_exit, NULL, &region); // the last argument tells the library to keep loaded
     placement_move(0, 1, 1 + region.wanted);      // OMP_DYNAMIC counts this thread's CPUs
@@ -81,7 +75,7 @@ static bool start_opener(void) {
     sigfillset(&all);
     sigdelset(&all, SIGSEGV), sigdelset(&all, SIGBUS), sigdelset(&all, SIGILL);
     pthread_sigmask(SIG_SETMASK, &all, &old);
-    bool started = pthread_create(&region.opener, NULL, open_region, NULL) == 0;
+    bool started = headroom_start_opener(&region.opener, open_region);
     pthread_sigmask(SIG_SETMASK, &old, NULL);
     return started;
 }
@@ -90,14 +84,11 @@ int region_open(int size, void (*work)(int number)) {
     region = (struct region){.lock = PTHREAD_MUTEX_INITIALIZER, .bell = PTHREAD_COND_INITIALIZER};
     region.work = work;
     region.wanted = (int)min(size, omp_get_thread_limit() - 1); // the limit counts the caller
-    if (region.wanted < 1 || !start_opener())
-        return 0;
     pthread_mutex_lock(&region.lock);
-    while (!region.settled)
-        pthread_cond_wait(&region.bell, &region.lock);
+    if (region.wanted > 0 && start_opener())
+        while (!region.settled)
+            pthread_cond_wait(&region.bell, &region.lock);
     pthread_mutex_unlock(&region.lock);
-    if (region.arrived == 0 && !region.stranded)
-        pthread_join(region.opener, NULL);
     return region.arrived;
 }
 

@@ -10,7 +10,7 @@ void region_init(void);
 // Starts up to `size` threads, and returns how many. Each runs `work` with its own number, from 1 on.
 int region_open(int size, void (*work)(int number));
 
-// Returns when each `work` has returned, and the threads have ended.
+// Call only if some started. Returns when each `work` has returned, and the threads have ended.
 void region_close(void);
 
 // Linux's id of one of those threads.
