@@ -173,3 +173,13 @@ def test_out_may_not_be_x(kernel):
 )
 def test_out_may_be_the_residual(layout, kernel):
     KERNELS[kernel](layout, (2, 5, 3, 27)).with_residual().check_in_place("residual")
+
+
+def test_masked_values_are_never_taken_for_data(calls):
+    call = calls[0]
+    assert_same_bits(call.map_arrays(np.ma.array).run(), call.run())
+    for name, array in (call.arrays() | {"out": call.run()}).items():
+        masked = np.ma.array(array, mask=True)
+        for given in [masked] if name == "out" else [masked, list(masked)]:
+            with pytest.raises(TypeError, match=rf"\b{name} has masked values"):
+                call.but(**{name: given}).run()

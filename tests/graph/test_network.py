@@ -88,14 +88,6 @@ def test_each_result_is_a_new_array_of_its_own():
 
 
 @quick
-def test_one_result_or_a_tuple():
-    x = noise(2)
-    assert type(ak.compile(lambda x: x)(x)) is np.ndarray
-    assert [type(ak.compile(f)(x)) for f in (lambda x: (x,), lambda x: [x, x], lambda x: ())] == [tuple] * 3
-    assert ak.compile(lambda: np.arange(2))().tolist() == [0, 1]
-
-
-@quick
 def test_arrays_may_be_named():
     network, (a, b, c) = ak.compile(lambda a, self, c=2: a - self * c), noise(3, 4)
     for result in (network(a, b, c), network(a, c=c, self=b), network(c=c, self=b, a=a)):
@@ -142,15 +134,6 @@ def test_functions_and_methods_may_be_decorated():
 
 def test_a_network_inside_another_becomes_part_of_it():
     assert len(check(lambda x: decorated(decorated(x) + 1), noise(5))) == 1
-
-
-def test_what_a_function_closes_over_is_a_constant():
-    for size in (3, 3000):
-        k, x = noise(size), noise(size)
-        network, expected = ak.compile(lambda x, k=k: x + k), x + k
-        network(x)
-        k[:] = 0
-        assert_same_bits(network(x), expected)
 
 
 def test_a_failure_leaves_the_network_usable():

@@ -1,6 +1,7 @@
 """A traced function keeps its meaning, or raises."""
 
 import copy
+import numbers
 
 import numpy as np
 import pytest
@@ -147,6 +148,26 @@ WRITES = lines("""
     total = x.sum(); first = total; total += x; return total, first
     k = np.ones(3, "f4"); y = x * k; k += 1; return y * k
     k = np.ones((99, 3, 3), "f4"); y = x * k; k[5, 1] = 7; return y * k
+    y = x * 2; z = y.T; y += 1; return z
+    y = x * 2; z = y[::-1]; z += 1; return y
+    y = x * 2; z = np.flip(y); z += 1; return y
+    y = x * 2; z = np.split(y, 3)[0]; z[...] = 1; return y
+    y = x.copy(); y[:, :2] *= 3; return y
+    y = x.copy(); y[:, 0] = y[:, 1]; y[1:] = y[:-1]; y[0, 0] += 1; return y
+    y = x * 2; y[0], y[1] = y[1], y[0]; return y
+    y = x * 2; y[1][::2] = 7; y.T[0][1:] -= x[0, 1:]; y[[0, 2]] += 1; return y
+    y = x * 2; a, b = y[:2], y[1:]; c = b + 0; a += 1; b *= 2; return a, b, c, y
+    y = x * 2; first = y[0, 0]; cell = y[0, 0, ...]; y += 1; return first, cell
+    y = x * 2; cell = y[0, 0, ...]; cell += 1; cell += 1; return y, cell
+    y = x * 2; z = y[[0, 1]]; z += 1; return y, z
+    y = x * 2; z = y[None, :, :, None].squeeze(0); z[0] = 1; return y
+    y = x.copy(); y.reshape(-1)[::2] = 0; y[1].ravel()[0] = 5; return y
+    y = x * 2; z = y.reshape(-1); z[:4] *= 2; return z
+    y = np.zeros_like(x); np.tanh(x[0], out=y[1]); ak.softmax(x[:1], out=y[2:]); return y
+    y = x * 2; z = ak.compile(lambda y: y)(y); z += 1; return y, z
+    y = x * 2; a, b = ak.compile(lambda y: (y.T, y.T))(y); a += 1; y *= 2; return a, b, y
+    z = ak.compile(lambda y: y)(x); z += 1; return x, z
+    z = ak.compile(lambda y: w)(x); z += 1; return z + w
 """)
 
 
@@ -160,12 +181,11 @@ REFUSED = lines("""
     x += 1; return x
     x[0] = 0; return x
     y = x[0]; y += 1; return y
-    y = x * 2; z = y.T; y += 1; return z
-    y = x * 2; z = y[::-1]; z += 1; return y
-    y = x * 2; z = np.flip(y); z += 1; return y
     y = x * 2; z = np.diff(y, 0); z += 1; return y
     y = x * 2; z = y.T.ravel("F"); z += 1; return y
-    y = x * 2; z = np.split(y, 3)[0]; z[...] = 1; return y
+    y = x.T * 2; z = y.reshape(-1); z += 1; return y
+    y = x * 2; z = y[:, :2].reshape(-1); y += 1; return z
+    y = x * 2; ak.compile(lambda y: y.__iadd__(1))(y); return y
     y = x * 2; y[y > 0] = 0; return y
     y = x.astype(int); y += 0.5; return y
     y = x * 2; np.add.at(y, [0, 0], 1); return y
@@ -196,18 +216,43 @@ def test_what_would_change_its_meaning_raises(statements):
 
 
 def test_a_traced_array_is_of_no_use_after_its_call():
-    kept = []
-    network = ak.compile(lambda x: kept.append(x) or x + kept[0])
-    network(noise(2))
-    for use in (lambda: kept[0] + 1, lambda: network(noise(1))):
+    def function(x):
+        raise LookupError(x)
+
+    with pytest.raises(LookupError) as raised:
+        ak.compile(function)(noise(2))
+    (x,) = raised.value.args
+    for use in (lambda: x + 1, lambda: ak.compile(lambda y: x + y)(noise(2))):
         with pytest.raises(TypeError, match="outside the call"):
             use()
 
 
-@pytest.mark.parametrize("result", ["None", "1.5", "{'y': x}", "(x, (x, x))"])
+@pytest.mark.parametrize("result", ["1.5", "'text'", "{x.shape}", "(x, {'y': len})"])
 def test_a_function_must_return_arrays(result):
     with pytest.raises(TypeError, match="must return arrays"):
         ak.compile(function_of(result))(noise(2))
+
+
+@quick
+@pytest.mark.parametrize(
+    "value", ["x", "x.sum()", "x[0, 0]", "x[0, 0, ...]", "x.max() * 2", "x[:1, :1].squeeze()", "x.argmax()"]
+)
+def test_a_traced_array_is_of_the_kind_that_numpy_gives(value):
+    kinds = "np.ndarray, np.generic, np.floating, numbers.Number, float, list"
+    questions = f"[np.isscalar({value}), *[isinstance({value}, kind) for kind in ({kinds})]]"
+    check(function_of(f"np.array({questions})", numbers=numbers), noise(2, 2))
+
+
+def test_a_refusal_that_the_function_catches_still_stands():
+    def function(x):
+        try:
+            return x * float(x.max())
+        except TypeError:
+            return x
+
+    for refused in function, lambda x: x * hasattr(x, "strides"):
+        with pytest.raises(TypeError, match="traced"):
+            ak.compile(refused)(noise(2))
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from .._core import LINE_BYTES, address, may_overlap
 from .arguments import show
+from .quiet import quiet
+from .subclasses import refuse_masked
 
 Array: TypeAlias = NDArray[Any]
 Floats: TypeAlias = NDArray[np.float32]
@@ -34,6 +36,8 @@ def array_of(value: ArrayLike, name: str, kinds: str, description: str, traceabl
         raise ValueError(f"{name} must be a rectangular array: {error}") from None
     except (TypeError, RuntimeError) as error:  # such as a tensor that requires gradients
         raise TypeError(f"{name} must be something that np.asarray takes: {error}") from None
+    if array is not value:
+        refuse_masked(value, name)
     if array.dtype.kind not in kinds:
         raise TypeError(f"{name} must hold {description}, got {array.dtype if array.ndim else show(value)}")
     return array
@@ -56,7 +60,13 @@ def real(value: Any, name: str) -> float:
 
 def parameters(value: ArrayLike, name: str) -> Floats:
     """Weights, biases and scales, of any real type, as dense float32."""
-    return dense(reals(value, name).astype(FLOAT32, copy=False))
+    array = reals(value, name)
+    return dense(array if array.dtype == FLOAT32 else cast(array, FLOAT32))
+
+
+@quiet
+def cast(array: Array, dtype: np.dtype[Any]) -> Array:
+    return array.astype(dtype)
 
 
 def per_channel(value: ArrayLike, name: str, channels: int, traceable: bool = False) -> Array:
@@ -108,6 +118,8 @@ def destination(out: Array | None, shape: Shape, dtype: np.dtype[Any] = FLOAT32)
         return allocate(shape, dtype)
     if not isinstance(out, np.ndarray):
         raise TypeError(f"out must be a NumPy array, got {type(out).__name__}")
+    if type(out) is not np.ndarray:
+        refuse_masked(out, "out")
     if out.dtype != dtype:
         raise TypeError(f"out must have dtype {dtype}, got {out.dtype}")
     if out.shape != shape:

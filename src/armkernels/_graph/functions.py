@@ -4,6 +4,7 @@ Each here has NumPy's signature, and returns None to leave a call to NumPy.
 """
 
 import inspect
+import itertools
 import math
 import operator
 from collections.abc import Callable, Sequence
@@ -41,8 +42,14 @@ def _axes(axis: Any, rank: int) -> Shape:
     return axes
 
 
-def _reshaped(x: Value, shape: Shape) -> Any:
-    return x.record(Reshape(shape), [x]).as_view_of(x)
+def _reshaped(x: Value, shape: Shape, *, needs_dense: bool = False) -> Any:
+    """NumPy copies where it has to merge axes that don't lie so. `ravel` copies whatever is not dense."""
+    cuts, new_cuts = ({1, *itertools.accumulate(sizes, operator.mul)} for sizes in (x.shape, shape))
+    is_view = x.is_dense or (cuts <= new_cuts and not needs_dense)
+    step = operator.methodcaller("reshape", shape) if is_view else None
+    result = x.record(Reshape(shape), [x]).as_view_of(x, step)
+    result.is_dense, result.is_scalar = x.is_dense, x.is_scalar and not shape
+    return result
 
 
 def _as_numpy_reshapes(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -54,13 +61,32 @@ def _as_numpy_reshapes(function: Callable[..., Any]) -> Callable[..., Any]:
             raise TypeError(f"order {order!r} can't be traced, since the compiler chooses each layout")
         if order != "C":
             return call_in_numpy(a, function, (a, *arguments), options).as_view_of(a)
-        return _reshaped(a, function(np.broadcast_to(np.False_, a.shape), *arguments, **options).shape)
+        shape = function(np.broadcast_to(np.False_, a.shape), *arguments, **options).shape
+        return _reshaped(a, shape, needs_dense=function is np.ravel)
 
     return reshape
 
 
 def _transpose(a: Value, axes: Any = None) -> Any:
-    return a.record(Transpose(permutation(axes, a.ndim)), [a]).as_view_of(a)
+    order = permutation(axes, a.ndim)
+    return a.record(Transpose(order), [a]).as_view_of(a, operator.methodcaller("transpose", order))
+
+
+def _as_numpy_flips(function: Callable[..., Any]) -> Callable[..., Any]:
+    def flip(m: Value, *arguments: Any, **options: Any) -> Any:
+        result = call_in_numpy(m, function, (m, *arguments), options)
+        return (
+            result.as_view_of(m, lambda whole: function(whole, *arguments, **options)) if m.ndim else result
+        )
+
+    return flip
+
+
+def _array_of(a: Value, source: Any) -> Any:
+    """A new array, even if it has no axes."""
+    result = a.record(Reshape(source.shape), [source])
+    result.is_scalar = False
+    return result
 
 
 def _as_numpy_transposes(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -115,7 +141,7 @@ def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max:
         if stays and ends[0] is not None and ends[1] is not None and ends[0] <= ends[1]:
             return clamp(a, ends[0], ends[1])
     a = a if low is None else np.maximum(a, low)
-    return (a if high is None else np.minimum(a, high)).copy()
+    return (a if high is None else np.minimum(a, high)).copy("K")
 
 
 def _pad(array: Any, pad_width: Any, mode: Any = "constant", constant_values: Any = 0, **options: Any) -> Any:
@@ -151,7 +177,8 @@ def _reducer(function: Callable[..., Any]) -> Callable[..., Any]:
             kept = a.in_numpy(partial(_sum_in_float64, axes=axes), [a], function, axes)
         else:
             kept = a.in_numpy(partial(function, axis=axes, keepdims=True), [a], function, axes)
-        return kept if keepdims else _reshaped(kept, tuple(n for i, n in enumerate(a.shape) if i not in axes))
+        shape = tuple(n for i, n in enumerate(a.shape) if i not in axes)
+        return kept if keepdims else a.record(Reshape(shape), [kept])
 
     return reduce
 
@@ -161,7 +188,7 @@ def _filled(function: Callable[..., Any]) -> Callable[..., Any]:
 
     def fill(a: Value, *arguments: Any, **options: Any) -> Any:
         values = function(np.broadcast_to(np.zeros((), a.dtype), a.shape), *arguments, **options)
-        return a.record(Reshape(values.shape), [values])
+        return _array_of(a, values)
 
     return fill
 
@@ -171,7 +198,7 @@ _TRACED: dict[Any, Callable[..., Any]] = {
     np.ndim: lambda a: a.ndim,
     np.size: lambda a, axis=None: a.size if axis is None else a.shape[axis],
     np.result_type: lambda *xs: np.result_type(*[x.dtype if isinstance(x, Value) else x for x in xs]),
-    np.copy: lambda a, order="K": a.record(Reshape(a.shape), [a]),
+    np.copy: lambda a, order="K": _array_of(a, a),
     np.transpose: _transpose,
     np.concatenate: _concatenate,
     np.stack: _stack,
@@ -186,6 +213,7 @@ _TRACED: dict[Any, Callable[..., Any]] = {
     np.atleast_2d: lambda a: _reshaped(a, (1,) * (2 - a.ndim) + a.shape),
     **{f: _as_numpy_reshapes(f) for f in (np.reshape, np.ravel, np.squeeze, np.expand_dims)},
     **{f: _as_numpy_transposes(f) for f in (np.swapaxes, np.moveaxis, np.rollaxis)},
+    **{f: _as_numpy_flips(f) for f in (np.flip, np.fliplr, np.flipud, np.rot90)},
     **{f: _splitter(f) for f in (np.split, np.array_split)},
     **{f: _reducer(f) for f in (np.mean, np.var, np.std, np.sum, np.max, np.amax)},
 }

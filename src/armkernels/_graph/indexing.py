@@ -42,9 +42,11 @@ def get_item(x: Value, index: Any) -> Any:
     index = index if isinstance(index, tuple) else (index,)
     if not all(map(_is_basic, index)):
         arrays, rebuild = _split(index)
-        return x.in_numpy(lambda values, *parts: values[rebuild(*parts)], [x, *arrays], np.take)
+        result = x.in_numpy(lambda values, *parts: values[rebuild(*parts)], [x, *arrays], np.take)
+        is_view = all(_is_basic(part) or isinstance(part, slice) for part in index)
+        return result.as_view_of(x, operator.itemgetter(index)) if is_view else result
 
-    shape = np.broadcast_to(np.False_, x.shape)[index].shape  # NumPy checks the index
+    found = np.broadcast_to(np.False_, x.shape)[index]  # NumPy checks the index
     parts = [part for part in index if part is not None]
     at = parts.index(Ellipsis) if Ellipsis in parts else len(parts)
     parts[at : at + 1] = [slice(None)] * (x.ndim - len(parts) + (at < len(parts)))
@@ -53,7 +55,12 @@ def get_item(x: Value, index: Any) -> Any:
         for part, size in zip(parts, x.shape, strict=True)
     )
     result = x.record(Slice(ranges), [x])
-    return (result if result.shape == shape else x.record(Reshape(shape), [result])).as_view_of(x)
+    result = result if result.shape == found.shape else x.record(Reshape(found.shape), [result])
+    if isinstance(found, np.generic):
+        return result
+    result.as_view_of(x, operator.itemgetter(index))
+    result.is_dense = x.is_dense and all(isinstance(part, int) for part in index)
+    return result
 
 
 def set_item(x: Value, index: Any, values: Any) -> None:

@@ -1,5 +1,6 @@
 """A function, compiled once for each set of input shapes."""
 
+import contextlib
 import functools
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple, overload
@@ -8,15 +9,19 @@ import numpy as np
 
 from .. import _core
 from .._checks.arguments import choice
-from .._checks.arrays import Array, Shape, Symbol, aligned_empty, allocate, numbers, parameters
-from .._program import Label, Program, Recent, copy_into
+from .._checks.arrays import Array, Shape, Symbol, aligned_empty, allocate
+from .._checks.quiet import quiet
+from .._program import Label, Program, Recent
 from .._runtime import get_num_threads
 from . import passes
+from .calls import flat_arguments
 from .graph import Node
+from .nesting import ARRAY, Form, put_together
 from .overflow import watched
 from .placement import lower
+from .purity import Purity
 from .reports import NetworkPlan, Profile, TimedStep, describe
-from .traced import trace
+from .traced import trace, trace_inside
 
 _KEPT_PROGRAMS = 32  # sets of shapes; they share packed weights and arenas
 _PROFILE_RUNS = 5
@@ -27,18 +32,11 @@ class _Prepared(NamedTuple):
     program: Program
     labels: list[Label]
     outputs: list[tuple[Shape, np.dtype[Any]]]
-    several: bool
+    results: Form
 
 
-def _as_input(value: Any, name: str) -> Array:
-    array = parameters(value, name) if isinstance(value, list | tuple) else numbers(value, name)
-    if isinstance(array, Symbol) or (array.flags.c_contiguous and array.flags.aligned):
-        return array
-    return copy_into(np.empty(array.shape, array.dtype), array)
-
-
-def _key(inputs: Sequence[Array], names: tuple[str, ...]) -> Hashable:
-    return get_num_threads(), names, *[(array.shape, array.dtype) for array in inputs]
+def _key(inputs: Sequence[Array], form: Form | None) -> Hashable:
+    return get_num_threads(), form, *[(array.shape, array.dtype) for array in inputs]
 
 
 class Network:
@@ -54,6 +52,8 @@ class Network:
         if not callable(function):
             raise TypeError(f"function must be callable, got {type(function).__name__}")
         self._function = function
+        module = getattr(function, "__module__", None) or ""  # a loaded model needs no watching
+        self._purity = None if module.startswith("armkernels._") else Purity(function)
         self._precision = choice(precision, "precision", ("float32", "float16"))
         self._programs: Recent[_Prepared] = Recent(_KEPT_PROGRAMS)
         self._planned: dict[Hashable, _Prepared] = {}  # the last `plan`, not packed; one caller may take it
@@ -65,13 +65,14 @@ class Network:
         return self._precision if self._precision in _core.VECTORS else "float32"
 
     def __call__(self, /, *arrays: Any, **named_arrays: Any) -> Any:
-        """Run the network. Returns a new array, or a tuple of them."""
-        inputs, names = self._inputs(arrays, named_arrays)
-        if any(isinstance(array, Symbol) for array in inputs):  # another network is tracing this one
-            return self._call_function(names, *inputs)
-        prepared = self._prepared(inputs, names)
+        """Run the network. Returns new arrays, nested as the function nests them."""
+        inputs, form = self._inputs(arrays, named_arrays)
+        if inputs is not arrays and any(isinstance(x, Symbol) for x in inputs):  # another network is tracing
+            with self._purity.inside_another() if self._purity else contextlib.nullcontext():
+                return trace_inside(self._function, form, inputs)
+        prepared = self._prepared(inputs, form)
         results = self._run(prepared, prepared.program.run, inputs)[0]
-        return tuple(results) if prepared.several else results[0]
+        return results[0] if prepared.results is ARRAY else put_together(prepared.results, iter(results))
 
     def plan(self, /, *arrays: Any, **named_arrays: Any) -> NetworkPlan:
         """Say how a call would run, without running it or packing weights.
@@ -80,9 +81,9 @@ class Network:
         A step has `name`, `operation`, `algorithm` ("numpy" where no kernel runs), `dtype` and
         `output_shape`.
         """
-        inputs, names = self._inputs(arrays, named_arrays)
-        key = _key(inputs, names)
-        program, labels, _, _ = prepared = self._programs.get(key) or self._compile(inputs, names)
+        inputs, form = self._inputs(arrays, named_arrays)
+        key = _key(inputs, form)
+        program, labels, _, _ = prepared = self._programs.get(key) or self._compile(inputs, form)
         self._planned = {} if self._programs.get(key) is prepared else {key: prepared}
         return NetworkPlan(
             tuple(map(describe, program.steps, labels)), program.weight_bytes, program.arena_bytes
@@ -93,8 +94,8 @@ class Network:
 
         Returns the steps, each with its median `seconds`. They print as a table.
         """
-        inputs, names = self._inputs(arrays, named_arrays)
-        prepared = self._prepared(inputs, names)
+        inputs, form = self._inputs(arrays, named_arrays)
+        prepared = self._prepared(inputs, form)
         runs = [self._run(prepared, prepared.program.time, inputs)[1] for _ in range(_PROFILE_RUNS)]
         steps = map(describe, prepared.program.steps, prepared.labels)
         times = np.median(runs, axis=0).tolist()
@@ -104,8 +105,8 @@ class Network:
 
     def _first_overflow(self, /, *arrays: Any) -> Label | None:
         """The first step in float16 whose results are not all finite."""
-        inputs, names = self._inputs(arrays, {})
-        prepared, spoilt = self._compile(inputs, names), list[Label]()
+        inputs, form = self._inputs(arrays, {})
+        prepared, spoilt = self._compile(inputs, form), list[Label]()
         steps = watched(prepared.program.steps, prepared.labels, spoilt)
         program = Program(steps, 1 + len(inputs) + len(prepared.outputs), get_num_threads())
         self._run(prepared._replace(program=program), program.run, inputs)
@@ -117,34 +118,27 @@ class Network:
         """A subclass checks and orders its inputs here."""
         return arrays, named
 
-    def _inputs(self, arrays: tuple[Any, ...], named: dict[str, Any]) -> tuple[list[Array], tuple[str, ...]]:
-        """All the arrays, and the names of the last ones."""
-        arrays, named = self._arguments(arrays, named)
-        names = tuple(sorted(named))
-        inputs = [_as_input(array, f"argument {i}") for i, array in enumerate(arrays)]
-        return inputs + [_as_input(named[name], name) for name in names], names
+    def _inputs(self, arrays: tuple[Any, ...], named: dict[str, Any]) -> tuple[Sequence[Array], Form | None]:
+        return flat_arguments(*self._arguments(arrays, named))
 
-    def _call_function(self, names: tuple[str, ...], *inputs: Any) -> Any:
-        count = len(inputs) - len(names)
-        return self._function(*inputs[:count], **dict(zip(names, inputs[count:], strict=True)))
-
-    def _compile(self, inputs: Sequence[Array], names: tuple[str, ...]) -> _Prepared:
+    @quiet  # the passes check what they fold
+    def _compile(self, inputs: Sequence[Array], form: Form | None) -> _Prepared:
         settings = passes.Settings(self.precision, get_num_threads())
         nodes = [Node(None, (), array.shape, array.dtype) for array in inputs]
-        graph, several = trace(functools.partial(self._call_function, names), nodes)
+        tracing = functools.partial(trace, self._function, form, nodes)
+        graph, results = self._purity.traced(tracing) if self._purity else tracing()
         outputs = [(node.shape, node.dtype) for node in graph.outputs]
-        with np.errstate(all="ignore"):  # the passes check what they fold
-            for rewrite in passes.PASSES.values():
-                graph = rewrite(graph, settings)
+        for rewrite in passes.PASSES.values():
+            graph = rewrite(graph, settings)
         steps, labels = lower(graph, settings.threads)
         program = Program(steps, 1 + len(inputs) + len(outputs), settings.threads, pack=False)
-        return _Prepared(program, labels, outputs, several)
+        return _Prepared(program, labels, outputs, results)
 
-    def _prepared(self, inputs: Sequence[Array], names: tuple[str, ...]) -> _Prepared:
-        key = _key(inputs, names)
+    def _prepared(self, inputs: Sequence[Array], form: Form | None) -> _Prepared:
+        key = _key(inputs, form)
         prepared = self._programs.get(key)
         if prepared is None:
-            prepared = self._planned.pop(key, None) or self._compile(inputs, names)
+            prepared = self._planned.pop(key, None) or self._compile(inputs, form)
             self._arenas.append(self._arena(prepared.program.arena_bytes))  # if that fails, before packing
             prepared.program.pack()
             self._programs.put(key, prepared)
@@ -201,9 +195,9 @@ def compile(*, precision: str = "float32") -> Callable[[Callable[..., Any]], Net
 def compile(function: Callable[..., Any] | None = None, *, precision: str = "float32") -> Any:
     """Compile a function of arrays into a `Network`. Also a decorator, with or without `precision`.
 
-    The function may call armkernels' layers and functions, and NumPy. It is traced once for each set of
-    shapes, so the arrays that it closes over are constants, and whatever needs an input's values raises
-    `TypeError`.
+    The function may call armkernels' layers and functions, and NumPy. Arguments and results may be nested
+    tuples, lists and dicts. It is traced for each set of shapes and Python numbers. What it closes over keeps
+    the values of the first call. Keeping state, and whatever needs an input's values, raises `TypeError`.
 
     >>> import numpy as np, armkernels as ak
     >>> conv = ak.Conv2d(np.ones((8, 8, 3, 3)), padding=1)

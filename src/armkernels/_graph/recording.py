@@ -6,13 +6,36 @@ import sys
 from collections.abc import Iterator
 from contextvars import ContextVar
 from types import FrameType
+from typing import NoReturn
 
 _name: ContextVar[str | None] = ContextVar("name", default=None)
+_refusals: ContextVar[list[TypeError]] = ContextVar("refusals")
 _LIBRARIES = "armkernels.", "numpy."
 
 
 class Trace:
     is_open = True
+
+
+def refuse(message: str) -> NoReturn:
+    """For what NumPy would do, but a trace can't."""
+    error = TypeError(message)
+    _refusals.get([]).append(error)
+    raise error
+
+
+@contextlib.contextmanager
+def recording() -> Iterator[Trace]:
+    """A refusal stands even if the function catches it, since a plain call would not go that way."""
+    trace, refusals = Trace(), list[TypeError]()
+    token = _refusals.set(refusals)
+    try:
+        yield trace
+    finally:
+        trace.is_open = False
+        _refusals.reset(token)
+    if refusals:
+        raise refusals[0]
 
 
 @contextlib.contextmanager

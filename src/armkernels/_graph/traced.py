@@ -1,15 +1,20 @@
 """The array that a traced function sees: NumPy's operators, methods and protocols."""
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
+from types import FrameType
 from typing import Any, NoReturn
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
+from .._checks.subclasses import refuse_own_arithmetic
+from .calls import call_flat
 from .functions import call_function, call_in_numpy
 from .graph import Graph, Node
 from .indexing import get_item, set_item
-from .recording import Trace
+from .nesting import ARRAY, SCALAR, Form, leaves, put_together
+from .recording import current_name, recording, refuse
 from .symbols import Value, constant_of, needs_values
 from .ufuncs import call_ufunc
 
@@ -36,19 +41,45 @@ def _spread(arguments: tuple[Any, ...]) -> Any:
     )
 
 
+def _check_operands(operands: Any) -> None:
+    for operand in operands:
+        if isinstance(operand, list | tuple):
+            _check_operands(operand)
+        elif not isinstance(operand, Value | type):
+            refuse_own_arithmetic(operand, "an operand")
+
+
+def _is_our_own(frame: FrameType) -> bool:
+    return bool(frame.f_globals.get("__name__", "").startswith("armkernels."))
+
+
 class Traced(Value, NDArrayOperatorsMixin):
     __hash__ = None  # type: ignore[assignment]
 
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """What `isinstance` and `np.isscalar` see. Our own code has to tell it from a real array."""
+        if _is_our_own(sys._getframe(1)):
+            return Traced
+        return self.dtype.type if self.is_scalar else np.ndarray
+
+    def __getattr__(self, name: str) -> NoReturn:
+        """An `AttributeError` would tell `hasattr` that an array lacks it."""
+        if not name.startswith("_") and hasattr(np.ndarray, name) and not _is_our_own(sys._getframe(1)):
+            refuse(f"an array's `{name}` can't be traced ({current_name()})")
+        raise AttributeError(f"a traced array has no attribute {name!r}")
+
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        _check_operands(inputs)
         if method == "at" or ufunc.nout > 1:
             kind = ".at writes in place" if method == "at" else " has several results"
-            raise TypeError(f"np.{ufunc.__name__}{kind}, so it can't be traced")
+            refuse(f"np.{ufunc.__name__}{kind}, so it can't be traced")
         (out,) = options.pop("out", (None,))
         traced = next((x for x in inputs if isinstance(x, Value)), None)
         if method == "reduce" and ufunc in _REDUCTIONS:
             result = _REDUCTIONS[ufunc](*inputs, **{"axis": 0} | options)
         elif method == "__call__" and "where" in options:
-            raise TypeError(f"np.{ufunc.__name__} can't be traced with `where`; use np.where")
+            refuse(f"np.{ufunc.__name__} can't be traced with `where`; use np.where")
         elif method != "__call__" or traced is None:
             result = call_in_numpy(self, getattr(ufunc, method), inputs, options)
         else:
@@ -66,6 +97,7 @@ class Traced(Value, NDArrayOperatorsMixin):
     def __array_function__(
         self, function: Callable[..., Any], _: object, arguments: Any, options: Any
     ) -> Any:
+        _check_operands([arguments, *options.values()])
         return call_function(self, function, arguments, options)
 
     __getitem__, __setitem__ = get_item, set_item
@@ -78,7 +110,7 @@ class Traced(Value, NDArrayOperatorsMixin):
     max, min, mean, std, var, sum, prod = map(
         _method, (np.max, np.min, np.mean, np.std, np.var, np.sum, np.prod)
     )
-    clip, copy, cumsum, dot, round = map(_method, (np.clip, np.copy, np.cumsum, np.dot, np.round))
+    clip, cumsum, dot, round = map(_method, (np.clip, np.cumsum, np.dot, np.round))
     ravel, repeat, squeeze, swapaxes, take = map(
         _method, (np.ravel, np.repeat, np.squeeze, np.swapaxes, np.take)
     )
@@ -101,18 +133,25 @@ class Traced(Value, NDArrayOperatorsMixin):
     def nbytes(self) -> int:
         return self.size * self.itemsize
 
+    def copy(self, order: str = "C") -> Any:
+        result = self.copied()
+        result.is_dense = order == "C" or self.ndim < 2
+        return result
+
     def flatten(self, order: str = "C") -> Any:
         return self.ravel(order).copy()
 
     def __copy__(self, _: object = None) -> Any:
-        return self.copy()
+        return self.copy("K")
 
     __deepcopy__ = __copy__
 
     def astype(self, dtype: Any, *, copy: bool = True) -> Any:
         if np.dtype(dtype) == self.dtype:
-            return self.copy() if copy else self
-        return self.in_numpy(lambda values: values.astype(dtype), [self], np.ndarray.astype)
+            return self.copy("K") if copy else self
+        result = self.in_numpy(lambda values: values.astype(dtype), [self], np.ndarray.astype)
+        result.is_scalar = self.is_scalar
+        return result
 
     def __len__(self) -> int:
         if not self.shape:
@@ -136,17 +175,24 @@ def numpy_step(function: Callable[..., Any], *arrays: Any) -> Any:
     return function(*arrays) if traced is None else traced.in_numpy(function, arrays)
 
 
-def trace(function: Callable[..., Any], inputs: Sequence[Node]) -> tuple[Graph, bool]:
-    """The graph of `function(*inputs)`, and whether it returns a tuple."""
-    ongoing = Trace()
-    try:
-        returned = function(*[Traced(node, ongoing) for node in inputs])
-        several = isinstance(returned, tuple | list)
-        results = returned if several else [returned]
-        for result in results:
-            if not isinstance(result, Value | np.ndarray | np.generic):
-                raise TypeError(f"a compiled function must return arrays, got {type(result).__name__}")
-        anchor = Value(constant_of(0), ongoing)
-        return Graph(inputs, [anchor.node_of(result) for result in results]), several
-    finally:
-        ongoing.is_open = False
+def trace(function: Callable[..., Any], arguments: Form | None, inputs: Sequence[Node]) -> tuple[Graph, Form]:
+    """The function's graph, and the form of its results."""
+    with recording() as ongoing:
+        values = []
+        for node, leaf in zip(inputs, leaves(arguments) if arguments else [ARRAY] * len(inputs), strict=True):
+            values.append(Traced(node, ongoing, is_writable=leaf is SCALAR))  # `+=` only renames a scalar
+            values[-1].is_scalar, values[-1].is_dense = leaf is SCALAR, False
+        results, form = call_flat(function, arguments, values)
+        anchor = Traced(constant_of(0), ongoing)
+        return Graph(inputs, [anchor.node_of(result) for result in results]), form
+
+
+def trace_inside(function: Callable[..., Any], arguments: Form | None, inputs: Sequence[Any]) -> Any:
+    """A network's call as part of another's trace. It still leaves its inputs alone, and gives new arrays."""
+    given = [x.copied(is_writable=x.is_scalar) if isinstance(x, Value) else x.copy() for x in inputs]
+    results, form = call_flat(function, arguments, given)
+    copies = [x.copied() if isinstance(x, Value) else np.array(x, order="C", subok=True) for x in results]
+    for x in copies:
+        if isinstance(x, Value):
+            x.is_scalar = False
+    return put_together(form, iter(copies))

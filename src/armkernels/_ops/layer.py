@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._checks.arguments import integers, show
-from .._checks.arrays import FLOAT32, Floats, Shape, floats, per_channel, reals
+from .._checks.arrays import FLOAT32, Floats, Shape, cast, floats, per_channel, reals
 from .._checks.pickles import restoring
+from .._checks.quiet import quiet
 from .._planner.geometry import Images
 from .._program import Recent, Step, View
 from .._weights.frozen import frozen
@@ -46,7 +47,7 @@ class Layer:
         if isinstance(bias, bool):
             raise TypeError(f"bias must be an array, or None for no bias, got {bias}")
         self._weight = frozen(weight, FLOAT32)
-        self._bias = None if bias is None else np.array(reals(bias, "bias"), np.float32)
+        self._bias = None if bias is None else cast(reals(bias, "bias"), FLOAT32)
         self._programs: Recent[Prepared] = Recent(_KEPT_PROGRAMS)
 
     def _bias_for(self, channels: int) -> Floats:
@@ -63,6 +64,7 @@ class Layer:
         result: Floats = apply(self._operation, inputs, out, self._programs)
         return result
 
+    @quiet
     def _plan(self, x_shape: Shape, algorithm: str) -> Plan:
         """`algorithm` is the answer where nothing runs."""
         shape = integers(x_shape, "x_shape", 0, sys.maxsize)

@@ -9,6 +9,7 @@ import numpy as np
 
 from .. import _core
 from .._checks.arrays import Array, aligned_empty
+from .._checks.quiet import quiet
 from .arena import place
 from .steps import AnyStep, NumpyStep, Operand, Packed, Step
 from .views import View
@@ -31,13 +32,15 @@ class Program:
         if pack:
             self.pack()
 
+    @quiet
     def pack(self) -> None:
         for part in self._parts:
             if not isinstance(part, NumpyStep):
                 operands = [tuple(map(_located, s.operands)) for step in part[1] for s in (step, *step.links)]
                 part[0].bind(operands, self._arrays, self.arena_bytes)
         calls = [_numpy_call(part) if isinstance(part, NumpyStep) else part[0].run for part in self._parts]
-        self.run = calls[0] if len(calls) == 1 else _in_turn(calls)
+        run = calls[0] if len(calls) == 1 else _in_turn(calls)
+        self.run = quiet(run) if any(isinstance(part, NumpyStep) for part in self._parts) else run
 
     @property
     def scratch_bytes(self) -> int:
@@ -56,6 +59,7 @@ class Program:
     def new_arena(self) -> Array:
         return aligned_empty((self.arena_bytes,), _BYTE)
 
+    @quiet
     def time(self, *arrays: Array | None) -> list[float]:
         """Runs, and returns each step's seconds."""
         seconds = []
@@ -87,8 +91,7 @@ def _located(operand: Operand) -> object:
 
 def _numpy_call(step: NumpyStep) -> Callable[..., None]:
     def call(*arrays: Array | None) -> None:
-        with np.errstate(all="ignore"):  # as in the kernels
-            result = np.asarray(step.function(*[view.within(arrays) for view in step.inputs]))
+        result = np.asarray(step.function(*[view.within(arrays) for view in step.inputs]))
         if result.shape != step.output.shape:
             raise ValueError(
                 f"a shape depends on values: a step gave {result.shape}, not {step.output.shape}"

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._checks.arguments import show
 from .._checks.arrays import Array, parameters, per_channel, real
+from .._checks.quiet import quiet
 from .._core import CURVES
 
 ActivationSpec: TypeAlias = str | Sequence[Any] | None
@@ -55,6 +56,7 @@ class Epilogue(NamedTuple):
     def is_empty(self) -> bool:
         return self.clamp == OPEN and self.curve == "none" and not self.has_late_terms
 
+    @quiet
     def parameters(self, dtype: np.dtype[Any]) -> tuple[Array | None, Array | None, Array | None]:
         """The operands `slopes`, `scales` and `shifts`."""
         if dtype == np.int8:  # the kernels read scales in whole vectors
@@ -88,7 +90,8 @@ def parse_activation(spec: Any, channels: int) -> Epilogue:
         case str() if spec in _NAMED:
             return _NAMED[spec]
         case [str("leaky_relu"), slope]:
-            slopes = np.full(channels, real(slope, "the leaky_relu activation's slope"), np.float32)
+            name = "the leaky_relu activation's slope"
+            slopes = parameters(real(slope, name), name).repeat(channels)
             return Epilogue(curve="prelu", slopes=slopes)
         case [str("prelu"), slopes]:
             name = "the prelu activation's slopes"

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._checks.arrays import Array, Floats
+from .._checks.quiet import quiet
 from .._core import address
 from .._program import Packed
 
@@ -33,13 +34,13 @@ class Filters(NamedTuple):
     def count(self) -> int:  # type: ignore[override]
         return len(self.weight)
 
+    @quiet
     def values(self) -> Floats:
         weight: Floats = self.weight
-        with np.errstate(all="ignore"):
-            if self.output_factors is not None:
-                weight = weight * self.output_factors[:, None, None, None]
-            if self.input_factors is not None:
-                weight = weight * self.input_factors.repeat(self.count // self.groups, 0)[:, :, None, None]
+        if self.output_factors is not None:
+            weight = weight * self.output_factors[:, None, None, None]
+        if self.input_factors is not None:
+            weight = weight * self.input_factors.repeat(self.count // self.groups, 0)[:, :, None, None]
         return weight
 
     def then_affine(self, scales: Floats, shifts: Floats) -> "Filters":
@@ -61,6 +62,7 @@ class Filters(NamedTuple):
         factors = None if self.output_factors is None else self.output_factors[channels]
         return self._replace(weight=self.weight[channels], bias=self.bias[channels], output_factors=factors)
 
+    @quiet
     def padded_bias(self, spare: int, dtype: np.dtype[Any]) -> Array:
         """A copy that kernels can read in whole vectors."""
         padded = np.zeros(self.count + spare, np.int32 if dtype == np.int8 else dtype)

@@ -5,8 +5,10 @@ from numpy.typing import ArrayLike
 
 from .._checks.arguments import integer
 from .._checks.arrays import Floats, per_channel, real, reals
+from .._checks.quiet import quiet
 
 
+@quiet
 def fold_batch_norm(
     weight: ArrayLike,
     bias: ArrayLike | None = None,

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._checks.arrays import Array
+from .._checks.arrays import Array, cast
 
 _SAMPLES = 61  # values that tell most arrays of one shape apart
 _snapshots: weakref.WeakValueDictionary[Any, Array] = weakref.WeakValueDictionary()
@@ -28,7 +28,7 @@ def frozen(array: Array, dtype: np.dtype[Any]) -> Array:
     """
     if array.dtype == dtype and array.flags.aligned and frozen_bytes(array):
         return array
-    array = array.astype(dtype, copy=False)
+    array = array if array.dtype == dtype else cast(array, dtype)
     key = array.shape, dtype, array.flat[:: array.size // _SAMPLES + 1].tobytes()
     values, known = array.tobytes(), _snapshots.get(key)
     if known is None or known.base != values:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from .._checks.arrays import Array, aligned_empty
+from .._checks.quiet import quiet
 from .._planner import Machine
 from .._planner.geometry import round_up
 from .._planner.variants import VARIANTS
@@ -43,13 +44,13 @@ def pack_direct(weight: Array, element: str, groups: int, width: int, pass_chann
     return packed
 
 
+@quiet
 def pack_winograd(weight: Array, element: str, panel: int, tile: int, plain: bool) -> Array:
     variant = VARIANTS[tile, weight.shape[2]]
     panels = _dense(_in_panels(weight, 1, panel).transpose(0, 2, 3, 1))
     if element != "int8":  # whose kernel divides the sums
-        with np.errstate(all="ignore"):
-            panels /= np.float32(variant.gain(element) ** 2)
-            panels = panels if element == "float32" else _dense(panels.astype(element))
+        panels /= np.float32(variant.gain(element) ** 2)
+        panels = panels if element == "float32" else _dense(panels.astype(element))
     if plain:
         return panels
     transformed = aligned_empty(

@@ -3,6 +3,7 @@
 import numpy as np
 
 from .._checks.arrays import FLOAT32, Array, Floats
+from .._checks.quiet import quiet
 from .._core import address
 from .frozen import frozen
 
@@ -16,6 +17,7 @@ class _Source(np.ndarray):
     scales: Floats  # broadcast to the integers' shape
 
 
+@quiet
 def dequantised(integers: Array, scales: Floats, zero_points: Floats) -> Floats:
     """`(integers - zero_points) * scales`. Both parameters broadcast."""
     centred = integers.astype(np.int16) - zero_points.astype(np.int16) if zero_points.any() else integers
