@@ -34,8 +34,9 @@ def test_folds_and_packing(precision, size):
     weight, k, x = np.full((8, 8, 3, 3), size), np.full(8, size), noise(1, 8, 6, 6)
 
     def function(x):
+        factor = np.float32(size)
         folded = ak.fold_batch_norm(weight, k, mean=k, var=k, gamma=k, beta=k)
-        y = ak.Conv2d(*folded, activation=("leaky_relu", size))(x * size) * size
+        y = ak.Conv2d(*folded, activation=("leaky_relu", size))(x * factor) * factor
         y = ak.conv2d(y, weight, k, activation=("clip", -size, size))
         return np.cosh(ak.scale_add(y, k, size, activation=("prelu", k)))
 

@@ -145,6 +145,8 @@ WRITES = lines("""
     y = x.flatten(); y += 1; return x, y
     y = copy.copy(x); y += 1; return x, y
     total = x.sum(); total += x.max(); total *= x.min(); return total
+    total = x.sum(); first = total; total += 1; return first, total
+    total = np.zeros_like(x.sum()); first = total; total += 1; return first, total
     total = x.sum(); first = total; total += x; return total, first
     k = np.ones(3, "f4"); y = x * k; k += 1; return y * k
     k = np.ones((99, 3, 3), "f4"); y = x * k; k[5, 1] = 7; return y * k
@@ -177,6 +179,44 @@ def test_writes_keep_their_meaning(statements):
     check(procedure_of(statements, w=noise(3, 3), copy=copy), noise(3, 3))
 
 
+VIEWS = lines("""
+    a[1:]
+    a[..., ::2]
+    a[::-1]
+    a[0, ...]
+    a[None]
+    a.T
+    a.reshape(-1)
+    a.reshape(1, *a.shape)
+    a.ravel()
+    a.squeeze()
+    np.flip(a)
+    a.copy()
+    a + 1
+""")
+
+
+def test_random_writes_through_random_views(best_back_end_only):
+    rng, refused = np.random.default_rng(0), 0
+    for _ in range(150):
+        views, picks = rng.choice(VIEWS, 5), rng.integers(0, 60, (5, 2))
+
+        def function(x, views=views, picks=picks):
+            arrays = [x.copy()]
+            for view, (source, target) in zip(views, picks, strict=True):
+                a = arrays[source % len(arrays)]
+                arrays.append(eval(view) if a.ndim and a.size else a)
+                arrays[target % len(arrays)] *= np.float32(2)
+            return arrays
+
+        try:
+            check(function, noise(4, 3, 2))
+        except TypeError as error:
+            assert "may share its memory" in str(error)
+            refused += 1
+    assert refused < 40
+
+
 REFUSED = lines("""
     x += 1; return x
     x[0] = 0; return x
@@ -193,7 +233,6 @@ REFUSED = lines("""
     y = x * 2; np.nan_to_num(y, copy=False); return y
     y = x * 2; np.clip(x, 0, 1, y); return y
     y = x * 2; np.copyto(y, x); return y
-    total = x.sum(); first = total; total += 1; return first
     w.__iadd__(x); return w
     w[0] = x[0]; return w
     w[0, 0] = x[0, 0]; return w

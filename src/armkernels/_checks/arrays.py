@@ -30,14 +30,14 @@ class Symbol:
 
 
 def array_of(value: ArrayLike, name: str, kinds: str, description: str, traceable: bool = False) -> Array:
+    if type(value) is not np.ndarray:
+        refuse_masked(value, name)
     try:
         array: Array = value if traceable and isinstance(value, Symbol) else np.asarray(value)
     except ValueError as error:
         raise ValueError(f"{name} must be a rectangular array: {error}") from None
     except (TypeError, RuntimeError) as error:  # such as a tensor that requires gradients
         raise TypeError(f"{name} must be something that np.asarray takes: {error}") from None
-    if array is not value:
-        refuse_masked(value, name)
     if array.dtype.kind not in kinds:
         raise TypeError(f"{name} must hold {description}, got {array.dtype if array.ndim else show(value)}")
     return array

@@ -5,6 +5,8 @@ from functools import cache
 
 import numpy as np
 
+from .arguments import MAX_AXES
+
 # A subclass may define these, and still compute as `ndarray` does.
 _HARMLESS = {
     *("__new__", "__init__", "__doc__", "__repr__", "__str__", "__reduce__", "__reduce_ex__", "__setstate__"),
@@ -12,14 +14,14 @@ _HARMLESS = {
 }
 
 
-def refuse_masked(value: object, name: str) -> None:
+def refuse_masked(value: object, name: str, depth: int = 0) -> None:
     masks = sys.modules.get("numpy.ma")  # slow to import, and without it there are no masked arrays
     if masks is None:
         return
     if isinstance(value, list | tuple):
-        if not {float, int}.issuperset(map(type, value)):
+        if depth < MAX_AXES and not {float, int}.issuperset(map(type, value)):
             for item in value:
-                refuse_masked(item, name)
+                refuse_masked(item, name, depth + 1)
     elif isinstance(value, getattr(masks, "MaskedArray", ())) and masks.is_masked(value):
         raise TypeError(f"{name} has masked values, which would be taken for data; use .filled(value)")
 

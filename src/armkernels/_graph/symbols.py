@@ -1,7 +1,6 @@
 """What stands for an array while a function is traced, and how operations on it are recorded."""
 
 import math
-import operator
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NoReturn
@@ -40,10 +39,10 @@ def constant_of(value: Any) -> Node:
 class Value(Symbol):
     """A name for a node. Writing to it or to a view of it, as `+=` does, makes it the name of another."""
 
-    __slots__ = "_is_stale", "_memory", "_node", "_path", "_whole", "is_dense", "is_scalar", "trace"
+    __slots__ = "_memory", "_node", "_path", "_whole", "is_dense", "is_scalar", "trace"
 
     def __init__(self, node: Node, trace: Trace, *, is_writable: bool = True) -> None:
-        self._node, self.trace, self._is_stale = node, trace, False
+        self._node, self.trace = node, trace
         self._memory = Memory(node, is_writable=is_writable)
         self._path: Path = ()
         self._whole = node  # the memory's value when `_node` was worked out
@@ -71,11 +70,6 @@ class Value(Symbol):
             return constant_of(value)
         if value.trace is not self.trace or not self.trace.is_open:
             raise TypeError("a traced array was kept, and used outside the call that traced it")
-        if value._is_stale:
-            raise TypeError(
-                "a single number was changed in place under one name, and is now read under another "
-                f"({current_name()}); write a = a + b for a += b"
-            )
         memory = value._memory
         if not memory.is_known:
             refuse(
@@ -129,21 +123,6 @@ class Value(Symbol):
         memory.write(whole)
         out._node, out._whole = self._node, whole
         return out
-
-    def succeeding(self, old: "Value") -> Any:
-        """The result of `old += ...`, where `old` has no axes.
-
-        NumPy would change a 0-d array, but leave a scalar to its other names. A trace is not always sure
-        which `old` is, so those names may not be read again.
-        """
-        if not self.shape:
-            if self.dtype != old.dtype:
-                raise TypeError(f"this makes a {old.dtype} number {self.dtype}; write a = a + b for a += b")
-            self.written_to(old)
-            old._is_stale, self.is_scalar = True, old.is_scalar
-            if not old.is_scalar:
-                self.as_view_of(old, operator.itemgetter(...))
-        return self
 
     def in_numpy(
         self,

@@ -86,8 +86,8 @@ class Traced(Value, NDArrayOperatorsMixin):
             result = call_ufunc(traced, ufunc, inputs, options)
         if out is None:
             return result
-        if out is traced and out is inputs[0] and not out.shape:
-            return result.succeeding(out)
+        if out is traced and out is inputs[0] and out.is_scalar:
+            return result  # `+=` makes a new scalar, and leaves the old one to its other names
         if result.dtype != out.dtype and not np.can_cast(result.dtype, out.dtype, "same_kind"):
             raise TypeError(
                 f"np.{ufunc.__name__} gives {result.dtype}, which can't be written into {out.dtype}"
@@ -180,7 +180,7 @@ def trace(function: Callable[..., Any], arguments: Form | None, inputs: Sequence
     with recording() as ongoing:
         values = []
         for node, leaf in zip(inputs, leaves(arguments) if arguments else [ARRAY] * len(inputs), strict=True):
-            values.append(Traced(node, ongoing, is_writable=leaf is SCALAR))  # `+=` only renames a scalar
+            values.append(Traced(node, ongoing, is_writable=False))
             values[-1].is_scalar, values[-1].is_dense = leaf is SCALAR, False
         results, form = call_flat(function, arguments, values)
         anchor = Traced(constant_of(0), ongoing)
@@ -189,7 +189,7 @@ def trace(function: Callable[..., Any], arguments: Form | None, inputs: Sequence
 
 def trace_inside(function: Callable[..., Any], arguments: Form | None, inputs: Sequence[Any]) -> Any:
     """A network's call as part of another's trace. It still leaves its inputs alone, and gives new arrays."""
-    given = [x.copied(is_writable=x.is_scalar) if isinstance(x, Value) else x.copy() for x in inputs]
+    given = [x.copied(is_writable=False) if isinstance(x, Value) else x.copy() for x in inputs]
     results, form = call_flat(function, arguments, given)
     copies = [x.copied() if isinstance(x, Value) else np.array(x, order="C", subok=True) for x in results]
     for x in copies:
