@@ -94,7 +94,7 @@ def transform_output(
     channels = product.shape[-1]
     biases = np.zeros(channels + _SPARE_LANES, np.float32)
     if bias is not None:
-        biases[:channels] = per_channel(bias, "bias", channels)
+        biases[:channels] = per_channel(parameters(bias, "bias"), "bias", channels)
     epilogue, inputs = parse_activation(activation, channels), {"product": product, "bias": biases}
     if epilogue.slopes is not None:
         inputs["slopes"] = epilogue.slopes

@@ -10,7 +10,7 @@ from support import assert_same_bits, noise
 import armkernels as ak
 
 DATA = ("x", "residual", "product", "a", "b", "frame")
-CALLS = {k: v for k, v in (FUNCTIONS | KERNELS).items() if not k.startswith(("from-image", "transform-out"))}
+CALLS = FUNCTIONS | KERNELS
 
 
 def assert_same_when_errors_raise(function):
@@ -45,12 +45,15 @@ def test_folds_and_packing(precision, size):
 
 @pytest.mark.parametrize("size", [1e-50, 1e50])
 def test_plain_numbers_beyond_float32(size):
-    x = noise(1, 2, 4, 4)
+    x, frame = noise(1, 2, 4, 4), np.ones((4, 4, 3), np.uint8)
     for function in [
         lambda: ak.scale_add(x, size, size, activation=("leaky_relu", size)),
         lambda: ak.scale_add(x, activation=("clip", -size, size)),
         lambda: ak.conv2d(x, np.ones((2, 2, 1, 1)), activation=("clip", -size, size)),
         lambda: ak.softmax([size, 1]),
+        lambda: ak.from_image(frame, scale=size),
+        lambda: ak.from_image(frame, size=2, mean=size),
+        lambda: ak.nms(np.float64([[0, 0, size, size]]), [1], min(size, 1)),
     ]:
         assert_same_when_errors_raise(function)
 

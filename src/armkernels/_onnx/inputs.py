@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from .._checks.arrays import cast
+from .._checks.subclasses import refuse_masked
 from .._graph import is_traced
 from .model import Array, TensorInfo, quoted, shape_text
 
@@ -60,6 +62,7 @@ def _cast(x: Array, info: TensorInfo) -> str:
 def _array(info: TensorInfo, value: Any) -> Array:
     if isinstance(value, Mapping):
         raise TypeError(f"input {quoted(info.name)} must be an array; pass a dict of inputs as net(**inputs)")
+    refuse_masked(value, f"input {quoted(info.name)}")
     try:
         x = np.asarray(value)
     except (TypeError, ValueError, RuntimeError) as error:
@@ -67,8 +70,7 @@ def _array(info: TensorInfo, value: Any) -> Array:
         raise kind(f"input {quoted(info.name)} must be something that np.asarray takes: {error}") from None
     if isinstance(value, list | tuple | int | float) and x.dtype.kind in "biuf" and info.dtype is not None:
         # Python's numbers have no dtype of their own, so they take the input's, if it can hold them.
-        with np.errstate(all="ignore"):
-            converted = x.astype(info.dtype)
+        converted = cast(x, info.dtype)
         if info.dtype.kind == "f" or np.array_equal(converted, x):
             return converted
     return x

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from .._checks.arrays import cast
+from .._checks.quiet import quiet
 from .interpreter import Call, run
 from .model import Array, Model, quoted, working_dtype
 from .operators import Tensor
@@ -47,6 +49,7 @@ class Parts:
     def _tail_values(self, from_body: Sequence[Array]) -> dict[str, Tensor]:
         return self._model.constants | dict(zip(self._handed_over, from_body, strict=True))
 
+    @quiet
     def run_tail(self, from_body: Sequence[Array]) -> tuple[Array, ...]:
         values = self._tail_values(from_body)
         run(self.tail, values)
@@ -66,7 +69,6 @@ class Parts:
             if info.dtype is not None and x.dtype != info.dtype:
                 if x.dtype != working_dtype(info.dtype):
                     raise ValueError(f"output {quoted(info.name)} is declared {info.dtype}, but is {x.dtype}")
-                with np.errstate(over="ignore"):
-                    x = x.astype(info.dtype)
+                x = cast(x, info.dtype)
             outputs.append(x)
         return tuple(outputs)

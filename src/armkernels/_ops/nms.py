@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .._checks.arguments import show
 from .._checks.arrays import FLOAT32, Array, Symbol, real, reals
+from .._checks.quiet import quiet
 from .._program import Operands, Program, Step, View
 
 _BOOL = np.dtype(np.bool_)
@@ -21,6 +22,7 @@ def _program(room: int, threshold: float) -> Program:
     return Program([Step("nms", (room,), operands)], 4, 1)
 
 
+@quiet
 def _survivors(boxes: Array, order: Array, classes: Array | None, threshold: float) -> Array:
     """Whether each box of `order` is kept. That has each class together, and its best box first."""
     # The count changes with every frame, so empty boxes round it up to one that has a program.

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from .._checks.arrays import Array, Shape, Symbol, deliver, destination, refuse_overlap
+from .._checks.quiet import quiet
 from .._planner import Machine, this_machine
 from .._program import AnyStep, Order, Program, Recent, View, copy_into, copy_steps, has_whole_strides
 from .._runtime import get_num_threads
@@ -76,6 +77,7 @@ Prepared = tuple[Shape, np.dtype[Any], Program]
 _functions_programs: Recent[Prepared] = Recent(256)
 
 
+@quiet
 def program_for(operation: Operation, inputs: Sequence[View], shape: Shape, dtype: np.dtype[Any]) -> Program:
     """Not packed yet. The inputs are a run's arrays from 1 on."""
     into = Lowering(get_num_threads())
