@@ -155,3 +155,48 @@ def test_scalars_keep_their_type():
     nodes = [node("HardSigmoid", "x", "h"), node("Elu", "h", "e"), node("Cast", "e", to=TensorProto.INT32)]
     e, y = run(nodes, floats(5, shape=()), "e y")
     assert (e.dtype, e.shape, e.item(), y.dtype, y.item()) == (np.float32, (), 1, np.int32, 1)
+
+
+HALF, UNROUNDED = np.ones(1, np.float16), floats(1.0001, 2049, 70000)
+
+
+@pytest.mark.parametrize(
+    "like",
+    [
+        [node("Identity", "half", "like")],
+        [node("Constant", "", "like", value=numpy_helper.from_array(HALF))],
+        [node("ConstantOfShape", "one", "like", value=numpy_helper.from_array(HALF))],
+        [node("Cast", "x", "h", to=TensorProto.FLOAT16), node("Neg", "h", "like")],
+        [node("Less", "x x", "no"), node("Where", "no half half", "like")],
+    ],
+)
+def test_a_cast_like_float16_rounds(like):
+    nodes = [*like, node("CastLike", "x like", "c"), node("Cast", "c", to=TensorProto.FLOAT)]
+    assert run(nodes, UNROUNDED, opset=15, half=HALF, one=ints(1)).tolist() == [1, 2048, np.inf]
+
+
+def test_what_comes_from_float16_need_not_be_float16():
+    wide = [node("Cast", "half", "like", to=TensorProto.FLOAT), node("CastLike", "x like")]
+    assert_array_equal(run(wide, UNROUNDED, opset=15, half=HALF), UNROUNDED)
+    size = [node("Size", "x", "n"), node("Cast", "n", to=TensorProto.FLOAT16)]
+    assert run(size, np.ones(2049, np.float16)) == 2048
+
+
+def test_casts_that_narrow_nothing_cost_nothing():
+    casts = [
+        node("Cast", "c", "wide", to=TensorProto.FLOAT),
+        node("Cast", "wide", "narrow", to=TensorProto.FLOAT16),
+        node("CastLike", "narrow w", "same"),
+    ]
+    x = ROW.astype(np.float16)
+    network = ak.load(model([CONV, *casts, node("Relu", "same")], {"x": x}, {"y": x}, 15, w=TWO.astype("f2")))
+    assert [step.operation for step in network.plan(x).steps] == ["astype", "conv2d", "astype"]
+    assert network(x).ravel().tolist() == [0, 4]
+
+
+@pytest.mark.parametrize("versions", [(13, 11), (11, 13)])
+def test_the_highest_import_of_a_domain_counts(versions):
+    x = np.zeros((1, 2, 2), np.float32)
+    proto = model(node("Softmax", "x"), {"x": x}, opset=versions[0])
+    proto.opset_import.append(helper.make_opsetid("", versions[1]))
+    assert_allclose(ak.load(proto)(x), np.full(x.shape, 0.5), rtol=1e-6)

@@ -18,6 +18,7 @@ MAX_RANK = 32  # NumPy 1's limit
 _LONGEST_NAME = 200  # in a message
 
 # By the numbers of ONNX's TensorProto.DataType.
+FLOAT, FLOAT16 = 1, 10
 DTYPES: dict[int, np.dtype[Any]] = {
     number: np.dtype(code)
     for number, code in {
@@ -57,7 +58,7 @@ class Model(NamedTuple):
 
 
 def working_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
-    """The type that stands for `dtype` inside a network, where `precision` alone decides on float16."""
+    """The type that stands for `dtype` inside a network, where `precision` decides what runs in halves."""
     return np.dtype(np.float32) if dtype == np.float16 else dtype
 
 

@@ -1,10 +1,11 @@
 """From a ModelProto to a Model, which holds only what the wanted outputs need."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from .model import NEWEST_OPSET, OLDEST_OPSET, Model, Node, TensorInfo, check_size, quoted
+from .casts import with_plain_casts
+from .model import FLOAT16, NEWEST_OPSET, OLDEST_OPSET, Model, Node, TensorInfo, check_size, quoted
 from .operators import node_problems
 from .ordering import needed_in_order
 from .problems import Problems
@@ -58,7 +59,18 @@ def read(proto: Message, path: Path | None, outputs: Sequence[str] | None) -> Mo
         with problems.of("input", name):
             described_inputs.append(_input(value))
     problems.refuse()
+    nodes = tuple(with_plain_casts(nodes, _stored_halves(inputs, weights, messages)))
     return Model(opset, tuple(described_inputs), describe(proto, outputs), nodes, constants)
+
+
+def _stored_halves(
+    inputs: dict[str, Message], weights: dict[str, Message], messages: Sequence[Message]
+) -> Iterator[str]:
+    yield from (name for name, value in inputs.items() if value.type.tensor_type.elem_type == FLOAT16)
+    yield from (name for name, tensor in weights.items() if tensor.data_type == FLOAT16)
+    for message in messages:
+        if message.op_type == "ConstantOfShape" and any(a.t.data_type == FLOAT16 for a in message.attribute):
+            yield from map(text, message.output)
 
 
 def describe(proto: Message, names: Sequence[str]) -> tuple[TensorInfo, ...]:
@@ -80,12 +92,13 @@ def _opset(proto: Message) -> int:
     versions = [entry.version for entry in proto.opset_import if entry.domain in _OWN_DOMAINS]
     if not versions:
         raise ValueError("the model names no ONNX opset, so it may be truncated")
-    if not OLDEST_OPSET <= versions[-1] <= NEWEST_OPSET:
+    version = int(max(versions))  # ONNX's rule for a domain that is imported twice
+    if not OLDEST_OPSET <= version <= NEWEST_OPSET:
         raise ValueError(
-            f"the model has opset {versions[-1]}, and opsets {OLDEST_OPSET} to {NEWEST_OPSET} are supported; "
+            f"the model has opset {version}, and opsets {OLDEST_OPSET} to {NEWEST_OPSET} are supported; "
             "export it again, or convert it with onnx.version_converter"
         )
-    return int(versions[-1])
+    return version
 
 
 def _by_name(messages: Sequence[Message], kind: str) -> dict[str, Message]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -11,13 +11,35 @@ import armkernels as ak
 from ..._graph import is_traced
 from ..._ops import activate, leak
 from ..model import Array
-from .common import axis_of, cast, fits_into, in_float32, like
+from .common import axis_of, cast, fits_into, like
 from .steps import numpy_step
+from .sums import total
 from .table import Tensor, operator
 
 
-def _activated(x: Tensor, spec: Any) -> Tensor:
-    return in_float32(lambda x: activate(x, spec), x)
+def _of_each(function: Callable[[float], float]) -> Callable[[Array], Array]:
+    return np.vectorize(function, otypes=[np.float64])
+
+
+def _logistic(x: Array) -> Tensor:
+    return np.exp(np.minimum(x, 0)) / (1 + np.exp(-np.abs(x)))
+
+
+# The kernels' curves, for the types that have no kernels.
+_IN_FLOAT64: dict[str, Callable[[Array], Tensor]] = {
+    "erf": _of_each(math.erf),
+    "gelu": _of_each(lambda x: x / 2 * math.erfc(-x / math.sqrt(2))),
+    "gelu_tanh": lambda x: x * _logistic(math.sqrt(8 / math.pi) * (x + 0.044715 * x**3)),
+    "hardswish": lambda x: x * (np.clip(x + 3, 0, 6) / 6),
+    "sigmoid": _logistic,
+    "silu": lambda x: x * _logistic(x),
+}
+
+
+def _activated(x: Tensor, curve: str) -> Tensor:
+    if x.dtype == np.float32:
+        return activate(x, curve)
+    return cast(numpy_step(_IN_FLOAT64[curve], cast(x, np.float64)), x.dtype)
 
 
 @operator("Relu")
@@ -36,7 +58,7 @@ def clip(x: Tensor, min: Tensor = None, max: Tensor = None) -> Tensor:
 
 @operator("LeakyRelu")
 def leaky_relu(x: Tensor, *, alpha: float = 0.01) -> Tensor:
-    return _activated(x, ("leaky_relu", alpha))
+    return activate(x, ("leaky_relu", alpha)) if x.dtype == np.float32 else prelu(x, like(x, alpha))
 
 
 @operator("PRelu")
@@ -54,7 +76,9 @@ def thresholded_relu(x: Tensor, *, alpha: float = 1.0) -> Tensor:
 
 @operator("Shrink")
 def shrink(x: Tensor, *, bias: float = 0.0, lambd: float = 0.5) -> Tensor:
-    return cast(np.where(x < -lambd, x + bias, np.where(x > lambd, x - bias, like(x, 0))), x.dtype)
+    # A whole bias keeps integers out of floating point.
+    step = np.asarray(bias).astype(x.dtype) if x.dtype.kind == "f" or bias % 1 == 0 else bias
+    return cast(np.where(x < -lambd, x + step, np.where(x > lambd, x - step, like(x, 0))), x.dtype)
 
 
 @operator("Sigmoid")
@@ -89,7 +113,7 @@ def erf(x: Tensor) -> Tensor:
 
 @operator("Elu")
 def elu(x: Tensor, *, alpha: float = 1.0) -> Tensor:
-    return relu(x) + (np.exp(np.minimum(x, like(x, 0))) - like(x, 1)) * like(x, alpha)
+    return relu(x) + np.expm1(np.minimum(x, like(x, 0))) * like(x, alpha)
 
 
 @operator("Selu")
@@ -99,13 +123,13 @@ def selu(x: Tensor, *, alpha: float = 1.6732631921768188, gamma: float = 1.05070
 
 @operator("Celu")
 def celu(x: Tensor, *, alpha: float = 1.0) -> Tensor:
-    return relu(x) + (np.exp(np.minimum(x, like(x, 0)) / like(x, alpha)) - like(x, 1)) * like(x, alpha)
+    return relu(x) + np.expm1(np.minimum(x, like(x, 0)) / like(x, alpha)) * like(x, alpha)
 
 
 @operator("Softplus")
 def softplus(x: Tensor) -> Tensor:
     minus_magnitude = np.minimum(x, x * like(x, -1))  # so that exp never overflows
-    return relu(x) + np.log(np.exp(minus_magnitude) + like(x, 1))
+    return relu(x) + np.log1p(np.exp(minus_magnitude))
 
 
 @operator("Softsign")
@@ -122,7 +146,11 @@ def mish(x: Tensor) -> Tensor:
 
 
 def _softmax(x: Tensor, axis: int) -> Tensor:
-    return in_float32(lambda x: ak.softmax(x, axis), x)
+    def shares(x: Array) -> Tensor:
+        powers = np.exp(x - x.max(axis=axis, keepdims=True))
+        return powers / total(powers, (axis,))
+
+    return ak.softmax(x, axis) if x.dtype == np.float32 else numpy_step(shares, x)
 
 
 def _log_softmax(x: Tensor, axis: int) -> Tensor:
@@ -130,7 +158,7 @@ def _log_softmax(x: Tensor, axis: int) -> Tensor:
         shifted = x - x.max(axis=axis, keepdims=True)
         # The largest term, 1, is left out of the sum, where it would swallow the small ones.
         is_top = shifted == 0
-        rest = (np.exp(shifted) - is_top).sum(axis=axis, keepdims=True)
+        rest = total(np.exp(shifted) - is_top, (axis,))
         return shifted - np.log1p(rest + (is_top.sum(axis=axis, keepdims=True) - 1).astype(x.dtype))
 
     return numpy_step(logarithms, x)

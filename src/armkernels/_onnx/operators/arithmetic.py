@@ -7,8 +7,9 @@ from typing import Literal
 import numpy as np
 
 from ..._graph import is_traced
-from ..model import MAX_ELEMENTS, check_size
+from ..model import MAX_ELEMENTS, Array, check_size
 from .common import cast, like, same_dtype
+from .steps import numpy_step
 from .table import Flag, Tensor, operator
 
 _UNARY = {
@@ -120,8 +121,20 @@ def power(x: Tensor, exponent: Tensor) -> Tensor:
                 return x * x
             case 3:
                 return x * x * x
-    common = x.dtype if x.dtype.kind == "f" or exponent.dtype.kind != "f" else np.float64
+    # A constant exponent takes the type of `x`, if that loses nothing.
+    if not is_traced(exponent) and np.array_equal(cast(exponent, x.dtype), exponent):
+        exponent = cast(exponent, x.dtype)
+    if "f" not in (x.dtype.kind, exponent.dtype.kind):
+        check_size(np.broadcast_shapes(x.shape, exponent.shape))
+        return numpy_step(_integer_power, x, exponent)
+    common = x.dtype if x.dtype == exponent.dtype else np.float64
     return cast(_combine(np.power, cast(x, common), cast(exponent, common)), x.dtype)
+
+
+def _integer_power(x: Array, exponent: Array) -> Array:
+    """A negative power is a fraction, which rounds to 0, unless its base is 1 or -1."""
+    powers = np.power(x.astype(np.uint64), exponent.astype(np.uint64))  # wrapping keeps signs and parity
+    return np.where((exponent < 0) & (np.abs(x) != 1), like(x, 0), powers.astype(x.dtype))
 
 
 @operator("BitShift")

@@ -10,6 +10,8 @@ from ..._ops import quantised
 from ..model import Array
 from .table import Ints, Tensor
 
+PICKED = np.float32, np.int8, np.uint8  # the types that `picking` takes
+
 
 def ints(values: Array) -> Ints:
     if values.dtype.kind not in "iu" and values.size:
@@ -58,16 +60,11 @@ def cast(x: Tensor, dtype: DTypeLike) -> Tensor:
     return x if x.dtype == dtype else x.astype(dtype)
 
 
-def in_float32(function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
-    """Apply a kernel, which has float32 only, to a tensor of any type."""
-    return cast(function(cast(x, np.float32)), x.dtype)
-
-
 def picking(function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
-    """`in_float32` for a kernel that only picks among values, spelled so that bytes stay integers."""
+    """Apply a float32 kernel that only picks among values to float32 or to bytes, which stay integers."""
     grid = quantised.grid_of(np.float32(1), None, x.dtype)
     if not (grid and is_traced(x) and x.size):
-        return in_float32(function, x)
+        return cast(function(cast(x, np.float32)), x.dtype)
     return quantised.quantise(function(quantised.dequantise(x, grid)), grid, x.dtype)
 
 

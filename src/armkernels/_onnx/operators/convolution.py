@@ -10,8 +10,9 @@ import armkernels as ak
 
 from ..._graph import is_traced
 from ..model import Array, check_size
-from .common import in_float32, per_channel
+from .common import per_channel
 from .steps import numpy_step
+from .sums import summing
 from .table import Ints, Tensor, operator
 from .windows import AutoPad, Window, as_images, halves
 
@@ -29,13 +30,14 @@ def conv(
     pads: Ints = (),
     strides: Ints = (),
 ) -> Tensor:
-    """Runs in NumPy in three dimensions and in float64. Computed weights are packed at every call."""
+    """Runs in NumPy in three dimensions. Computed weights are packed at every call."""
     window = Window.of(x, _kernel(weight, kernel_shape), strides, dilations, pads)
     window = window.auto_padded(auto_pad, x.shape[2:])
     if group < 1 or weight.shape[0] % group or weight.shape[1] * group != x.shape[1]:
         raise ValueError(f"its weight, in {group} group(s), does not fit {x.shape[1]} channels")
-    if x.ndim > 4 or x.dtype == np.float64:
-        return _biased(numpy_step(functools.partial(_conv_in_numpy, window, group), x, weight), bias)
+    if x.ndim > 4 or x.dtype != np.float32:
+        by_taps = summing(functools.partial(_conv_in_numpy, window, group), math.prod(weight.shape[1:]))
+        return _biased(numpy_step(by_taps, x, weight), bias)
     if is_traced(weight):
         return _biased(numpy_step(functools.partial(_conv, window, group), x, weight), bias)
     if is_traced(bias):
@@ -79,8 +81,10 @@ def conv_transpose(
         window = window._replace(padding=((0, 0),) * rank)
 
     too_far = any(extra[i] >= max(steps[i], window.dilations[i]) for i in range(rank))
-    if rank > 2 or too_far or is_traced(weight):
-        return _biased(numpy_step(functools.partial(_spread_in_numpy, window, extra, group), x, weight), bias)
+    if rank > 2 or too_far or is_traced(weight) or x.dtype != np.float32:
+        terms = weight.shape[0] // group * math.prod(window.kernel)
+        by_taps = summing(functools.partial(_spread_in_numpy, window, extra, group), terms)
+        return _biased(numpy_step(by_taps, x, weight), bias)
     window = window.in_2d()
     layer = ak.ConvTranspose2d(
         weight.reshape(*weight.shape[:2], *window.kernel),
@@ -91,7 +95,7 @@ def conv_transpose(
         dilation=window.dilations,
         groups=group,
     )
-    return _biased(as_images(functools.partial(in_float32, layer), x), bias if is_traced(bias) else None)
+    return _biased(as_images(layer, x), bias if is_traced(bias) else None)
 
 
 def _kernel(weight: Tensor, kernel_shape: Ints) -> Ints:
@@ -114,7 +118,7 @@ def _conv(window: Window, groups: int, x: Tensor, weight: Array, bias: Array | N
         dilation=window.dilations,
         groups=groups,
     )
-    return as_images(functools.partial(in_float32, layer), x)
+    return as_images(layer, x)
 
 
 def _conv_in_numpy(window: Window, groups: int, x: Array, weight: Array) -> Array:

@@ -19,22 +19,30 @@ def top_k(x: Tensor, k: Known, *, axis: int = -1, largest: Flag = 1, sorted: Fla
         raise ValueError(f"it can't take {count} of {x.shape[axis]} elements")
 
     def rank(x: Array) -> Array:
-        keys = np.moveaxis(x if not largest else -x if x.dtype.kind == "f" else ~x, axis, -1)
+        keys = np.moveaxis(x, axis, -1)
         rows = keys.reshape(math.prod(keys.shape[:-1]), keys.shape[-1])
-        return np.moveaxis(_smallest(rows, count).reshape(*keys.shape[:-1], count), -1, axis)
+        return np.moveaxis(_best(rows, count, largest).reshape(*keys.shape[:-1], count), -1, axis)
 
     indices = numpy_step(rank, x)
     return numpy_step(lambda x, i: np.take_along_axis(x, i.astype(np.intp), axis), x, indices), indices
 
 
-def _smallest(rows: Array, count: int) -> Array:
-    """The indices of each row's smallest values, in order. Of equal values, the earlier comes first."""
+def _ranking(values: Array, largest: int) -> Array:
+    """Indices along the last axis, best first. NaN is the largest value, and of equals the earlier wins."""
+    if not largest:
+        return np.argsort(values, kind="stable")
+    return values.shape[-1] - 1 - np.argsort(values[..., ::-1], kind="stable")[..., ::-1]
+
+
+def _best(rows: Array, count: int, largest: int) -> Array:
+    """The first `count` of each row's ranking."""
     if rows.shape[1] < _LONG_ROW or not count:
-        return np.argsort(rows, kind="stable")[:, :count].astype(np.int64)
+        return _ranking(rows, largest)[:, :count].astype(np.int64)
     found = np.empty((len(rows), count), np.int64)
+    last, is_worse = (-count, np.less) if largest else (count - 1, np.greater)
     for row, indices in zip(rows, found, strict=True):
-        candidates = np.flatnonzero(~(row > np.partition(row, count - 1)[count - 1]))
-        indices[:] = candidates[np.argsort(row[candidates], kind="stable")[:count]]
+        candidates = np.flatnonzero(~is_worse(row, np.partition(row, last)[last]))
+        indices[:] = candidates[_ranking(row[candidates], largest)[:count]]
     return found
 
 

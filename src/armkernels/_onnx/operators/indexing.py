@@ -9,6 +9,7 @@ from ..._graph import is_traced
 from ..model import Array, check_size
 from .common import along, axes_of, axis_of, checked_indices, ints, one_int, same_dtype
 from .steps import numpy_step
+from .sums import LONG_SUM
 from .table import Flag, Known, Tensor, operator
 
 Reduction: TypeAlias = Literal["none", "add", "mul", "max", "min", "mean"]
@@ -67,7 +68,8 @@ def gather_nd(x: Tensor, indices: Tensor, *, batch_dims: int = 0) -> Tensor:
     def pick(x: Array, indices: Array) -> Tensor:
         shape = x.shape[:batch_dims] + (1,) * (indices.ndim - 1 - batch_dims)
         batches = np.indices(shape, sparse=True)[:batch_dims]
-        return x[tuple(batches) + _coordinates(x.shape[batch_dims:], indices)]
+        index = tuple(batches) + _coordinates(x.shape[batch_dims:], indices)
+        return np.expand_dims(x, batch_dims)[index]
 
     return numpy_step(pick, x, indices)
 
@@ -90,7 +92,7 @@ def scatter_nd(x: Tensor, indices: Tensor, updates: Tensor, *, reduction: Reduct
     if updates.shape != shape:
         raise ValueError(f"its updates must have shape {shape}")
     return numpy_step(
-        lambda x, i, new: _scatter(x, _coordinates(x.shape, i), new, reduction), x, indices, updates
+        lambda x, i, new: _scatter(x[None], _coordinates(x.shape, i), new, reduction)[0], x, indices, updates
     )
 
 
@@ -125,9 +127,11 @@ def _elements(x: Array, indices: Array, axis: int) -> tuple[Array, ...]:
 
 
 def _coordinates(shape: tuple[int, ...], indices: Array) -> tuple[Array, ...]:
-    if not 0 < indices.shape[-1] <= len(shape):
-        raise ValueError(f"an index must have 1 to {len(shape)} coordinates, got {indices.shape[-1]}")
-    return tuple(checked_indices(indices[..., axis], shape[axis]) for axis in range(indices.shape[-1]))
+    """An index of (1, *shape). The extra axis gives an index of no coordinates something to pick."""
+    if indices.shape[-1] > len(shape):
+        raise ValueError(f"an index may have {len(shape)} coordinates at most, got {indices.shape[-1]}")
+    given = (checked_indices(indices[..., axis], shape[axis]) for axis in range(indices.shape[-1]))
+    return np.zeros(indices.shape[:-1], np.intp), *given
 
 
 def _scatter(x: Array, index: tuple[Array, ...], updates: Array, reduction: Reduction) -> Array:
@@ -139,6 +143,10 @@ def _scatter(x: Array, index: tuple[Array, ...], updates: Array, reduction: Redu
         counts = _scatter(np.ones(x.shape), index, np.ones(updates.shape), "add")
         means = _scatter(x.astype(float), index, updates.astype(float), "add") / counts
         y = (means if x.dtype.kind == "f" else np.floor(means)).astype(x.dtype)
+    elif (
+        reduction == "add" and x.dtype == np.float32 and updates.size > LONG_SUM
+    ):  # all may meet in one place
+        y = _scatter(x.astype(float), index, updates.astype(float), "add").astype(x.dtype)
     else:
         _REDUCTIONS[reduction].at(y, index, updates)
     return y

@@ -1,17 +1,25 @@
 """Matrix products"""
 
 import functools
+import math
 
 import numpy as np
 
+import armkernels as ak
+
+from ..._graph import is_traced
 from .common import cast, fits_into, same_dtype
 from .steps import numpy_step
+from .sums import LONG_SUM, summing
 from .table import Tensor, operator
 
 
 @operator("MatMul")
 def matmul(a: Tensor, b: Tensor) -> Tensor:
     same_dtype(a, b)
+    is_long = a.dtype == np.float32 and a.ndim and a.shape[-1] > LONG_SUM
+    if is_long and not (is_traced(a) or is_traced(b)):
+        return ak.matmul(a, b)  # NumPy's sums drift where it has no tuned BLAS
     return a @ b
 
 
@@ -42,4 +50,18 @@ def gemm(
 def einsum(*operands: Tensor, equation: str) -> Tensor:
     """Runs in NumPy."""
     same_dtype(*operands)
-    return numpy_step(functools.partial(np.einsum, equation.replace(" ", ""), optimize=True), *operands)
+    equation = equation.replace(" ", "")
+    contract = functools.partial(np.einsum, equation, optimize=True)
+    return numpy_step(summing(contract, _terms(equation, operands)), *operands)
+
+
+def _terms(equation: str, operands: tuple[Tensor, ...]) -> int:
+    """How many products make each result."""
+    given, arrow, kept = equation.partition("->")
+    sizes: dict[str, int] = {}
+    for labels, x in zip(given.split(","), operands, strict=False):
+        first, _, last = labels.partition("...")
+        for label, size in *zip(first, x.shape, strict=False), *zip(last[::-1], x.shape[::-1], strict=False):
+            sizes[label] = max(size, sizes.get(label, 0))
+    summed = (label for label in sizes if (label not in kept if arrow else given.count(label) > 1))
+    return math.prod(sizes[label] for label in summed)

@@ -5,7 +5,8 @@ from typing import Literal
 import numpy as np
 
 from ..._ops import normalise
-from .common import axes_of, axis_of, cast, fits_into, in_float32, like, per_channel
+from .common import axes_of, axis_of, cast, fits_into, like, per_channel
+from .sums import average, total
 from .table import Flag, Ints, Tensor, operator
 
 
@@ -24,6 +25,8 @@ def batch_norm(
 ) -> Tensor:
     if not scale.shape == bias.shape == mean.shape == var.shape:
         raise ValueError("its scale, bias, mean and variance must have one shape")
+    if x.dtype == np.float64:  # the parameters may be narrower
+        scale, bias, mean, var = (cast(values, x.dtype) for values in (scale, bias, mean, var))
     factor = scale / np.sqrt(var + like(var, epsilon))
     factor, shift = cast(factor, x.dtype), cast(bias - mean * factor, x.dtype)
     if x.ndim == 1 or (not spatial and factor.ndim > 1):
@@ -68,9 +71,8 @@ def layer_norm(
         y = y + fits_into(bias, x.shape)
     if result_count == 1:
         return y
-    x = cast(x, np.float32)
-    mean = x.mean(axis=axes, keepdims=True)
-    return y, mean, 1 / _root_mean_square(x - mean, axes, epsilon)
+    inverse_deviation = like(x, 1) / _root_mean_square(_centred(x, axes), axes, epsilon)
+    return y, cast(average(x, axes), np.float32), cast(inverse_deviation, np.float32)
 
 
 @operator("RMSNormalization")
@@ -84,14 +86,14 @@ def rms_norm(
 @operator("MeanVarianceNormalization")
 def mean_variance_norm(x: Tensor, *, axes: Ints = (0, 2, 3), epsilon: float = 1e-9) -> Tensor:
     axes = axes_of(axes or range(x.ndim), x.ndim)
-    centred = x - x.mean(axis=axes, keepdims=True)
+    centred = _centred(x, axes)
     return centred / (_root_mean_square(centred, axes, 0) + like(x, epsilon))
 
 
 @operator("LpNormalization")
 def lp_norm(x: Tensor, *, axis: int = -1, p: Literal[1, 2] = 2) -> Tensor:
-    total = (np.abs(x) if p == 1 else x * x).sum(axis=axis_of(axis, x.ndim), keepdims=True)
-    norm = total if p == 1 else np.sqrt(total)
+    axes = (axis_of(axis, x.ndim),)
+    norm = total(np.abs(x), axes) if p == 1 else np.sqrt(total(x * x, axes))
     return x / np.where(norm == 0, like(x, 1), norm)
 
 
@@ -104,15 +106,24 @@ def local_response_norm(
     channels = x.shape[1]
     before, after = min((size - 1) // 2, channels), min(size // 2, channels)
     squares = np.pad(x * x, [(0, 0), (before, after), *[(0, 0)] * (x.ndim - 2)])
-    total = squares[:, :channels]
+    nearby = squares[:, :channels]
     for first in range(1, before + after + 1):
-        total = total + squares[:, first : first + channels]
-    return x * np.exp(np.log(total * (alpha / size) + bias) * -beta)  # these have kernels, unlike a power
+        nearby = nearby + squares[:, first : first + channels]
+    return x * np.exp(np.log(nearby * (alpha / size) + bias) * -beta)  # these have kernels, unlike a power
 
 
 def _normalised(x: Tensor, axes: Ints, epsilon: float) -> Tensor:
-    return in_float32(lambda x: normalise(x, axes, epsilon), x)
+    if x.dtype == np.float32:
+        return normalise(x, axes, epsilon)
+    centred = _centred(x, axes)
+    return centred / _root_mean_square(centred, axes, epsilon)
+
+
+def _centred(x: Tensor, axes: Ints) -> Tensor:
+    """`x` less its mean. One of its own values goes first, since flat data's mean may be a rounding off."""
+    offsets = x - x[tuple(slice(1 if axis in axes else None) for axis in range(x.ndim))]
+    return offsets - average(offsets, axes)
 
 
 def _root_mean_square(x: Tensor, axes: Ints, epsilon: float) -> Tensor:
-    return np.sqrt((x * x).mean(axis=axes, keepdims=True) + like(x, epsilon))
+    return np.sqrt(average(x * x, axes) + like(x, epsilon))

@@ -8,8 +8,9 @@ import numpy as np
 import armkernels as ak
 
 from ..model import Array, check_size
-from .common import checked_indices, in_float32, ints, like, picking
+from .common import PICKED, checked_indices, ints, like, picking
 from .steps import numpy_step
+from .sums import average, summing
 from .table import Flag, Ints, Known, Tensor, operator
 from .windows import AutoPad, Window, as_images
 
@@ -30,7 +31,7 @@ def max_pool(
     """Runs in NumPy with dilations or in three dimensions, and so do its indices."""
     window = Window.of(x, kernel_shape, strides, dilations, pads).auto_padded(auto_pad, x.shape[2:])
     ceil = _rounds_up(ceil_mode, auto_pad)
-    if _has_kernel(window):
+    if x.dtype in PICKED and _has_kernel(window):
         y = _by_kernel(ak.max_pool2d, x, window, ceil_mode=ceil)
     else:
         y = numpy_step(functools.partial(_maxima, _overhanging(window, x, ceil)), x)
@@ -54,7 +55,7 @@ def average_pool(
     """Runs in NumPy with dilations or in three dimensions."""
     window = Window.of(x, kernel_shape, strides, dilations, pads).auto_padded(auto_pad, x.shape[2:])
     ceil = _rounds_up(ceil_mode, auto_pad)
-    if _has_kernel(window):
+    if x.dtype == np.float32 and _has_kernel(window):
         return _by_kernel(ak.avg_pool2d, x, window, ceil_mode=ceil, count_include_pad=count_include_pad)
     wide = _overhanging(window, x, ceil)
     sums = numpy_step(functools.partial(_sums, wide), x)
@@ -86,9 +87,9 @@ def lp_pool(
 
 @operator("GlobalAveragePool")
 def global_average_pool(x: Tensor) -> Tensor:
-    if x.ndim == 4:
-        return in_float32(ak.global_avg_pool2d, x)
-    return x.mean(axis=tuple(range(2, x.ndim)), keepdims=True)
+    if x.ndim == 4 and x.dtype == np.float32:
+        return ak.global_avg_pool2d(x)
+    return average(x, tuple(range(2, x.ndim)))
 
 
 @operator("GlobalMaxPool")
@@ -141,9 +142,8 @@ def _has_kernel(window: Window) -> bool:
 
 def _by_kernel(pool: Tensor, x: Tensor, window: Window, **options: int) -> Tensor:
     kernel, strides, _, padding = window.in_2d()
-    converting = picking if pool is ak.max_pool2d else in_float32
     pool = functools.partial(pool, kernel_size=kernel, stride=strides, padding=padding, **options)
-    return as_images(functools.partial(converting, pool), x)
+    return as_images(pool if x.dtype == np.float32 else functools.partial(picking, pool), x)
 
 
 def _overhanging(window: Window, x: Tensor, ceil: bool) -> Window:
@@ -170,7 +170,8 @@ def _maxima(window: Window, x: Array) -> Tensor:
 
 
 def _sums(window: Window, x: Array) -> Tensor:
-    return window.views(x, 0).sum(axis=tuple(range(2 - x.ndim, 0)))
+    taps = tuple(range(2 - x.ndim, 0))
+    return summing(lambda x: window.views(x, 0).sum(axis=taps), math.prod(window.kernel))(x)
 
 
 def _places(window: Window, column_major: int, x: Array) -> Array:

@@ -11,7 +11,7 @@ from ..._graph import is_traced
 from ..._ops import quantised as kernels
 from ..._weights.quantised import dequantised
 from ..model import DTYPES
-from .common import axis_of, cast, like
+from .common import axis_of, cast, fits_into, like
 from .convolution import conv
 from .matrices import matmul
 from .table import Flag, Ints, Tensor, operator
@@ -43,9 +43,14 @@ def dequantise(x: Tensor, scale: Tensor, zero_point: Tensor = None, axis: int = 
 
 
 def _along(values: Tensor, x: Tensor, axis: int) -> Tensor:
-    """A scale or zero point as float32: one for the whole of `x`, or one for each index of an axis."""
+    """A scale or zero point as float32: one for the whole of `x`, or one for each index of an axis.
+
+    In a batch of matrices each may have its own, and then the values have several axes.
+    """
     if values.size == 1:
         return cast(values, np.float32).reshape(())
+    if values.ndim > 1:
+        return fits_into(cast(values, np.float32), x.shape)
     axis = axis_of(axis, x.ndim)
     if values.shape != (x.shape[axis],):
         raise ValueError(f"it needs one scale and zero point, or {x.shape[axis]}; got shape {values.shape}")
@@ -144,6 +149,11 @@ def _centred(x: Tensor, zero_point: Tensor, axis: int) -> Tensor:
     return dequantise(x, np.ones((), np.float32), zero_point, axis).astype(np.float64)
 
 
+def _wrapped(sums: Tensor) -> Tensor:
+    """As sums in int32 wrap round. From a float, each CPU would saturate in its own way."""
+    return sums.astype(np.int64).astype(np.int32)
+
+
 @operator("ConvInteger")
 def conv_integer(
     x: Tensor,
@@ -159,7 +169,7 @@ def conv_integer(
     strides: Ints = (),
 ) -> Tensor:
     """Runs in NumPy. Quantise statically instead."""
-    return conv(
+    sums = conv(
         _centred(x, x_zero, 1),
         _centred(weight, weight_zero, 0),
         auto_pad=auto_pad,
@@ -168,10 +178,11 @@ def conv_integer(
         kernel_shape=kernel_shape,
         pads=pads,
         strides=strides,
-    ).astype(np.int32)
+    )
+    return _wrapped(sums)
 
 
 @operator("MatMulInteger")
 def matmul_integer(a: Tensor, b: Tensor, a_zero: Tensor = None, b_zero: Tensor = None) -> Tensor:
     """Runs in NumPy. Quantise statically instead."""
-    return matmul(_centred(a, a_zero, -2), _centred(b, b_zero, -1)).astype(np.int32)
+    return _wrapped(matmul(_centred(a, a_zero, -2), _centred(b, b_zero, -1)))

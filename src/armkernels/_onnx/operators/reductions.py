@@ -1,14 +1,16 @@
 """Reductions"""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from ..model import Array
-from .common import along, axes_of, axis_of, cast, ints, one_int
+from .common import along, axes_of, axis_of, cast, ints, like, one_int
 from .steps import numpy_step
-from .table import Flag, Known, Tensor, operator
+from .sums import average, summing, total
+from .table import Flag, Ints, Known, Tensor, operator
 
 
 def _extreme(reduce: Callable[..., Tensor], x: Tensor, **options: Any) -> Tensor:
@@ -25,9 +27,25 @@ def _integer_limits(x: Tensor) -> tuple[int, int]:
 
 
 def _mean(x: Tensor, **options: Any) -> Tensor:
-    if x.size:
-        return np.mean(x, **options)
-    return np.sum(np.zeros(x.shape, x.dtype), **options)  # undefined; these are ONNX Runtime's zeros
+    if not x.size:
+        return np.sum(np.zeros(x.shape, x.dtype), **options)  # undefined; these are ONNX Runtime's zeros
+    if x.dtype.kind == "f":
+        return average(x, **options)
+    return numpy_step(lambda x: _integer_mean(x, **options), x)
+
+
+def _integer_mean(x: Array, axis: Ints, keepdims: bool) -> Tensor:
+    """Rounded towards zero. Neither sum can overflow, and float64 would lose the low bits."""
+    x = cast(x, np.uint64 if x.dtype.kind == "u" else np.int64)
+    count = like(x, math.prod(x.shape[i] for i in axis))
+    wholes, rests = (part.sum(axis, keepdims=keepdims) for part in np.divmod(x, count))
+    floor = wholes + rests // count
+    return floor + ((floor < 0) & (rests % count != 0))
+
+
+def _length(x: Tensor, **options: Any) -> Tensor:
+    x = x if x.dtype.kind == "f" else cast(x, np.float64)  # an integer's square may not fit its type
+    return np.sqrt(total(x * x, **options))
 
 
 def _log_sum_exp(x: Tensor, **options: Any) -> Tensor:
@@ -35,16 +53,16 @@ def _log_sum_exp(x: Tensor, **options: Any) -> Tensor:
 
 
 _REDUCTIONS: dict[str, Callable[..., Tensor]] = {
-    "ReduceL1": lambda x, **options: np.sum(np.abs(x), **options),
-    "ReduceL2": lambda x, **options: np.sqrt(np.sum(x * x, **options)),
-    "ReduceLogSum": lambda x, **options: np.log(np.sum(x, **options)),
+    "ReduceL1": lambda x, **options: total(np.abs(x), **options),
+    "ReduceL2": _length,
+    "ReduceLogSum": lambda x, **options: np.log(total(x, **options)),
     "ReduceLogSumExp": _log_sum_exp,
     "ReduceMax": lambda x, **options: _extreme(np.max, x, **options),
     "ReduceMean": _mean,
     "ReduceMin": lambda x, **options: _extreme(np.min, x, **options),
     "ReduceProd": np.prod,
-    "ReduceSum": np.sum,
-    "ReduceSumSquare": lambda x, **options: np.sum(x * x, **options),
+    "ReduceSum": total,
+    "ReduceSumSquare": lambda x, **options: total(x * x, **options),
 }
 
 
@@ -86,4 +104,4 @@ def cumulative_sum(x: Tensor, axis: Known, *, exclusive: Flag = 0, reverse: Flag
         target[exclusive:] = source[: len(source) - exclusive].cumsum(axis=0)
         return y
 
-    return numpy_step(accumulate, x)
+    return numpy_step(summing(accumulate, x.shape[summed]), x)

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from ..model import Array, check_size
-from .common import checked_indices
+from .common import cast, checked_indices
 from .interpolation import cubic_weights
 from .steps import numpy_step
 from .table import Flag, Tensor, operator
@@ -52,7 +52,7 @@ def grid_sample(
         return [(np.nan_to_num(inside(i, length)).astype(np.intp), weight) for i, weight in found]
 
     def sample(x: Array, grid: Array) -> Array:
-        pixels = np.moveaxis(x, 1, -1)
+        pixels, grid = np.moveaxis(x, 1, -1), cast(grid, np.result_type(x.dtype, grid.dtype))
         samples = np.arange(len(x)).reshape(-1, *[1] * rank)
         axes = [taps(grid[..., -1 - axis], x.shape[2 + axis]) for axis in range(rank)]  # a position is (x, y)
         y = np.zeros((*grid.shape[:-1], x.shape[1]), np.result_type(x.dtype, np.float32))

@@ -6,7 +6,8 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from ..model import DTYPES, Array, check_size, working_dtype
+from ..._graph.rounding import round_to_halves
+from ..model import DTYPES, FLOAT16, Array, check_size, working_dtype
 from .common import along, axes_of, axis_of, cast, ints, same_dtype
 from .table import ANY_NUMBER, Flag, Ints, Known, Tensor, operator
 
@@ -78,12 +79,13 @@ def dropout(
 @operator("Cast")
 def cast_to(x: Tensor, *, to: ElementType, saturate: Flag = 1, round_mode: str = "up") -> Tensor:
     """To booleans, integers of 8 to 64 bits, and floats of 16 to 64."""
-    return cast(x, working_dtype(DTYPES[to]))  # the other attributes are for 8-bit floats
+    # The other attributes are for 8-bit floats.
+    return round_to_halves(x) if to == FLOAT16 else cast(x, DTYPES[to])
 
 
 @operator("CastLike")
 def cast_like(x: Tensor, other: Tensor, *, saturate: Flag = 1, round_mode: str = "up") -> Tensor:
-    return cast(x, other.dtype)
+    return cast(x, other.dtype)  # the reader has made one to float16 a Cast
 
 
 @operator("Reshape")

@@ -55,9 +55,15 @@ class Operator:
         """The positions of the inputs that are needed by value."""
         return [i for i, p in enumerate(self.inputs) if p.annotation in (Known, Known | None)]
 
+    @functools.cached_property
+    def _float_defaults(self) -> dict[str, Any]:
+        """ONNX's attributes are float32, which shows in a float64 model."""
+        defaults = {name: p.default for name, p in self.attributes.items()}
+        return {name: float(np.float32(value)) for name, value in defaults.items() if type(value) is float}
+
     def bind(self, node: Node) -> Callable[..., Any]:
         """A function of the node's inputs. The node must be free of problems."""
-        keywords = {
+        keywords = self._float_defaults | {
             name: value if name in self.attributes else np.asarray(value)
             for name, value in node.attributes.items()
         }

@@ -1,0 +1,44 @@
+"""Tells the casts that narrow a tensor to float16, and so must round, from those that don't.
+
+Inside a network, float32 stands for the file's float16. So the file's own types are followed here, once.
+"""
+
+from collections.abc import Iterable, Iterator
+
+from .model import FLOAT, FLOAT16, Node
+
+# A result has the type of the node's first input, but for these.
+_TYPED_BY = {"CastLike": 1, "DequantizeLinear": 1, "OneHot": 2, "RMSNormalization": 1, "Where": 1}
+_NEVER_HALVES = """
+    ArgMax ArgMin Equal Greater GreaterOrEqual IsInf IsNaN Less LessOrEqual NonZero QuantizeLinear Shape Size
+""".split()  # noqa: SIM905
+_TYPE_ATTRIBUTES = "to", "dtype", "output_dtype"
+
+
+def _gives_halves(node: Node, halves: set[str]) -> bool:
+    for name in _TYPE_ATTRIBUTES:
+        if named := node.attributes.get(name):
+            return bool(named == FLOAT16)
+    like = node.inputs[_TYPED_BY.get(node.operator, 0)] if node.inputs else ""
+    return like in halves and node.operator not in _NEVER_HALVES
+
+
+def with_plain_casts(nodes: Iterable[Node], stored_halves: Iterable[str]) -> Iterator[Node]:
+    """The nodes, among which only those that must round are a `Cast` to float16.
+
+    `stored_halves` are the inputs, weights and results of constant nodes that the file has in float16.
+    """
+    halves = set(stored_halves)
+    widened: set[str] = set()  # converters leave pairs of casts that undo each other
+    for node in nodes:
+        is_cast = node.operator in ("Cast", "CastLike")
+        was_half = is_cast and (node.inputs[0] in halves or node.inputs[0] in widened)
+        if _gives_halves(node, halves):
+            halves.update(filter(None, node.outputs if node.operator == "Split" else node.outputs[:1]))
+            if is_cast:
+                to = FLOAT if was_half else FLOAT16
+                yield Node(node.name, "Cast", node.inputs[:1], node.outputs, {"to": to})
+                continue
+        elif was_half and node.attributes.get("to") == FLOAT:
+            widened.update(node.outputs)
+        yield node
