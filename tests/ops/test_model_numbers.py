@@ -140,6 +140,15 @@ def test_a_cast_to_float16_rounds(run, dtype):
     assert_array_equal(run("Cast", x, to=10), [1, 2048, 2052, np.inf, -np.inf, 65504, 2.0**-23, 0, np.nan])
 
 
+def test_a_cast_rounds_on_and_around_every_tie(run):
+    halves = np.arange(0x7C01, dtype=np.uint16).view(np.float16).astype(np.float32)
+    ties = (halves[:-1] + halves[1:]) / 2
+    x = np.concatenate([halves, ties, np.nextafter(ties, 0), np.nextafter(ties, np.inf), f32(1e-40, 3e38)])
+    x = np.concatenate([x, -x])
+    with np.errstate(over="ignore"):
+        assert run("Cast", x, to=10).tobytes() == x.astype(np.float16).astype(np.float32).tobytes()
+
+
 @pytest.mark.parametrize("length", [0, 2000])
 def test_nan_is_the_largest(run, length):
     x = f32(1, np.nan, 3, np.inf, -np.nan, 3, *[2] * length)

@@ -27,7 +27,7 @@ def top_k(x: Tensor, k: Known, *, axis: int = -1, largest: Flag = 1, sorted: Fla
     return numpy_step(lambda x, i: np.take_along_axis(x, i.astype(np.intp), axis), x, indices), indices
 
 
-def _ranking(values: Array, largest: int) -> Array:
+def _ranking(values: Array, largest: int) -> Tensor:
     """Indices along the last axis, best first. NaN is the largest value, and of equals the earlier wins."""
     if not largest:
         return np.argsort(values, kind="stable")
@@ -37,7 +37,7 @@ def _ranking(values: Array, largest: int) -> Array:
 def _best(rows: Array, count: int, largest: int) -> Array:
     """The first `count` of each row's ranking."""
     if rows.shape[1] < _LONG_ROW or not count:
-        return _ranking(rows, largest)[:, :count].astype(np.int64)
+        return np.asarray(_ranking(rows, largest)[:, :count], np.int64)
     found = np.empty((len(rows), count), np.int64)
     last, is_worse = (-count, np.less) if largest else (count - 1, np.greater)
     for row, indices in zip(rows, found, strict=True):
