@@ -1,109 +1,29 @@
-"""Chooses the values that are float16, and converts between them and the rest.
+"""Makes the safe steps float16, and converts between them and the rest."""
 
-Halves serve the body of a network: from its first layer with weights to its last. What comes before and
-after keeps float32's range and steps, since there values are pixels and coordinates.
-"""
-
-import math
 from dataclasses import replace
 
 import numpy as np
 
-from ..._checks.arrays import FLOAT32, Array
-from ..._ops.arithmetic import Arithmetic, Convert
+from ..._ops.arithmetic import Convert
 from ..._ops.conv import Convolution
-from ..._ops.filtering import Filtering
-from ..._ops.moves import Concatenate, Rearrangement
 from ..._ops.pad import Pad
-from ..._ops.pooling import Pool
-from ..._ops.products import Product
-from ..._ops.reductions import Mean
-from ..._ops.resize import Resize
 from ..graph import Graph, Node
+from ..rounding import round_to_halves
+from .patterns import origin_of
+from .safety import Choice
 
 HALF = np.dtype(np.float16)
-# Of a weight or a constant: Winograd multiplies weights by up to 23, and halves end at 65504.
-_LARGEST = 2048
-_SMALLEST = 2.0**-11  # of a layer's largest weight: below this, most of the others would be subnormal
-_LARGEST_LAST_BIAS = 16  # beyond this it is likely a coordinate
-_WIDE_CURVES = "log", "exp"
-_LONGEST_AVERAGE = 64  # taps that are summed in halves
 
 
-def _peak(values: Array | None) -> float:
-    """NaN if there is one."""
-    return 0 if values is None or not values.size else float(np.maximum(values.max(), -values.min()))
-
-
-def _fits(values: Array | None) -> bool:
-    peak = _peak(values)
-    return peak == 0 or _SMALLEST <= peak <= _LARGEST
-
-
-def _layer_suits(node: Node, operation: Filtering, is_last: bool, input_is_half: bool) -> bool:
-    filters, epilogue = operation.filters, operation.epilogue
-    if is_last and (
-        len(node.inputs) > 1 or epilogue.has_late_terms or _peak(filters.bias) > _LARGEST_LAST_BIAS
-    ):
-        return False
-    if filters.count < 4 and not input_is_half:  # nothing to gain: a detector's expectation over bins, say
-        return False
-    small = all(_peak(values) <= _LARGEST for values in (filters.bias, epilogue.slopes, epilogue.shifts))
-    constants = all(_fits(x.values) for x in node.inputs)
-    return (
-        small
-        and constants
-        and epilogue.curve not in _WIDE_CURVES
-        and _fits(epilogue.scales)
-        and _fits(filters.values())
-    )
-
-
-def _is_exact(node: Node) -> bool:
-    """Whether it only moves values, or picks among them."""
-    operation = node.operation
-    return (
-        isinstance(operation, Rearrangement | Concatenate)
-        or (isinstance(operation, Pad) and (operation.border != "constant" or not any(operation.fill)))
-        or (isinstance(operation, Pool) and operation.kind == "max")
-        or (isinstance(operation, Resize) and not operation.bilinear)
-    )
-
-
-def _has_half_kernel(node: Node) -> bool:
-    operation = node.operation
-    if isinstance(operation, Arithmetic):  # a quotient or a square may be a variance on its way
-        squares = operation.formula.startswith("multiply") and node.inputs[0] is node.inputs[1]
-        return not (squares or operation.formula == "divide" or operation.curve in _WIDE_CURVES)
-    if isinstance(operation, Pool):
-        return operation.kind == "max" or math.prod(operation.kernel) <= _LONGEST_AVERAGE
-    return isinstance(operation, Mean | Product | Resize) or _is_exact(node)
-
-
-def _choose(graph: Graph) -> set[Node]:
-    feeds_a_layer: set[Node] = set()
-    for node in reversed(graph.nodes):
-        if isinstance(node.operation, Filtering) or node in feeds_a_layer:
-            feeds_a_layer.update(node.inputs)
-    halves: set[Node] = set()
-    for node in graph.nodes:
-        if node.dtype != FLOAT32 or any(x.dtype != FLOAT32 or 0 in x.shape for x in node.inputs):
-            continue
-        narrow = [x in halves for x in node.inputs if x.values is None]
-        if isinstance(node.operation, Filtering):
-            suits = _layer_suits(node, node.operation, node not in feeds_a_layer, node.inputs[0] in halves)
-        elif _is_exact(node) and all(x in halves for x in node.inputs):
-            suits = True
-        else:
-            constants = all(_fits(x.values) for x in node.inputs)
-            suits = node in feeds_a_layer and any(narrow) and constants and _has_half_kernel(node)
-        if suits:
-            halves.add(node)
-    return halves
+def _repaired(graph: Graph, choice: Choice) -> Graph:
+    repairs = map(choice.repairs.get, graph.nodes)
+    return graph.rewritten(lambda node: repair(node) if (repair := next(repairs)) else None)
 
 
 def use_halves(graph: Graph) -> Graph:
-    halves = _choose(graph)
+    while (choice := Choice(graph)).repairs:  # each takes something out of a layer, so they come to an end
+        graph = _repaired(graph, choice)
+    halves = choice.halves
     if not halves:
         return graph
     wanted_narrow = {x for node in halves for x in node.inputs}
@@ -121,6 +41,9 @@ def use_halves(graph: Graph) -> Graph:
 
     for node in graph.nodes:
         operation, narrow = node.operation, node in halves
+        if narrow and origin_of(node) is round_to_halves:
+            versions[node, True] = version(node.inputs[0], True)
+            continue
         # A convolution converts as it reads and writes, so the two ends need no step of their own.
         joins = narrow and isinstance(operation, Convolution) and max(operation.dilation) == 1
         reads_wide = joins and node.inputs[0] not in halves and graph.uses[node.inputs[0]] == 1

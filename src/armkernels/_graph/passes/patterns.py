@@ -7,6 +7,11 @@ import numpy as np
 
 from ..._checks.arrays import FLOAT32, Floats
 from ..._ops.arithmetic import Arithmetic
+from ..._ops.fallback import Numpy
+from ..._ops.moves import Concatenate, Rearrangement
+from ..._ops.pad import Pad
+from ..._ops.pooling import Pool
+from ..._ops.resize import Resize
 from ..graph import Node
 
 # A factor outside this range could overflow or vanish in a place where it didn't before.
@@ -18,6 +23,28 @@ def formula_of(node: Node) -> str | None:
     """That of arithmetic with no activation after it."""
     operation = node.operation
     return operation.formula if isinstance(operation, Arithmetic) and operation.is_bare else None
+
+
+def origin_of(node: Node) -> object:
+    """The function of a NumPy step."""
+    return node.operation.origin if isinstance(node.operation, Numpy) else None
+
+
+def is_square(node: Node) -> bool:
+    """Whether it is arithmetic that starts by multiplying a value by itself."""
+    multiplies = isinstance(node.operation, Arithmetic) and node.operation.formula.startswith("multiply")
+    return multiplies and node.inputs[0] is node.inputs[1]
+
+
+def is_exact(node: Node) -> bool:
+    """Whether it only moves values, or picks among them."""
+    operation = node.operation
+    return (
+        isinstance(operation, Rearrangement | Concatenate)
+        or (isinstance(operation, Pad) and (operation.border != "constant" or not any(operation.fill)))
+        or (isinstance(operation, Pool) and operation.kind == "max")
+        or (isinstance(operation, Resize) and not operation.bilinear)
+    )
 
 
 def close(a: float, b: float) -> bool:
