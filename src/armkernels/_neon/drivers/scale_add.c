@@ -47,12 +47,21 @@ INLINE void write_run(const struct run *r, struct terms has, ptrdiff_t count) {
         vec_store_part(r->output + i, evaluate(r, has, i, count - i), count - i);
 }
 
+// For what armv7's vectors flushed. A run that was written in place has lost its terms.
+INLINE void rewrite_in_scalars(const struct run *r, struct terms has, ptrdiff_t count) {
+    for (ptrdiff_t i = 0; i < count && r->output != r->input && r->output != r->residual; i++) {
+        float y = r->input[i] * r->scales[has.planar ? 0 : i] + r->biases[has.planar ? 0 : i];
+        r->output[i] = clamped_number(has.residual ? y + r->residual[i] : y, &r->clamp);
+    }
+}
+
 INLINE void write_item(const struct job *shared, ptrdiff_t sample, struct terms has) {
     const struct job job = *shared; // copies, which the stores can't alias
     const struct scale_add_plan p = *(const struct scale_add_plan *)job.plan;
     ptrdiff_t first = peel(&sample, ceil_div(p.sample_size, ITEM_ELEMENTS)) * ITEM_ELEMENTS;
     ptrdiff_t at = sample * p.sample_size + first, end = at + min(ITEM_ELEMENTS, p.sample_size - first);
     ptrdiff_t channel = first / p.plane % p.period, done = first % p.plane;
+    subnormals_were_flushed();
     for (ptrdiff_t count; at < end; at += count, done = 0) {
         ptrdiff_t parameter = sample * p.period + channel;
         count = min(end - at, has.planar ? p.plane - done : p.period - channel);
@@ -67,8 +76,12 @@ INLINE void write_item(const struct job *shared, ptrdiff_t sample, struct terms 
         if (has.residual)
             r.residual = (const float *)job.residual + at;
         write_run(&r, has, count);
-        if (job.epilogue.curve != NO_CURVE)
+        if (has.input && subnormals_were_flushed())
+            rewrite_in_scalars(&r, has, count);
+        if (job.epilogue.curve != NO_CURVE) {
             finish_results(shared, &(struct results){r.output, 1, 0, count, parameter, has.planar, NULL, 0});
+            subnormals_were_flushed();
+        }
         channel = has.planar && channel + 1 < p.period ? channel + 1 : 0;
     }
 }

@@ -10,6 +10,10 @@
 INLINE vec clamped(vec x, const struct clamp *clamp) {
     return vec_clamp(x, vec_splat(clamp->low), vec_splat(clamp->high));
 }
+
+INLINE float clamped_number(float x, const struct clamp *clamp) {
+    return x < clamp->low ? clamp->low : x > clamp->high ? clamp->high : x; // NaN passes
+}
 #endif
 
 // How int8's sums become elements. Floating point has no use for it.
