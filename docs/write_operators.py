@@ -7,8 +7,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Literal, get_args, get_origin
 
-from armkernels._onnx.model import NEWEST_OPSET, OLDEST_OPSET
-from armkernels._onnx.operators import FAMILIES, TABLE, Operator
+from armkernels._model.model import NEWEST_OPSET, OLDEST_OPSET
+from armkernels._model.operators import FAMILIES, TABLE, Operator
 
 PAGE = Path(__file__).with_name("operators.md")
 HEADER = f"""# ONNX operators

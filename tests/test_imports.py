@@ -23,6 +23,8 @@ PYTHON_LAYERS = [
     "_weights",
     "_ops",
     "_graph",
+    "_model",
+    "_onnx",
 ]
 # The runtime's headers say what a job is. Its sources reach drivers only through a back end's table.
 C_MAY_INCLUDE = {

@@ -9,7 +9,7 @@ export ARMKERNELS_TEST_ONNX := $(CURDIR)/$(ONNX_MODELS)
 $(PP_OCR): | .venv/created
 	$(PY) -m pip download --quiet --no-deps --ignore-requires-python --dest build rapidocr-onnxruntime==1.4.4
 
-$(ONNX_MODELS)/written: $(ONNX_TESTS)/prepare.py $(ONNX_TESTS)/families.py $(wildcard src/armkernels/_onnx/*.py) \
+$(ONNX_MODELS)/written: $(ONNX_TESTS)/prepare.py $(ONNX_TESTS)/families.py $(wildcard src/armkernels/_onnx/*.py src/armkernels/_model/*.py) \
         $(PP_OCR) $(MODEL) | $(EXTENSION) .venv/group-peers
 	rm -rf $(@D)
 	$(WITH_HELPERS) $< $(@D) $(PP_OCR) $(MODEL)

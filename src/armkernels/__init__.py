@@ -59,7 +59,8 @@ __all__ = [
 _MODULES = {
     "winograd": ["winograd"],
     "_graph": ["Network", "compile"],
-    "_onnx": ["load", "_LoadedNetwork"],
+    "_onnx": ["load"],
+    "_model.network": ["_LoadedNetwork"],
     "_ops.conv": ["Conv2d", "conv2d", "conv_output_size", "needs_im2col"],
     "_ops.conv_transpose": ["ConvTranspose2d"],
     "_ops.fitting": ["image_placement"],

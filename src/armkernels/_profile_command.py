@@ -11,7 +11,7 @@ import numpy as np
 import armkernels as ak
 
 from ._graph.reports import Profile, in_columns
-from ._onnx.model import Array, TensorInfo, check_size, printable, quoted, shape_text
+from ._model.model import Array, TensorInfo, check_size, printable, quoted, shape_text
 
 _SECONDS, _LEAST_FRAMES = 1.0, 3  # of timing
 _SLOWEST = 10  # steps shown

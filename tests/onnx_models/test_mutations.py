@@ -11,7 +11,7 @@ from graphs import small_detector
 from onnx import ModelProto, helper, numpy_helper
 
 import armkernels as ak
-from armkernels._onnx.operators import TABLE
+from armkernels._model.operators import TABLE
 
 SECONDS = float(os.environ.get("ARMKERNELS_FUZZ_SECONDS", "0"))
 NUMBERS = [-(2**63), -(2**40), -5, -2, -1, 0, 0, 1, 1, 2, 2, 3, 4, 7, 2**31, 2**40, 2**63 - 1]

@@ -9,7 +9,7 @@ from graphs import runtime_outputs
 from onnx.backend.test.case.node import collect_testcases
 
 import armkernels as ak
-from armkernels._onnx.operators import TABLE
+from armkernels._model.operators import TABLE
 
 LEAST_RUN = 1423  # all that are not refused, with onnx 1.24; later releases add cases
 
@@ -88,8 +88,8 @@ def test_node_cases(cases, stores_weights):
 
 
 def test_the_table_knows_every_attribute_by_its_name_and_default():
-    from armkernels._onnx.model import NEWEST_OPSET, OLDEST_OPSET
-    from armkernels._onnx.operators import find
+    from armkernels._model.model import NEWEST_OPSET, OLDEST_OPSET
+    from armkernels._model.operators import find
 
     checked = 0
     for schema in onnx.defs.get_all_schemas_with_history():

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from armkernels._onnx.folding import fold_constants
-from armkernels._onnx.model import NEWEST_OPSET, Model, Node, TensorInfo
-from armkernels._onnx.network import _LoadedNetwork
+from armkernels._model.folding import fold_constants
+from armkernels._model.model import NEWEST_OPSET, Model, Node, TensorInfo
+from armkernels._model.network import _LoadedNetwork
 
 pytestmark = pytest.mark.quick
 

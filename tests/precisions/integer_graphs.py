@@ -14,7 +14,7 @@ from guards import guarded_call
 from support import add_note, assert_same_bits, bits
 
 import armkernels as ak
-from armkernels._onnx.operators.quantised import dequantise, quantise
+from armkernels._model.operators.quantised import dequantise, quantise
 
 F = np.float32
 

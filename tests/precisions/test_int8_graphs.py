@@ -21,7 +21,7 @@ from random_cuts import cut_at_random
 from support import EMULATED, LAYOUTS, add_note, bits, seed
 
 import armkernels as ak
-from armkernels._onnx.operators.quantised import dequantise, quantise
+from armkernels._model.operators.quantised import dequantise, quantise
 
 COUNT = 6 if EMULATED else 25  # of each test
 BATCHES = [pytest.param(0, marks=pytest.mark.quick), 1, 2]

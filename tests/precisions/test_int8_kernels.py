@@ -21,7 +21,7 @@ from integer_graphs import (
 from support import assert_same_bits, noise
 
 import armkernels as ak
-from armkernels._onnx.operators.quantised import dequantise, quantise
+from armkernels._model.operators.quantised import dequantise, quantise
 
 quick = pytest.mark.quick
 

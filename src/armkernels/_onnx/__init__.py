@@ -1,8 +1,5 @@
-"""The ONNX front end. A file is read into plain nodes, which run as a function of traced arrays.
+"""Reads an ONNX file into a Model. It only translates."""
 
-reader -> Model -> folding -> interpreter, which calls operators/ -> network
-"""
+from .loading import load
 
-from .network import _LoadedNetwork, load
-
-__all__ = ["_LoadedNetwork", "load"]
+__all__ = ["load"]

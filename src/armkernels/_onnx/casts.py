@@ -5,7 +5,7 @@ Inside a network, float32 stands for the file's float16. So the file's own types
 
 from collections.abc import Iterable, Iterator
 
-from .model import FLOAT, FLOAT16, Node
+from .._model.model import FLOAT, FLOAT16, Node
 
 # A result has the type of the node's first input, but for these.
 _TYPED_BY = {"CastLike": 1, "DequantizeLinear": 1, "OneHot": 2, "RMSNormalization": 1, "Where": 1}

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from .._model.model import FLOAT16, NEWEST_OPSET, OLDEST_OPSET, Model, Node, TensorInfo, check_size, quoted
+from .._model.operators import node_problems
+from .._model.ordering import needed_in_order
+from .._model.problems import Problems
 from .casts import with_plain_casts
-from .model import FLOAT16, NEWEST_OPSET, OLDEST_OPSET, Model, Node, TensorInfo, check_size, quoted
-from .operators import node_problems
-from .ordering import needed_in_order
-from .problems import Problems
 from .protobuf import Message, text
 from .tensors import read_dtype, read_tensor
 

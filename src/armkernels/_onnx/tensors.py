@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .model import DTYPES, Array, check_size, frozen, quoted, working_dtype
+from .._model.model import DTYPES, Array, check_size, frozen, quoted, working_dtype
 from .protobuf import Message, schema, text
 
 _EXTERNAL = 1  # TensorProto.DataLocation

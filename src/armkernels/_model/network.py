@@ -1,22 +1,16 @@
-"""`load`, and the Network that it returns."""
+"""The Network that `load` returns."""
 
 import copyreg
-import os
-from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from .._graph import Network, is_traced
 from .._graph.reports import Profile, TimedStep
-from .folding import fold_constants
 from .inputs import in_order
 from .model import Model, TensorInfo, printable, shape_text
 from .parts import Parts
 from .pickling import from_state, to_state
-from .protobuf import Message, parse, with_inferred_types
-from .reader import describe, read
 
 
 class _LoadedNetwork(Network):
@@ -77,50 +71,3 @@ class _LoadedNetwork(Network):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         _LoadedNetwork.__init__(self, *from_state(state))
-
-
-def load(
-    model: str | os.PathLike[str] | bytes | Message,
-    *,
-    precision: str = "float32",
-    outputs: Sequence[str] | None = None,
-) -> _LoadedNetwork:
-    """Read an ONNX model, and return it as a `Network`. It needs the `onnx` package.
-
-    Tensors keep the file's layouts, names and dtypes. The network's `inputs` and `outputs` are frozen
-    records of `name`, `shape` (None where a size is free) and `dtype`. It pickles, and the pickle loads
-    on any architecture with NumPy alone. A model that can't run raises `ValueError`, which names every
-    unsupported operator and attribute.
-
-    Parameters
-    ----------
-    model : a path, bytes or an `onnx.ModelProto`
-        Weights in other files are found only from a path, and only in its folder.
-    precision : "float32" or "float16"
-        As for `compile`. It alone decides, also for a model that is stored in float16.
-    outputs : names of tensors, optional
-        Any tensors of the graph, in the order wanted. What they don't need never runs.
-    """
-    network = _LoadedNetwork(_read(model, _names(outputs)), precision)
-    network._prepare_if_fixed()
-    return network
-
-
-def _names(outputs: Sequence[str] | None) -> list[str] | None:
-    if outputs is None:
-        return None
-    names = [outputs] if isinstance(outputs, str) else outputs
-    if not isinstance(names, Sequence) or not all(isinstance(name, str) for name in names):
-        raise TypeError(f"outputs must be a list of tensors' names, got {outputs!r}")
-    if not names:
-        raise ValueError("outputs must name at least one tensor")
-    return [str(name) for name in names]
-
-
-def _read(source: object, outputs: list[str] | None) -> Model:
-    proto = parse(source)
-    path = Path(source) if isinstance(source, str | os.PathLike) else None
-    model = fold_constants(read(proto, path, outputs))
-    if outputs and any(info.dtype is None for info in model.outputs):
-        model = model._replace(outputs=describe(with_inferred_types(proto), outputs))
-    return model

@@ -1,0 +1,1 @@
+"""A model, whatever file it came from: nodes, operators, constants, segments and pickles."""

@@ -1,0 +1,58 @@
+"""`load`."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from .._model.folding import fold_constants
+from .._model.model import Model
+from .._model.network import _LoadedNetwork
+from .protobuf import Message, parse, with_inferred_types
+from .reader import describe, read
+
+
+def load(
+    model: str | os.PathLike[str] | bytes | Message,
+    *,
+    precision: str = "float32",
+    outputs: Sequence[str] | None = None,
+) -> _LoadedNetwork:
+    """Read an ONNX model, and return it as a `Network`. It needs the `onnx` package.
+
+    Tensors keep the file's layouts, names and dtypes. The network's `inputs` and `outputs` are frozen
+    records of `name`, `shape` (None where a size is free) and `dtype`. It pickles, and the pickle loads
+    on any architecture with NumPy alone. A model that can't run raises `ValueError`, which names every
+    unsupported operator and attribute.
+
+    Parameters
+    ----------
+    model : a path, bytes or an `onnx.ModelProto`
+        Weights in other files are found only from a path, and only in its folder.
+    precision : "float32" or "float16"
+        As for `compile`. It alone decides, also for a model that is stored in float16.
+    outputs : names of tensors, optional
+        Any tensors of the graph, in the order wanted. What they don't need never runs.
+    """
+    network = _LoadedNetwork(_read(model, _names(outputs)), precision)
+    network._prepare_if_fixed()
+    return network
+
+
+def _names(outputs: Sequence[str] | None) -> list[str] | None:
+    if outputs is None:
+        return None
+    names = [outputs] if isinstance(outputs, str) else outputs
+    if not isinstance(names, Sequence) or not all(isinstance(name, str) for name in names):
+        raise TypeError(f"outputs must be a list of tensors' names, got {outputs!r}")
+    if not names:
+        raise ValueError("outputs must name at least one tensor")
+    return [str(name) for name in names]
+
+
+def _read(source: object, outputs: list[str] | None) -> Model:
+    proto = parse(source)
+    path = Path(source) if isinstance(source, str | os.PathLike) else None
+    model = fold_constants(read(proto, path, outputs))
+    if outputs and any(info.dtype is None for info in model.outputs):
+        model = model._replace(outputs=describe(with_inferred_types(proto), outputs))
+    return model
