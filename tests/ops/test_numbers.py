@@ -90,6 +90,8 @@ TINY = np.float32(1e-40)
         lambda x: np.log(x * np.float32(1e-3) + TINY),
         lambda x: (x - TINY) * np.float32(1e30),
         lambda x: np.log(np.exp(x * 0 - 90)),
+        lambda x: np.log(ak.Linear(-np.ones((20, 40)), activation="relu")(x) + TINY),
+        lambda x: np.log(np.maximum(ak.Linear(-np.ones((20, 40)))(x), TINY)),
     ],
 )
 def test_subnormals(function):
@@ -107,3 +109,10 @@ def test_curves_near_zero_and_at_their_ends(function):
     assert [step.algorithm for step in network.plan(x).steps] == ["arithmetic"]
     with np.errstate(all="ignore"):
         np.testing.assert_allclose(network(x), function(x.astype(float)).astype(np.float32), rtol=6e-7)
+
+
+@pytest.mark.quick
+def test_scale_add_keeps_subnormals(layout):
+    x = np.full((1, 3, 4, 5), 1e-38, np.float32)
+    np.testing.assert_allclose(ak.scale_add(x, activation="log", layout=layout), -87.498, rtol=1e-5)
+    assert (ak.scale_add(x, 0.25, TINY, residual=x, layout=layout) == x * np.float32(0.25) + TINY + x).all()

@@ -34,5 +34,5 @@ def test_float16(set_threads):
 def test_int8(set_threads):
     set_threads(2)
     wide = conv(tensor(1, 16, 61, 67), 96, activation="relu")
-    steps = check(conv(conv(wide, 96, (3, 3), padding=1, groups=96, activation="relu"), 16))
+    steps = check(conv(conv(wide, 96, (3, 3), padding=1, groups=96, activation="relu"), 16)).steps
     assert any("+" in step.algorithm and step.dtype == np.int8 for step in steps)

@@ -17,7 +17,9 @@ _FORMULAS = {
     getattr(np, name): Arithmetic(name)
     for name in ("add", "subtract", "multiply", "divide", "maximum", "minimum")
 }
-_CURVES = {getattr(np, name): Arithmetic("copy", curve=name) for name in ("tanh", "log", "exp")}
+_CURVES = {
+    getattr(np, name): Arithmetic("copy", curve=name) for name in ("tanh", "log", "exp", "log1p", "expm1")
+}
 _SPELLINGS: dict[Any, Callable[[Any], Any]] = {
     np.negative: lambda x: x * np.float32(-1),
     np.square: lambda x: x * x,

@@ -27,7 +27,7 @@ def load(
     Parameters
     ----------
     model : a path, bytes or an `onnx.ModelProto`
-        Weights in other files are found only from a path, and only in its folder.
+        Weights in other files are found only from a path, and only in its folder or in Hugging Face's cache.
     precision : "float32" or "float16"
         As for `compile`. It alone decides, also for a model that is stored in float16.
     outputs : names of tensors, optional

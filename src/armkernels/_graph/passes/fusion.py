@@ -15,7 +15,7 @@ from ..._ops.products import Dense
 from ..._planner.geometry import Images
 from ..._weights.epilogue import OPEN, Clamp
 from ..graph import Node
-from .patterns import Affine, as_affine, formula_of, is_tame, per_channel
+from .patterns import Affine, as_affine, formula_of, has_subnormal, is_tame, per_channel
 
 _SMALL_SHIFT = 16  # scaling a larger one, such as a mean, would spoil an exact cancellation
 _ROUNDING = 2.0**-22  # of a product of two factors that were meant to cancel
@@ -44,7 +44,7 @@ def _activation(node: Node, activation: Arithmetic) -> Node | None:
         return _fused(
             x, Arithmetic(x.operation.formula, _both(x.operation.clamp, activation.clamp), activation.curve)
         )
-    if not (operation := _filtering(x, node.shape)):
+    if not (operation := _filtering(x, node.shape)) or has_subnormal(activation.clamp):
         return None
     epilogue = operation.epilogue
     if epilogue.curve == "none" and not epilogue.has_late_terms:
@@ -78,7 +78,7 @@ def _affine_into_filters(affine: Affine) -> Node | None:
         return None
     axis, epilogue = operation.channel_axis(len(x.shape)), operation.epilogue
     scales, shifts = per_channel(affine.scales, x.shape, axis), per_channel(affine.shifts, x.shape, axis)
-    if scales is None or shifts is None:
+    if scales is None or shifts is None or has_subnormal(shifts):
         return None
     only_shifts, folded = bool((scales == 1).all()), operation.filters.output_factors
     if (

@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..._checks.arrays import FLOAT32, Floats
 from ..._ops.arithmetic import Arithmetic
@@ -55,6 +56,12 @@ def close(a: float, b: float) -> bool:
 def is_tame(factors: Floats) -> bool:
     sizes = np.abs(factors)
     return bool(sizes.max() <= _LARGEST and sizes.min(initial=1, where=sizes != 0) >= _SMALLEST)
+
+
+def has_subnormal(values: ArrayLike) -> bool:
+    """On armv7 only arithmetic of its own keeps such a constant. A layer would take it for 0."""
+    sizes = np.abs(np.asarray(values))
+    return bool(((sizes > 0) & (sizes < 2.0**-126)).any())
 
 
 class Affine(NamedTuple):

@@ -75,7 +75,7 @@ INLINE void run_tile(const struct job *job, const struct tile *t, int rows, int 
             ptrdiff_t at = i * p->columns + j;
             float y = (float)totals[i * columns + j] + (t->bias ? t->bias[j] : 0);
             y += t->residual ? t->residual[at] : 0;
-            t->output[at] = y < clamp->low ? clamp->low : y > clamp->high ? clamp->high : y; // NaN passes
+            t->output[at] = clamped_number(y, clamp);
         }
 }
 

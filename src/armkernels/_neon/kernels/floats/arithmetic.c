@@ -96,9 +96,7 @@ INLINE void run_in_scalars(const struct calculation *c, struct clamp clamp) {
                     ((const element *)step_bytes(term->data, row * term->row_bytes))[term->repeats ? 0 : i];
             }
             float y = combine_scalars(c->formula, x[0], x[1], x[2]);
-            ((element *)step_bytes(c->output, row * c->output_row_bytes))[i] = y < clamp.low    ? clamp.low
-                                                                               : y > clamp.high ? clamp.high
-                                                                                                : y;
+            ((element *)step_bytes(c->output, row * c->output_row_bytes))[i] = clamped_number(y, &clamp);
         }
 }
 

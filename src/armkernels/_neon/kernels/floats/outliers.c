@@ -89,8 +89,8 @@ void convolve_tile(const struct tile *t, const element *taps, float gain, const 
                 float result = sum[c] * gain + bias[c];
                 if (to.addend.data)
                     result += to.addend.data[y * to.addend.row_stride + x * to.addend.pixel_stride + c];
-                result = result < clamp.low ? clamp.low : result > clamp.high ? clamp.high : result;
-                to.data[y * to.row_stride + x * to.pixel_stride + c] = (element)result;
+                to.data[y * to.row_stride + x * to.pixel_stride + c] =
+                    (element)clamped_number(result, &clamp);
             }
     target_close(sink, box, &to);
 }
