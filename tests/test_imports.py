@@ -16,6 +16,7 @@ CORE = PACKAGE / "_neon"
 PYTHON_LAYERS = [
     "_core",
     "_system",
+    "_sizes",
     "_checks",
     "_runtime",
     "_planner",

@@ -2,6 +2,6 @@
 
 from .network import Network, compile
 from .recording import named
-from .traced import is_traced, numpy_step
+from .traced import is_traced, lifted, numpy_step
 
-__all__ = ["Network", "compile", "is_traced", "named", "numpy_step"]
+__all__ = ["Network", "compile", "is_traced", "lifted", "named", "numpy_step"]

@@ -17,6 +17,10 @@ class Trace:
     is_open = True
 
 
+_trace: ContextVar[Trace | None] = ContextVar("trace", default=None)
+current_trace = _trace.get
+
+
 def refuse(message: str) -> NoReturn:
     """For what NumPy would do, but a trace can't."""
     error = TypeError(message)
@@ -28,12 +32,13 @@ def refuse(message: str) -> NoReturn:
 def recording() -> Iterator[Trace]:
     """A refusal stands even if the function catches it, since a plain call would not go that way."""
     trace, refusals = Trace(), list[TypeError]()
-    token = _refusals.set(refusals)
+    token, outer = _refusals.set(refusals), _trace.set(trace)
     try:
         yield trace
     finally:
         trace.is_open = False
         _refusals.reset(token)
+        _trace.reset(outer)
     if refusals:
         raise refusals[0]
 

@@ -14,7 +14,7 @@ from .functions import call_function, call_in_numpy
 from .graph import Graph, Node
 from .indexing import get_item, set_item
 from .nesting import ARRAY, SCALAR, Form, leaves, put_together
-from .recording import current_name, recording, refuse
+from .recording import current_name, current_trace, recording, refuse
 from .symbols import Value, constant_of, needs_values
 from .ufuncs import call_ufunc
 
@@ -167,6 +167,12 @@ class Traced(Value, NDArrayOperatorsMixin):
 
 def is_traced(value: object) -> bool:
     return isinstance(value, Value)
+
+
+def lifted(array: Any) -> Any:
+    """A constant as a traced array, while a trace is going on. What is done with it then runs at each call."""
+    ongoing = current_trace()
+    return array if ongoing is None or isinstance(array, Value) else Traced(constant_of(array), ongoing)
 
 
 def numpy_step(function: Callable[..., Any], *arrays: Any) -> Any:

@@ -87,7 +87,8 @@ INLINE void powers_of_e_less_one(vec y[], const vec x[], int count) {
     EACH y[i] = vec_clamp(vec_mul(x[i], vec_splat(0.5f)), vec_splat(EXP_FLOOR), vec_splat(EXP_CEILING - 2));
     exponentials(power, m, y, 1, count);
     EACH m[i] = vec_madd(vec_sub(power[i], vec_splat(1)), power[i], m[i]);
-    EACH y[i] = vec_if_equal(m[i], vec_splat(0), x[i], vec_mul(m[i], vec_add(m[i], vec_splat(2))));
+    EACH y[i] = vec_mul(m[i], vec_add(m[i], vec_splat(2)));
+    EACH y[i] = vec_if_less(vec_splat(-0x1p-24f), minus_abs(x[i]), x[i], y[i]);
 }
 
 INLINE void sigmoids(vec y[], const vec x[], int count) {
