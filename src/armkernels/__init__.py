@@ -13,11 +13,11 @@ if TYPE_CHECKING:
     from ._ops.conv_transpose import ConvTranspose2d
     from ._ops.fitting import image_placement
     from ._ops.frames import from_image
+    from ._ops.linear import Linear, matmul
     from ._ops.moves import transpose
     from ._ops.nms import nms
     from ._ops.pad import pad2d
     from ._ops.pooling import avg_pool2d, max_pool2d
-    from ._ops.products import Linear, matmul
     from ._ops.reductions import global_avg_pool2d, softmax
     from ._ops.resize import resize2d
     from ._ops.scale_add import expand_bias, scale_add
@@ -65,11 +65,11 @@ _MODULES = {
     "_ops.conv_transpose": ["ConvTranspose2d"],
     "_ops.fitting": ["image_placement"],
     "_ops.frames": ["from_image"],
+    "_ops.linear": ["Linear", "matmul"],
     "_ops.moves": ["transpose"],
     "_ops.nms": ["nms"],
     "_ops.pad": ["pad2d"],
     "_ops.pooling": ["avg_pool2d", "max_pool2d"],
-    "_ops.products": ["Linear", "matmul"],
     "_ops.reductions": ["global_avg_pool2d", "softmax"],
     "_ops.resize": ["resize2d"],
     "_ops.scale_add": ["expand_bias", "scale_add"],

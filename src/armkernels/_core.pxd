@@ -10,7 +10,8 @@ cdef extern from "runtime/job.h" nogil:
     enum: MAX_REACH_ "MAX_REACH"
     enum: MAX_LINKS_ "MAX_LINKS"
     const char *CURVE_NAMES
-    enum curve: PRELU, TABLE
+    const char *OPERAND_NAMES_ "OPERAND_NAMES"
+    enum curve: PRELU, LOOKUP
     enum: INPUT, RESIDUAL, SLOPES, SCALES, SHIFTS, OUTPUT, OPERANDS
 
     struct clamp:
@@ -35,9 +36,15 @@ cdef extern from "runtime/job.h" nogil:
         phase main, prepare
         int64_t scratch_bytes, shared_bytes
 
+    struct declaration:
+        const char *name
+        const char *body
+        size_t bytes
+
     struct driver:
         const char *name
-        size_t plan_bytes
+        const declaration *const *structs
+        const char *own_operands
         const char *(*check)(const job *, int64_t *) noexcept nogil
         work (*describe)(const job *) noexcept nogil
 

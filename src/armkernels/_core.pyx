@@ -16,6 +16,8 @@ LINE_BYTES, L1_BYTES, WIDE_IMAGE, MAX_PASS_SPAN = LINE_BYTES_, L1_BYTES_, WIDE_I
 MAX_THREADS, MAX_REACH, MAX_LINKS = MAX_THREADS_, MAX_REACH_, MAX_LINKS_
 BORDER_BYTES = program_border_bytes
 CURVES = {name: number for number, name in enumerate(CURVE_NAMES.decode().lower().split())}
+OPERAND_NAMES = OPERAND_NAMES_.decode().lower().split()
+NUMBER_BYTES = sizeof(ptrdiff_t)
 OPENMP = team_has_openmp()
 
 
@@ -39,7 +41,17 @@ if not program_init():
     raise MemoryError("armkernels could not set up its thread-local scratch")
 
 VECTORS = {}
+DRIVERS = {}  # each one's structs and own operands, as C text that _program/fields.py reads
 cdef dict drivers = {}
+
+
+cdef tuple declarations_of(const driver *d):
+    cdef int i = 0
+    structs = {}
+    while d.structs[i]:
+        structs[d.structs[i].name.decode()] = d.structs[i].body.decode(), d.structs[i].bytes
+        i += 1
+    return structs, d.own_operands.decode()
 
 
 cdef int adopt_backends() except -1:
@@ -53,6 +65,7 @@ cdef int adopt_backends() except -1:
             VECTORS[element] = b.lanes, b.elements, b.panel, b.sum_rows, b.depth_unit, b.unit_cost
             while b.drivers[j]:
                 drivers[element, b.drivers[j].name.decode()] = <size_t>b.drivers[j]
+                DRIVERS[b.drivers[j].name.decode()] = declarations_of(b.drivers[j])
                 j += 1
 
 
@@ -128,18 +141,9 @@ cdef void *allocate(size_t count, size_t size) except NULL:
     return memory
 
 
-cdef Py_ssize_t flatten(numbers, ptrdiff_t *to, Py_ssize_t count, Py_ssize_t room) except -1:
-    for number in numbers:
-        if isinstance(number, tuple):
-            count = flatten(number, to, count, room)
-        else:
-            require(count < room, "too many numbers")
-            to[count] = number
-            count += 1
-    return count
-
-
-cdef clamp clamp_of(float low, float high) noexcept:
+cdef clamp clamp_of(ends) except *:
+    cdef float low, high
+    low, high = ends
     return clamp(low != -INFINITY or high != INFINITY, low, high)
 
 
@@ -160,13 +164,14 @@ cdef class Program:
     cdef bint bound
     cdef int team_size
 
-    def __cinit__(self, list steps not None, int team_size):
+    def __cinit__(self, list steps not None, list plans not None, int team_size):
+        """`plans` has the numbers of each step and link."""
         cdef Py_ssize_t i = 0
         self.steps = <step *>allocate(sum([1 + len(s.links) for s in steps]), sizeof(step))
         self.program.steps, self.program.threads, self.team_size = self.steps, 1, team_size
         for s in steps:
             for part in (s, *s.links):
-                self.read_plan(part)
+                self.read_plan(part, plans[self.program.count])
             self.check(i, s)
             i = self.program.count
 
@@ -177,15 +182,21 @@ cdef class Program:
         PyMem_Free(self.steps)
         PyMem_Free(self.demands)
 
-    cdef int read_plan(self, s) except -1:
+    cdef int read_plan(self, s, list numbers) except -1:
         cdef const driver *d = <const driver *><size_t>drivers[s.element, s.driver]
         cdef step *target = &self.steps[self.program.count]
-        target.job.plan = allocate(1, d.plan_bytes)
+        cdef Py_ssize_t i
+        require(numbers is not None and len(numbers) * sizeof(ptrdiff_t) == d.structs[0].bytes, "its length")
+        cdef ptrdiff_t *plan = <ptrdiff_t *>allocate(1, d.structs[0].bytes)
+        target.job.plan = plan
         self.program.count += 1
-        flatten(s.plan, <ptrdiff_t *>target.job.plan, 0, d.plan_bytes // sizeof(ptrdiff_t))
+        for i in range(len(numbers)):
+            plan[i] = numbers[i]
         cdef epilogue *e = &target.job.epilogue
-        e.curve, low, high, e.residual_is_late, last_low, last_high, e.rescales, e.has_lowest, e.zero = s.epilogue
-        e.clamp, e.last_clamp = clamp_of(low, high), clamp_of(last_low, last_high)
+        given = s.epilogue
+        e.clamp, e.last_clamp, e.curve = clamp_of(given.clamp), clamp_of(given.last_clamp), given.curve
+        e.residual_is_late, e.rescales = given.residual_is_late, given.rescales
+        e.has_lowest, e.zero = given.has_lowest, given.zero
 
     cdef int check(self, Py_ssize_t first, s) except -1:
         cdef step *head = &self.steps[first]
@@ -228,7 +239,7 @@ cdef class Program:
             first += links + 1
         self.bound = True
 
-    cdef int bind_step(self, step *s, tuple operands, bint fed, bint feeds) except -1:
+    cdef int bind_step(self, step *s, list operands, bint fed, bint feeds) except -1:
         """Within a chain, links are fed by each other and not by arrays."""
         cdef extent constant
         cdef int i
@@ -238,7 +249,7 @@ cdef class Program:
         wanted[INPUT] &= not fed
         wanted[OUTPUT] &= not feeds
         wanted[RESIDUAL] = s.job.epilogue.residual_is_late
-        wanted[SLOPES] = s.job.epilogue.curve in (PRELU, TABLE)
+        wanted[SLOPES] = s.job.epilogue.curve in (PRELU, LOOKUP)
         wanted[SCALES], wanted[SHIFTS] = s.job.epilogue.rescales or operands[SHIFTS] is not None, False
         for i in range(OPERANDS):
             operand, s.slots[i].array = operands[i], NO_ARRAY

@@ -12,7 +12,7 @@ from armkernels import _planner
 from armkernels._ops import filtering
 from armkernels._ops.operation import program_for
 from armkernels._planner.geometry import Images, Slide
-from armkernels._program import Program, View, copy_steps
+from armkernels._program import Loop, Program, View, copy_steps, loop_fields
 
 KIB = 1024
 
@@ -77,7 +77,7 @@ def test_every_other_step_takes_its_items_last_first():
         copy_steps(View.like(runs, 1), View.like(result, 2).slice(0, i, 1).broadcast(runs.shape))[0]
         for i in (0, 1)
     ]
-    plan = 4 * 8192, (2, (1, 0, 0, 0, 0), (8, 4 * 8192, 0, 0, 0))
+    plan = {"run_bytes": 4 * 8192, "loops": loop_fields([Loop(8, (4 * 8192, 0))], 2)}
     Program([step._replace(driver="copy", plan=plan, threads=1) for step in steps], 3, 1).run(
         None, runs, result
     )

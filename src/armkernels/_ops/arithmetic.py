@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._checks.arrays import Floats, Shape, floats
-from .._program import Loop, Operands, Order, Step, View, loop_numbers, loops_over
+from .._program import Loop, Operands, Order, Step, View, loop_fields, loops_over
 from .._runtime import threads_for
 from .._weights.epilogue import OPEN, ActivationSpec, Clamp, Epilogue, parse_activation
 from .operation import Lowering, Operation, apply
@@ -26,7 +26,7 @@ _FORMULAS = (
     "leak",
     "multiply_add",
 )
-_CURVE_COST = 8  # passes over memory that a curve takes as long as
+_CURVE_COST = 8  # sweeps over memory that a curve takes as long as
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Arithmetic(Operation):
         return whole[0].order if whole else None
 
     def lower(self, into: Lowering, inputs: Sequence[View], output: View) -> None:
-        epilogue = Epilogue(self.clamp, self.curve).numbers
+        epilogue = Epilogue(self.clamp, self.curve).fields
         cost = 1 + len(inputs) + _CURVE_COST * (self.curve != "none")
         views = aligned_rows(into, inputs, output, self.order(inputs, output.shape))
         into.add(arithmetic_step(self.formula, views, output.dtype, cost)._replace(epilogue=epilogue))
@@ -116,7 +116,7 @@ def _laid_out(constant: View, order: Order) -> View:
 
 
 def arithmetic_step(formula: str, views: Sequence[View], element: np.dtype[Any], cost: int) -> Step:
-    """`views` come from `aligned_rows`, and `cost` is in passes over the output."""
+    """`views` come from `aligned_rows`, and `cost` is in sweeps over the output."""
     *terms, output = views
     slots = [*terms, *[terms[0]] * (3 - len(terms)), output]
     sizes = tuple([view.dtype.itemsize for view in slots])
@@ -124,8 +124,8 @@ def arithmetic_step(formula: str, views: Sequence[View], element: np.dtype[Any],
         tuple([stride * size for stride in view.strides]) for view, size in zip(slots, sizes, strict=True)
     ]
     loops = loops_over(output.shape, strides) or [Loop(1, sizes)]
-    operands = Operands(*terms)._replace(output=output)
-    plan = _FORMULAS.index(formula), loop_numbers(loops, 2)
+    operands = Operands(zip(("first_term", "second_term", "third_term"), terms, strict=False), output=output)
+    plan = {"formula": _FORMULAS.index(formula), "loops": loop_fields(loops, 2)}
     return Step("arithmetic", plan, operands, threads_for(cost * output.nbytes), element.name)
 
 

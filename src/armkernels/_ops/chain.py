@@ -17,7 +17,7 @@ class Chain(Operation):
     links: tuple[Sliding, ...]
     shapes: tuple[Shape, ...]  # of each link's result
     has_residual: tuple[bool, ...]
-    plan: ChainPlan
+    blocking: ChainPlan
 
     @property
     def name(self) -> str:  # type: ignore[override]
@@ -46,19 +46,19 @@ class Chain(Operation):
                 )
             )
             links.append(Link(problem, link.method(problem)))
-        plans = plan_links(links, self.plan.blocks, machine)
+        all_blocks = plan_links(links, self.blocking.blocks, machine)
         steps = tuple(
             operation.step(link.problem, blocks, sites, machine)
-            for operation, link, blocks, sites in zip(self.links, links, plans, all_sites, strict=True)
+            for operation, link, blocks, sites in zip(self.links, links, all_blocks, all_sites, strict=True)
         )
         algorithm = "+".join(step.algorithm for step in steps)
-        plan = len(steps), self.plan.blocks
+        plan = {"links": len(steps), **self.blocking.blocks._asdict()}
         into.add(
             Step(
                 "chain",
                 plan,
                 Operands(),
-                self.plan.threads,
+                self.blocking.threads,
                 machine.element,
                 algorithm=algorithm,
                 links=steps,

@@ -16,12 +16,12 @@ from .._planner import (
     this_machine,
 )
 from .._planner.geometry import Images, Slide, round_up
-from .._program import Operands, Packed, Step, View, loop_numbers
+from .._program import Loop, Operands, Packed, Step, View, loop_fields
 from .._weights import packing
 from .._weights.epilogue import Epilogue
 from .._weights.filters import Filters
 from .operation import Lowering
-from .windows import OnImages, Sites, conv_numbers, images_of
+from .windows import OnImages, Sites, conv_plan, image_fields, images_of
 
 _SMALL_MULTIPLIER = 4  # with fewer filters than this for each channel, a GEMM's lanes stand empty
 
@@ -93,10 +93,10 @@ def filter_step(
     weights, filter_size, width = _packed(filters, blocks, machine)
     dtype = np.dtype(machine.element)
     bias = filters.padded_bias(machine.elements, dtype)
-    operands = Operands(sites.input, weights, bias, sites.residual, *epilogue.parameters(dtype), sites.output)
+    operands = Operands(**sites._asdict(), weights=weights, bias=bias, **epilogue.operands(dtype))
     algorithm = f"winograd{blocks.tile}" if blocks.tile else blocks.method
-    plan = conv_numbers(problem, blocks, sites, machine, filters.zero, filter_size, width)
-    return Step("conv", plan, operands, blocks.threads, machine.element, epilogue.numbers, algorithm)
+    plan = conv_plan(problem, blocks, sites, machine, filters.zero, filter_size, width)
+    return Step("conv", plan, operands, blocks.threads, machine.element, epilogue.fields, algorithm)
 
 
 def _packed(filters: Filters, blocks: Blocks, machine: Machine) -> tuple[Packed, int, int]:
@@ -172,18 +172,24 @@ def _product_step(
     weights = filters.packed(
         filters.count * stride * machine.size, packing.pack_rows, machine.element, stride
     )
-    plan = (
-        filters.count,
-        stride,
-        source,
-        0,
-        blocks,
-        True,
-        loop_numbers([(samples, (0, problem.input.sample_stride))]),
-    )
+    plan = {
+        "rows": filters.count,
+        "a_stride": stride,
+        "b": image_fields(source),
+        **blocks._asdict(),
+        "biased": True,
+        "batch": loop_fields([Loop(samples, (0, problem.input.sample_stride))]),
+    }
     bias = filters.padded_bias(0, dtype)
-    operands = Operands(sites.input, weights, bias, sites.residual, *epilogue.parameters(dtype), sites.output)
-    return Step("matmul", plan, operands, threads, machine.element, epilogue.numbers, "direct")
+    operands = Operands(
+        a=weights,
+        b=sites.input,
+        bias=bias,
+        residual=sites.residual,
+        output=sites.output,
+        **epilogue.operands(dtype),
+    )
+    return Step("matmul", plan, operands, threads, machine.element, epilogue.fields, "direct")
 
 
 def _sampled(problem: Problem) -> Images:

@@ -15,7 +15,7 @@ from .._runtime import threads_for
 from .fitting import FITS, place
 from .operation import Lowering, apply
 from .pixel_formats import MATRICES, YUV_FORMATS, planes_of, yuv_size
-from .windows import OnImages, images_of
+from .windows import OnImages, image_fields, images_of
 
 _MOST_BAND_ROWS = 256
 _LEAST_BAND_ROWS = 16  # a band's tables cost about as much as two rows
@@ -47,10 +47,17 @@ class FromFrame(OnImages):
         origin = -sum(
             min(0, (size - 1) * stride) for size, stride in zip(frame.shape, frame.strides, strict=True)
         )
-        plan = frame.shape, frame.strides, 0, images_of(result), 0, origin
+        plan = {
+            "frame": image_fields(Images(*frame.shape, *frame.strides)),
+            "output": image_fields(images_of(result)),
+            "origin": origin,
+        }
         lowest = frame._replace(offset=frame.offset - origin)
         operands = Operands(
-            lowest, np.array(self.factors, FLOAT32), np.array(self.offsets, FLOAT32), output=result
+            input=lowest,
+            multipliers=np.array(self.factors, FLOAT32),
+            offsets=np.array(self.offsets, FLOAT32),
+            output=result,
         )
         into.add(Step("frame", plan, operands, threads_for(result.nbytes)))
 
@@ -78,13 +85,27 @@ class FromCamera(FromFrame):
         if self.format is None and frame.strides[3] < 0:  # the driver is fastest with them in memory's order
             planes, reverse = planes[::-1], not reverse
         placement = place(self.frame_size, self.size, self.fit)
-        axes = tuple(zip(self.frame_size, placement.scaled_size, placement.offset, strict=True))
+        down, across = (
+            {"size": size, "scaled": scaled, "start": start}
+            for size, scaled, start in zip(
+                self.frame_size, placement.scaled_size, placement.offset, strict=True
+            )
+        )
         threads = threads_for(4 * result.nbytes)  # the arithmetic takes several times as long as the stores
         bands = 1 if threads == 1 else ceil_div(4 * threads, result.shape[0])
         rows = min(max(ceil_div(self.size[0], bands), _LEAST_BAND_ROWS), _MOST_BAND_ROWS)
-        plan = images_of(result), 0, axes, self.format is not None, reverse, rows, frame.strides[0], *planes
-        start = frame._replace(offset=0)
-        into.add(Step("camera", plan, Operands(start, self._colours(), output=result), threads))
+        plan = {
+            "output": image_fields(images_of(result)),
+            "down": down,
+            "across": across,
+            "yuv": self.format is not None,
+            "reversed": reverse,
+            "band_rows": rows,
+            "sample_stride": frame.strides[0],
+            "planes": planes,
+        }
+        operands = Operands(input=frame._replace(offset=0), colouring=self._colours(), output=result)
+        into.add(Step("camera", plan, operands, threads))
 
     def _colours(self) -> Floats:
         """`struct colours` in C."""

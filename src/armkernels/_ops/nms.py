@@ -18,8 +18,10 @@ def _program(room: int, threshold: float) -> Program:
     """Its arrays are the boxes, whether each starts a class, and whether each is kept."""
     boxes = View.new((room, 4), FLOAT32, array=1)
     starts, kept = View.new((room,), _BOOL, array=2), View.new((room,), _BOOL, array=3)
-    operands = Operands(boxes, np.array([threshold], FLOAT32), starts, output=kept)
-    return Program([Step("nms", (room,), operands)], 4, 1)
+    operands = Operands(
+        boxes=boxes, threshold=np.array([threshold], FLOAT32), starts_class=starts, output=kept
+    )
+    return Program([Step("nms", {"boxes": room}, operands)], 4, 1)
 
 
 @quiet

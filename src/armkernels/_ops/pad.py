@@ -63,15 +63,23 @@ class Pad(Operation):
             source = _as_rows(into.copy(inputs[0], middle), order, axis)
         assert source
         size, fill = source.dtype.itemsize, np.frombuffer(self.fill * _FILL_ELEMENTS, np.uint8)
-        plan = (
-            source.shape[:3],
-            source.shape[3] * size,
-            self.sides,
-            BORDERS[self.border],
-            fill.size,
-            tuple([stride * size for stride in source.strides[:2]]),
-        )
-        into.add(Step("pad", plan, Operands(source, fill, output=result), threads_for(2 * result.nbytes)))
+        (planes, height, width, pixel), ((top, bottom), (left, right)) = source.shape, self.sides
+        plan = {
+            "planes": planes,
+            "height": height,
+            "width": width,
+            "pixel_bytes": pixel * size,
+            "top": top,
+            "bottom": bottom,
+            "left": left,
+            "right": right,
+            "border": BORDERS[self.border],
+            "fill_bytes": fill.size,
+            "plane_stride": source.strides[0] * size,
+            "row_stride": source.strides[1] * size,
+        }
+        operands = Operands(input=source, fill=fill, output=result)
+        into.add(Step("pad", plan, operands, threads_for(2 * result.nbytes)))
 
 
 def _as_rows(x: View, order: Order, axis: int) -> View | None:

@@ -12,7 +12,7 @@ from .._planner import Blocks, Machine, Problem, plan_stencil
 from .._planner.geometry import Images, Slide, output_size, slides
 from .._program import Operands, Step, View
 from .operation import Lowering, apply
-from .windows import Sites, Sliding, conv_numbers, images_of
+from .windows import Sites, Sliding, conv_plan, images_of
 
 
 @dataclass(frozen=True)
@@ -48,8 +48,8 @@ class Pool(Sliding):
 
     def step(self, problem: Problem, blocks: Blocks, sites: Sites, machine: Machine) -> Step:
         plan, operands = (
-            conv_numbers(problem, blocks, sites, machine),
-            Operands(sites.input, output=sites.output),
+            conv_plan(problem, blocks, sites, machine),
+            Operands(input=sites.input, output=sites.output),
         )
         return Step("conv", plan, operands, blocks.threads, machine.element, algorithm=self.kind)
 

@@ -1,4 +1,4 @@
-"""Matrix products."""
+"""The operations that multiply matrices."""
 
 import itertools
 import math
@@ -7,21 +7,19 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from .._checks.arrays import FLOAT32, Floats, Shape, floats, refuse_overlap
+from .._checks.arrays import FLOAT32, Floats, Shape
 from .._planner import Machine, Problem, plan_matmul
 from .._planner.blocked import READ_WEIGHT
 from .._planner.geometry import Images, Slide
 from .._planner.problem import even_block
-from .._program import Loop, NumpyStep, Operands, Step, View, loop_numbers
+from .._program import Loop, NumpyStep, Operands, Step, View, loop_fields
 from .._weights import packing
-from .._weights.epilogue import NOTHING, ActivationSpec, Epilogue, parse_activation, plain_activation
+from .._weights.epilogue import NOTHING, Epilogue
 from .._weights.filters import Filters
 from .filtering import Filtering, lower_filters
-from .layer import Layer
-from .operation import Lowering, Operation, apply
-from .windows import images_of
+from .operation import Lowering, Operation
+from .windows import image_fields, images_of
 
 # A transposed matrix is read in place, unless the rows are so many, or so short, that one transpose costs
 # less than the dot driver loses.
@@ -42,13 +40,18 @@ def _dot_step(
     rows, columns, depth = sizes
     work = math.prod(loop.size for loop in loops) * machine.vectors(depth)
     threads = machine.for_work(work * max(rows * columns, READ_WEIGHT * (rows + columns))).threads
-    blocks = (
-        even_block(rows, max(_FEW_ROWS, machine.l1 // 2 // depth), _DOT_TILE),
-        even_block(columns, _DOT_BLOCK, _DOT_TILE),
-    )
-    return Step(
-        "dot", (sizes, strides, blocks, operands.bias is not None, loop_numbers(loops)), operands, threads
-    )
+    plan = {
+        "rows": rows,
+        "columns": columns,
+        "depth": depth,
+        "a_stride": strides[0],
+        "b_stride": strides[1],
+        "block_rows": even_block(rows, max(_FEW_ROWS, machine.l1 // 2 // depth), _DOT_TILE),
+        "block_columns": even_block(columns, _DOT_BLOCK, _DOT_TILE),
+        "biased": "bias" in operands,
+        "batch": loop_fields(loops),
+    }
+    return Step("dot", plan, operands, threads)
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,17 +91,17 @@ class Dense(Filtering):
         columns, depth = self.filters.weight.shape[:2]
         weights = self.filters.packed(self.filters.weight.nbytes, packing.pack_rows, FLOAT32.name, depth)
         operands = Operands(
-            x,
-            weights,
-            self.filters.padded_bias(0, FLOAT32),
-            residual[0] if residual else None,
-            *self.epilogue.parameters(FLOAT32),
-            into.dense_output(output),
+            a=x,
+            b=weights,
+            bias=self.filters.padded_bias(0, FLOAT32),
+            residual=residual[0] if residual else None,
+            output=into.dense_output(output),
+            **self.epilogue.operands(FLOAT32),
         )
         step = _dot_step(
             (x.size // depth, columns, depth), (depth, depth), [], operands, into.machine(output)
         )
-        into.add(step._replace(epilogue=self.epilogue.numbers))
+        into.add(step._replace(epilogue=self.epilogue.fields))
 
 
 def _as_row(view: View) -> View | None:
@@ -151,60 +154,18 @@ class Product(Operation):
             size, (stride, _) = loops.pop()  # matrices that meet the same b are one tall matrix
             rows, a_stride = rows * size, stride if rows == 1 else a_stride
         if by_dots:
-            operands = Operands(a, b, output=into.dense_output(output))
+            operands = Operands(a=a, b=b, output=into.dense_output(output))
             into.add(_dot_step((rows, columns, depth), (a_stride, b.strides[-2]), loops, operands, machine))
             return
         right = Images(1, depth, 1, columns, 0, b.strides[-2], 0, 1)
         blocks, threads = plan_matmul(math.prod(loop.size for loop in loops), rows, right, machine)
-        plan = rows, a_stride, right, 0, blocks, False, loop_numbers(loops)
-        into.add(
-            Step("matmul", plan, Operands(b, a, output=into.dense_output(output)), threads, machine.element)
-        )
-
-
-class Linear(Layer):
-    """A prepared fully connected layer: `activation(x @ weight.T + bias)`.
-
-    Parameters
-    ----------
-    weight : (out, in)
-    bias : (out,), optional
-
-    Examples
-    --------
-    >>> import armkernels as ak
-    >>> ak.Linear([[1, 2], [3, 4]], [0, -100], activation="relu")([1, 10])
-    array([21.,  0.], dtype=float32)
-    """
-
-    __module__ = "armkernels"  # the name that pickles keep
-
-    def __init__(
-        self, weight: ArrayLike, bias: ArrayLike | None = None, *, activation: ActivationSpec = None
-    ) -> None:
-        super().__init__(weight, bias, ("out", "in"))
-        outputs = len(self._weight)
-        self._operation = Dense.of(
-            self._weight, self._bias_for(outputs), parse_activation(activation, outputs)
-        )
-        self._arguments = {"activation": plain_activation(activation)}
-
-    def __call__(self, x: ArrayLike, *, out: Floats | None = None) -> Floats:
-        """Apply the layer to `x` of shape (..., in)."""
-        return self._run(x, None, out)
-
-
-def matmul(a: ArrayLike, b: ArrayLike, *, out: Floats | None = None) -> Floats:
-    """Multiply (..., M, K) by (..., K, N), broadcasting as NumPy does. For a fixed `b`, `Linear` is faster.
-
-    >>> import armkernels as ak
-    >>> ak.matmul([[1, 2]], [[3], [4]])
-    array([[11.]], dtype=float32)
-    """
-    inputs = {"a": floats(a, "a"), "b": floats(b, "b")}
-    for name, array in inputs.items():
-        if isinstance(array, np.ndarray) and min(array.strides, default=0) < 0:
-            refuse_overlap(out, name, array)
-            inputs[name] = array.copy()
-    result: Floats = apply(Product(), inputs, out)
-    return result
+        plan = {
+            "rows": rows,
+            "a_stride": a_stride,
+            "b": image_fields(right),
+            **blocks._asdict(),
+            "biased": False,
+            "batch": loop_fields(loops),
+        }
+        operands = Operands(a=a, b=b, output=into.dense_output(output))
+        into.add(Step("matmul", plan, operands, threads, machine.element))

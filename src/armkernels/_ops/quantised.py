@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._checks.arrays import FLOAT32, Array, Shape
-from .._program import Order, Step, View
+from .._checks.quiet import quiet
+from .._program import Operands, Order, Step, View
 from .._weights.epilogue import OPEN, Clamp, Epilogue
 from .._weights.quantised import INT8
 from .arithmetic import Arithmetic, aligned_rows, arithmetic_step
@@ -15,7 +16,7 @@ from .operation import Lowering, Operation, apply
 
 BYTES = np.arange(256, dtype=np.uint8)  # what a table is indexed by
 FLIP = (BYTES ^ 0x80).tobytes()  # the table from uint8 to int8, and back
-_COST = 16  # in passes over the bytes
+_COST = 16  # in sweeps over the bytes
 
 
 class Grid(NamedTuple):
@@ -48,22 +49,22 @@ class _Bytewise(Operation):
     def order(self, inputs: Sequence[View], shape: Shape) -> Order | None:
         return Arithmetic("copy").order(inputs, shape)
 
+    @quiet
     def _lower(
-        self, into: Lowering, formula: str, inputs: Sequence[View], output: View, epilogue: Epilogue
+        self,
+        into: Lowering,
+        formula: str,
+        inputs: Sequence[View],
+        output: View,
+        epilogue: Epilogue,
+        factors_and_zeros: Sequence[float] = (),
     ) -> None:
-        """kernels/int8/arithmetic.c says what the epilogue's scales are here."""
+        """kernels/int8/arithmetic.c says what the factors and zero points are."""
         views = aligned_rows(into, inputs, output, self.order(inputs, output.shape))
         step: Step = arithmetic_step(formula, views, INT8, _COST)
-        slopes, scales, _ = epilogue.parameters(INT8)
-        into.add(
-            step._replace(
-                epilogue=epilogue.numbers, operands=step.operands._replace(slopes=slopes, scales=scales)
-            )
-        )
-
-
-def _constants(*numbers: float) -> Array:
-    return np.array([*numbers, 0, 0][:4], FLOAT32)
+        constants = np.array(factors_and_zeros, FLOAT32) if factors_and_zeros else None
+        operands = Operands(step.operands, table=epilogue.table, factors_and_zeros=constants)
+        into.add(step._replace(epilogue=epilogue.fields, operands=operands))
 
 
 @dataclass(frozen=True)
@@ -73,13 +74,7 @@ class Quantise(_Bytewise):
     grid: Grid
 
     def lower(self, into: Lowering, inputs: Sequence[View], output: View) -> None:
-        self._lower(
-            into,
-            "narrow",
-            inputs,
-            output,
-            Epilogue(scales=_constants(self.grid.scale, 0), zero=self.grid.zero),
-        )
+        self._lower(into, "narrow", inputs, output, Epilogue(zero=self.grid.zero), (self.grid.scale, 0, 0, 0))
 
 
 @dataclass(frozen=True)
@@ -92,7 +87,7 @@ class Dequantise(_Bytewise):
         return FLOAT32
 
     def lower(self, into: Lowering, inputs: Sequence[View], output: View) -> None:
-        self._lower(into, "widen", inputs, output, Epilogue(scales=_constants(*self.grid), zero=0))
+        self._lower(into, "widen", inputs, output, Epilogue(zero=0), (*self.grid, 0, 0))
 
 
 @dataclass(frozen=True)
@@ -115,6 +110,7 @@ class Lookup(_Bytewise):
 class IntegerArithmetic(_Bytewise):
     formula: str  # "add" or "multiply"
     epilogue: Epilogue
+    factors_and_zeros: tuple[float, ...]
 
     @classmethod
     def of(cls, formula: str, a: Grid, b: Grid, result: Grid, clamp: Clamp) -> "IntegerArithmetic":
@@ -123,16 +119,16 @@ class IntegerArithmetic(_Bytewise):
             a.scale / result.scale,
             (-b.scale if formula == "subtract" else b.scale) / result.scale,
         )
-        constants = _constants(first * b.scale if formula == "multiply" else first, a.zero, second, b.zero)
-        epilogue = Epilogue(result.clamp(clamp), scales=constants, zero=result.zero)
-        return cls("multiply" if formula == "multiply" else "add", epilogue)
+        constants = first * b.scale if formula == "multiply" else first, a.zero, second, b.zero
+        epilogue = Epilogue(result.clamp(clamp), zero=result.zero)
+        return cls("multiply" if formula == "multiply" else "add", epilogue, constants)
 
     @property
     def name(self) -> str:  # type: ignore[override]
         return self.formula
 
     def lower(self, into: Lowering, inputs: Sequence[View], output: View) -> None:
-        self._lower(into, self.formula, inputs, output, self.epilogue)
+        self._lower(into, self.formula, inputs, output, self.epilogue, self.factors_and_zeros)
 
 
 def grid_of(scale: Any, zero_point: Any, dtype: np.dtype[Any]) -> Grid | None:

@@ -14,14 +14,14 @@ from .._checks.arrays import Floats, Shape, floats
 from .._core import MAX_REACH
 from .._planner.geometry import Images
 from .._planner.problem import even_block
-from .._program import Loop, NumpyStep, Operands, Order, Step, View, loop_numbers, loops_over
+from .._program import Loop, NumpyStep, Operands, Order, Step, View, loop_fields, loops_over
 from .._runtime import threads_for
 from .operation import Lowering, Operation, apply
 from .pooling import Pool
 
 _MOST_CHANNELS = 256  # in an item of drivers/average.c
 _SHORT_RUN = 96  # floats: about where NumPy's maximum overtakes a pool, on a Zen 3
-_PASSES = 8  # over memory, that softmax or normalisation takes as long as
+_SWEEPS = 8  # over memory, that softmax or normalisation takes as long as
 
 
 def _gathered(view: View, axes: Shape) -> Order:
@@ -74,12 +74,18 @@ class Mean(_Reduction):
         (planes, pixels, channels), threads = three.shape, threads_for(2 * three.nbytes)
         line = into.machine(output).line
         block = even_block(channels, min(_MOST_CHANNELS, max(line, planes * channels // threads)), line)
-        plan = planes, pixels, channels, three.strides[1] if pixels > 1 else channels, block
+        plan = {
+            "planes": planes,
+            "pixels": pixels,
+            "channels": channels,
+            "stride": three.strides[1] if pixels > 1 else channels,
+            "block_channels": block,
+        }
         into.add(
             Step(
                 "average",
                 plan,
-                Operands(three, output=into.dense_output(output, order)),
+                Operands(input=three, output=into.dense_output(output, order)),
                 threads,
                 output.dtype.name,
             )
@@ -135,13 +141,19 @@ class Normalise(Operation):
         ]
         strides = (source.strides[1], result.strides[1]) if length > 1 else (1, 1)
         epsilon = None if self.epsilon is None else np.full(1, self.epsilon, np.float32)
-        plan = epsilon is None, length, strides, loop_numbers(loops)
+        plan = {
+            "softmax": epsilon is None,
+            "length": length,
+            "input_stride": strides[0],
+            "output_stride": strides[1],
+            "loops": loop_fields(loops),
+        }
         into.add(
             Step(
                 "normalise",
                 plan,
-                Operands(source, None, epsilon, output=result),
-                threads_for(_PASSES * result.nbytes),
+                Operands(input=source, epsilon=epsilon, output=result),
+                threads_for(_SWEEPS * result.nbytes),
             )
         )
 

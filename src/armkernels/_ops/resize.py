@@ -50,9 +50,20 @@ class Resize(OnImages):
         threads = threads_for(source.nbytes + result.nbytes)
         rows = max(_BAND_ROWS, 2 * L1_BYTES // min(self.size[1] * channels * 4, L1_BYTES // 4))
         rows = min(rows, 2 * ceil_div(planes * self.size[0], 2 * threads))
-        flags = self.bilinear and self.size != tuple(size), self.align_corners
-        plan = planes, channels, *size, *self.size, *strides, *flags, rows
-        into.add(Step("resize", plan, Operands(source, output=result), threads, output.dtype.name))
+        plan = {
+            "planes": planes,
+            "channels": channels,
+            "height": size[0],
+            "width": size[1],
+            "new_height": self.size[0],
+            "new_width": self.size[1],
+            "input_stride": strides[0],
+            "output_stride": strides[1],
+            "bilinear": self.bilinear and self.size != tuple(size),
+            "align_corners": self.align_corners,
+            "band_rows": rows,
+        }
+        into.add(Step("resize", plan, Operands(input=source, output=result), threads, output.dtype.name))
 
 
 def _pixel_stride(view: View) -> int:

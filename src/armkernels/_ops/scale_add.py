@@ -37,23 +37,31 @@ _SHORT_RUN = 64  # floats; the kernel spends as long starting a shorter run as w
 
 @dataclass(frozen=True)
 class ScaleAdd(Operation):
-    """One pass over dense memory, for plain calls. A traced call is spelled as arithmetic, which can fuse."""
+    """One sweep over dense memory, for plain calls. A traced call becomes arithmetic, which can fuse."""
 
     name = "scale_add"
     may_overwrite = "x", "residual"
 
     result: Shape
-    runs: Shape  # `struct scale_add_plan`, less its last field
+    runs: Shape  # the samples, sample_size, period and plane of `struct scale_add_plan`
     clamp: Clamp
     curve: str
-    roles: tuple[str, ...]  # each input's field of `Operands`
+    roles: tuple[str, ...]  # each input's name as an operand
 
     def shape(self, *shapes: Shape) -> Shape:
         return self.result
 
     def lower(self, into: Lowering, inputs: Sequence[View], output: View) -> None:
-        operands = Operands(**dict(zip(self.roles, inputs, strict=True)), output=into.dense_output(output))
-        plan, epilogue = (self.runs, "input" in self.roles), Epilogue(self.clamp, self.curve).numbers
+        operands = Operands(zip(self.roles, inputs, strict=True), output=into.dense_output(output))
+        samples, size, period, plane = self.runs
+        plan = {
+            "samples": samples,
+            "sample_size": size,
+            "period": period,
+            "plane": plane,
+            "has_input": "input" in self.roles,
+        }
+        epilogue = Epilogue(self.clamp, self.curve).fields
         into.add(Step("scale_add", plan, operands, threads_for(2 * output.nbytes), epilogue=epilogue))
 
 
@@ -67,7 +75,7 @@ class _OfRows(Arithmetic):
         return None
 
 
-_ROLES = {"x": "input", "scale": "weights", "bias": "bias", "residual": "residual", "slopes": "slopes"}
+_ROLES = {"x": "input", "scale": "multipliers", "bias": "bias", "residual": "residual", "slopes": "slopes"}
 
 
 def scale_add(
@@ -210,7 +218,7 @@ def _check_shapes(x: Shape, scale: Shape, bias: Shape, channels_last: bool) -> t
 
 
 @functools.lru_cache(maxsize=256)
-def _plan_runs(count: int, samples: int, period: int, plane: int) -> tuple[Shape, Shape]:
+def _cut_runs(count: int, samples: int, period: int, plane: int) -> tuple[Shape, Shape]:
     """Makes the kernel's runs long. Also gives the parameters' layout: (samples, repeats, period, spread)."""
     if count == 0:
         return (), (samples, 1, period, 1)
@@ -247,7 +255,7 @@ def _run(
     if epilogue.slopes is not None:
         matrices["slopes"] = epilogue.slopes[None]
     samples, period = map(max, zip((1, 1), *(values.shape for values in matrices.values()), strict=True))
-    runs, layout = _plan_runs(math.prod(shape), samples, period, plane)
+    runs, layout = _cut_runs(math.prod(shape), samples, period, plane)
     inputs = data | {name: _laid_out(values, layout) if runs else values for name, values in matrices.items()}
     operation = ScaleAdd(
         shape, runs, epilogue.clamp, epilogue.curve, tuple([_ROLES[name] for name in inputs])

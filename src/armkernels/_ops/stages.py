@@ -13,7 +13,7 @@ from .._program import Operands, Step, View
 from .._runtime import threads_for
 from .._weights.epilogue import Clamp, Epilogue
 from .operation import Lowering, Operation
-from .windows import OnImages, images_of
+from .windows import OnImages, image_fields, images_of
 
 _INPUT, _FILTER, _OUTPUT = range(3)  # `enum stage_kind` in C
 
@@ -22,6 +22,27 @@ def _points(variant: Variant, images: Images, outputs: Pair) -> tuple[Images, in
     """Where the images' points lie, and the tiles in a row."""
     down, across = (ceil_div(size, variant.tile) for size in outputs)
     return Images.dense(images.samples, images.channels, variant.side**2, down * across, True), across
+
+
+def _plan(
+    kind: int,
+    variant: Variant,
+    images: Images,
+    points: Images,
+    tiles_across: int,
+    padding: Pair = (0, 0),
+    readable: int = 0,
+) -> dict[str, object]:
+    return {
+        "kind": kind,
+        "tile": variant.tile,
+        "kernel": variant.kernel,
+        "top": padding[0],
+        "left": padding[1],
+        "images": image_fields(images, readable),
+        "points": image_fields(points),
+        "tiles_across": tiles_across,
+    }
 
 
 def _both_axes(scales: Matrix) -> Floats:
@@ -52,8 +73,10 @@ class InputStage(OnImages):
         y, x = self._slides(images.size)
         points, across = _points(variant, images, output_size(images.size, y, x))
         readable = source.buffer.readable - source.offset
-        plan = _INPUT, variant.tile, variant.kernel, y.before, x.before, images, readable, points, 0, across
-        operands = Operands(source, _both_axes(variant.bt_scales()), output=into.dense_output(output))
+        plan = _plan(_INPUT, variant, images, points, across, (y.before, x.before), readable)
+        operands = Operands(
+            input=source, point_scales=_both_axes(variant.bt_scales()), output=into.dense_output(output)
+        )
         into.add(Step("stage", plan, operands, threads_for(source.nbytes + output.nbytes)))
 
 
@@ -72,8 +95,12 @@ class FilterStage(Operation):
         # Each input channel is a sample, whose channels are the filters.
         images = Images(channels, filters, k, k, k * k, channels * k * k, k, 1)
         points = Images(channels, filters, variant.side**2, 1, filters, 1, channels * filters, 0)
-        plan = _FILTER, variant.tile, k, 0, 0, images, 0, points, 0, 1
-        operands = Operands(weight, _both_axes(np.array(variant.g_scales)), output=into.dense_output(output))
+        plan = _plan(_FILTER, variant, images, points, 1)
+        operands = Operands(
+            input=weight,
+            point_scales=_both_axes(np.array(variant.g_scales)),
+            output=into.dense_output(output),
+        )
         into.add(Step("stage", plan, operands, threads_for(weight.nbytes + output.nbytes)))
 
 
@@ -102,8 +129,14 @@ class OutputStage(OnImages):
         product, bias, *slopes = inputs
         result, variant = self.canonical(output), self.variant
         points, across = _points(variant, images_of(result), self.size)
-        plan = _OUTPUT, variant.tile, variant.kernel, 0, 0, images_of(result), 0, points, 0, across
+        plan = _plan(_OUTPUT, variant, images_of(result), points, across)
         scales = _both_axes(variant.output_scales())
-        operands = Operands(into.dense_input(product), scales, bias, None, *slopes)._replace(output=result)
+        operands = Operands(
+            input=into.dense_input(product),
+            point_scales=scales,
+            bias=bias,
+            slopes=slopes[0] if slopes else None,
+            output=result,
+        )
         threads, epilogue = threads_for(product.nbytes + output.nbytes), Epilogue(self.clamp, self.curve)
-        into.add(Step("stage", plan, operands, threads, epilogue=epilogue.numbers))
+        into.add(Step("stage", plan, operands, threads, epilogue=epilogue.fields))

@@ -40,6 +40,11 @@ def images_of(view: View) -> Images:
     )
 
 
+def image_fields(images: Images, readable: int = 0) -> dict[str, int]:
+    """`struct images` in C."""
+    return dict(zip(images._fields, images, strict=True), readable=readable)
+
+
 class Sites(NamedTuple):
     """The (N, C, H, W) views that a step reads and writes. Within a chain, some have no memory."""
 
@@ -48,7 +53,7 @@ class Sites(NamedTuple):
     output: View | None
 
 
-def conv_numbers(
+def conv_plan(
     problem: Problem,
     blocks: Blocks,
     sites: Sites,
@@ -56,12 +61,20 @@ def conv_numbers(
     zero: int = 0,
     filter_size: int = 0,
     panel_width: int = 0,
-) -> tuple[object, ...]:
+) -> dict[str, object]:
     source, residual, output = sites
     readable = max(0, source.buffer.readable - source.offset) if source and source.size else 0
-    its_images = images_of(residual) if residual else problem.output
-    converted = [bool(view and view.dtype.itemsize > machine.size) for view in (source, output)]
-    return blocks.numbers(problem, readable, its_images, zero, filter_size, panel_width) + tuple(converted)
+    return {
+        **blocks.fields(problem),
+        "input": image_fields(problem.input, readable),
+        "output": image_fields(problem.output),
+        "residual": image_fields(images_of(residual) if residual else problem.output),
+        "zero": zero,
+        "filter_size": filter_size,
+        "panel_width": panel_width,
+        "float32_input": bool(source and source.dtype.itemsize > machine.size),
+        "float32_output": bool(output and output.dtype.itemsize > machine.size),
+    }
 
 
 @dataclass(frozen=True, eq=False)

@@ -43,24 +43,36 @@ class Blocks(NamedTuple):
     expand_weights: bool = False
     stays_local: bool = False
 
-    def numbers(
-        self, problem: Problem, readable: int, residual: Images, zero: int, filter_size: int, panel_width: int
-    ) -> tuple[Any, ...]:
-        """`struct conv_plan` in C."""
+    def fields(self, problem: Problem) -> dict[str, Any]:
+        """Those of `struct conv_plan` that don't depend on the operands."""
 
-        def axis(slide: Slide, size: int, block: int, taps: int) -> tuple[int, ...]:
-            counted = (-slide.before, size + slide.after) if problem.counts_padding else (0, size)
-            return *slide[:4], block, taps, *counted
+        def axis(slide: Slide, size: int, block: int, taps: int) -> dict[str, int]:
+            return {
+                "kernel": slide.kernel,
+                "stride": slide.stride,
+                "dilation": slide.dilation,
+                "before": slide.before,
+                "block": block,
+                "taps": taps,
+                "counted_from": -slide.before if problem.counts_padding else 0,
+                "counted_to": size + slide.after if problem.counts_padding else size,
+            }
 
-        return (
-            _METHODS[self.method],
-            (problem.input, readable, problem.output, 0, residual, 0),
-            axis(problem.y, problem.input.height, self.rows, self.taps[0]),
-            axis(problem.x, problem.input.width, self.columns, self.taps[1]),
-            (BORDERS[problem.border], zero, problem.groups, filter_size, panel_width),
-            (self.block_channels, self.pass_channels, self.planar, self.tile, self.block_tiles),
-            (self.threads if self.share_blocks else 0, self.expand_weights, self.stays_local),
-        )
+        return {
+            "method": _METHODS[self.method],
+            "y": axis(problem.y, problem.input.height, self.rows, self.taps[0]),
+            "x": axis(problem.x, problem.input.width, self.columns, self.taps[1]),
+            "border": BORDERS[problem.border],
+            "groups": problem.groups,
+            "block_channels": self.block_channels,
+            "pass_channels": self.pass_channels,
+            "planar": self.planar,
+            "tile": self.tile,
+            "block_tiles": self.block_tiles,
+            "sharers": self.threads if self.share_blocks else 0,
+            "expand_weights": self.expand_weights,
+            "stays_local": self.stays_local,
+        }
 
 
 def even_block(size: int, most: int, unit: int = 1) -> int:

@@ -3,12 +3,24 @@
 from .copying import copy_into, copy_steps
 from .program import Program
 from .recent import Recent
-from .steps import AnyStep, Label, Loop, NumpyStep, Operands, Packed, Step, loop_numbers, loops_over
+from .steps import (
+    AnyStep,
+    EpilogueFields,
+    Label,
+    Loop,
+    NumpyStep,
+    Operands,
+    Packed,
+    Step,
+    loop_fields,
+    loops_over,
+)
 from .views import Buffer, Order, View, has_whole_strides
 
 __all__ = [
     "AnyStep",
     "Buffer",
+    "EpilogueFields",
     "Label",
     "Loop",
     "NumpyStep",
@@ -22,6 +34,6 @@ __all__ = [
     "copy_into",
     "copy_steps",
     "has_whole_strides",
-    "loop_numbers",
+    "loop_fields",
     "loops_over",
 ]

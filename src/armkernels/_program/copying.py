@@ -5,7 +5,7 @@ import numpy as np
 from .._checks.arrays import Array
 from .._runtime import get_num_threads, threads_for
 from .program import Program
-from .steps import Operands, Step, loop_numbers, loops_over
+from .steps import Operands, Step, loop_fields, loops_over
 from .views import View, has_whole_strides
 
 
@@ -18,23 +18,23 @@ def copy_steps(source: View, target: View) -> list[Step]:
     )
     if loops and loops[-1].strides == (size, size):  # whole rows move, as if they were long elements
         size *= loops.pop().size
-    operands, threads = Operands(source.lowest, output=target), threads_for(2 * target.nbytes)
+    operands, threads = Operands(input=source.lowest, output=target), threads_for(2 * target.nbytes)
     across = [i for i, loop in enumerate(loops[:-1]) if abs(loop.strides[0]) == size]
     if not across or loops[-1].strides[1] != size:
-        return [Step("copy", (size, loop_numbers(loops, 2)), operands, threads)]
+        return [Step("copy", {"run_bytes": size, "loops": loop_fields(loops, 2)}, operands, threads)]
     rows = loops.pop()
     columns = loops.pop(across[0])
     direction = (
         1 if columns.strides[0] > 0 else -1
     )  # reversed columns are read forwards, and written backwards
-    plan = (
-        rows.size,
-        columns.size,
-        size,
-        rows.strides[0],
-        direction * columns.strides[1],
-        loop_numbers(loops, 1),
-    )
+    plan = {
+        "rows": rows.size,
+        "columns": columns.size,
+        "element_size": size,
+        "input_stride": rows.strides[0],
+        "output_stride": direction * columns.strides[1],
+        "batch": loop_fields(loops, 1),
+    }
     return [Step("transpose", plan, operands, threads)]
 
 

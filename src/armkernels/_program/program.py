@@ -11,6 +11,7 @@ from .. import _core
 from .._checks.arrays import Array, aligned_empty
 from .._checks.quiet import quiet
 from .arena import place
+from .fields import flat_plan, in_slots
 from .steps import AnyStep, NumpyStep, Operand, Packed, Step
 from .views import View
 
@@ -27,7 +28,11 @@ class Program:
         self._parts: list[tuple[_core.Program, list[Step]] | NumpyStep] = []
         for kind, group in itertools.groupby(steps, type):
             run: list[Any] = list(group)
-            self._parts += run if kind is NumpyStep else [(_core.Program(_zigzag(run), team_size), run)]
+            self._parts += (
+                run
+                if kind is NumpyStep
+                else [(_core.Program(_zigzag(run), _flat_plans(run), team_size), run)]
+            )
         self.run: Callable[..., None]
         if pack:
             self.pack()
@@ -36,7 +41,7 @@ class Program:
     def pack(self) -> None:
         for part in self._parts:
             if not isinstance(part, NumpyStep):
-                operands = [tuple(map(_located, s.operands)) for step in part[1] for s in (step, *step.links)]
+                operands = [list(map(_located, in_slots(s.driver, s.operands))) for s in _with_links(part[1])]
                 part[0].bind(operands, self._arrays, self.arena_bytes)
         calls = [_numpy_call(part) if isinstance(part, NumpyStep) else part[0].run for part in self._parts]
         run = calls[0] if len(calls) == 1 else _in_turn(calls)
@@ -51,8 +56,8 @@ class Program:
     @property
     def weight_bytes(self) -> int:
         """Of the packed weights and the other constant arrays, each counted once."""
-        kernels = [s for step in self.steps if isinstance(step, Step) for s in (step, *step.links)]
-        packed = {operand for step in kernels for operand in step.operands if isinstance(operand, Packed)}
+        kernels = _with_links([step for step in self.steps if isinstance(step, Step)])
+        packed = {x for step in kernels for x in step.operands.values() if isinstance(x, Packed)}
         constants = {view.buffer for step in self.steps for view in step.views()}
         return sum(x.nbytes for x in (*packed, *(b.constant for b in constants)) if x is not None)
 
@@ -73,6 +78,14 @@ class Program:
                 firsts = itertools.accumulate((1 + len(step.links) for step in part[1][:-1]), initial=0)
                 seconds += [times[first] for first in firsts]
         return seconds
+
+
+def _with_links(steps: list[Step]) -> list[Step]:
+    return [part for step in steps for part in (step, *step.links)]
+
+
+def _flat_plans(steps: list[Step]) -> list[list[int]]:
+    return [flat_plan(step.driver, step.plan) for step in _with_links(steps)]
 
 
 def _zigzag(steps: list[Step]) -> list[Step]:

@@ -7,8 +7,6 @@ from typing import Any, NamedTuple, TypeAlias
 from .._checks.arrays import Array, Shape
 from .views import View
 
-_LOOPED = 4  # arrays that `struct loop` has strides for
-
 
 class Packed:
     """Weights in a driver's order. They are packed when a program first needs them."""
@@ -26,17 +24,24 @@ class Packed:
 Operand: TypeAlias = View | Packed | Array | None
 
 
-class Operands(NamedTuple):
-    """`enum operand` in C."""
+class Operands(dict[str, Operand]):
+    """By their names in C: those of `enum operand`, or the driver's `OWN_OPERANDS`."""
 
-    input: Operand = None
-    weights: Operand = None
-    bias: Operand = None
-    residual: Operand = None
-    slopes: Operand = None
-    scales: Operand = None
-    shifts: Operand = None
-    output: Operand = None
+    @property
+    def output(self) -> Operand:
+        return self.get("output")
+
+
+class EpilogueFields(NamedTuple):
+    """`struct epilogue` in C."""
+
+    clamp: tuple[float, float] = -math.inf, math.inf
+    last_clamp: tuple[float, float] = -math.inf, math.inf
+    curve: int = 0
+    residual_is_late: bool = False
+    rescales: bool = False
+    has_lowest: bool = False
+    zero: int = 0
 
 
 class Label(NamedTuple):
@@ -49,28 +54,18 @@ class Label(NamedTuple):
 
 class Step(NamedTuple):
     driver: str
-    plan: tuple[Any, ...]  # integers and tuples of them, in the order of the driver's struct
+    plan: dict[str, Any]  # the fields of the driver's struct, as `flat_plan` takes them
     operands: Operands
     threads: int = 1
     element: str = "float32"
-    epilogue: tuple[Any, ...] = (
-        0,
-        -math.inf,
-        math.inf,
-        False,
-        -math.inf,
-        math.inf,
-        False,
-        False,
-        0,
-    )  # `Epilogue.numbers`
+    epilogue: EpilogueFields = EpilogueFields()
     algorithm: str = ""  # if the driver's name doesn't say it
     links: tuple[Any, ...] = ()  # the steps of a chain
     backwards: bool = False
 
     def views(self) -> Iterator[View]:
         for step in (self, *self.links):
-            yield from (operand for operand in step.operands if type(operand) is View)
+            yield from (operand for operand in step.operands.values() if type(operand) is View)
 
 
 class NumpyStep(NamedTuple):
@@ -104,7 +99,7 @@ def loops_over(shape: Shape, strides: Sequence[Shape], leader: int = -1) -> list
     return loops
 
 
-def loop_numbers(loops: Sequence[tuple[int, Shape]], least: int = 0) -> tuple[Any, ...]:
+def loop_fields(loops: Sequence[Loop], least: int = 0) -> dict[str, Any]:
     """`struct loops` in C, with at least `least` of them."""
-    loops = [*[(1, ())] * (least - len(loops)), *loops]
-    return len(loops), *[(size, *strides, *(0,) * (_LOOPED - len(strides))) for size, strides in loops]
+    loops = [*[Loop(1, ())] * (least - len(loops)), *loops]
+    return {"rank": len(loops), "at": loops}

@@ -10,6 +10,7 @@ from .._checks.arguments import show
 from .._checks.arrays import Array, parameters, per_channel, real
 from .._checks.quiet import quiet
 from .._core import CURVES
+from .._program import EpilogueFields
 
 ActivationSpec: TypeAlias = str | Sequence[Any] | None
 Clamp: TypeAlias = tuple[float, float]
@@ -23,7 +24,7 @@ class Epilogue(NamedTuple):
 
     y = last_clamp(curve(clamp(sum + bias + residual)) * scales + shifts + late residual)
 
-    In int8 it is table(clamp(round((sum + bias) * scales) + zero)), and the slopes are the table.
+    In int8 it is table(clamp(round((sum + bias) * scales) + zero)).
     """
 
     clamp: Clamp = OPEN
@@ -35,17 +36,18 @@ class Epilogue(NamedTuple):
     last_clamp: Clamp = OPEN
     zero: int | None = None  # int8: the result's zero point
     has_lowest: bool = False  # int8: some weight is -128
+    table: Array | None = None  # int8: of "lookup"
 
     @property
-    def numbers(self) -> tuple[Any, ...]:
-        return (
-            CURVES[self.curve],
-            *self.clamp,
-            self.residual_is_late,
-            *self.last_clamp,
-            self.zero is not None,
-            self.has_lowest,
-            self.zero or 0,
+    def fields(self) -> EpilogueFields:
+        return EpilogueFields(
+            clamp=self.clamp,
+            last_clamp=self.last_clamp,
+            curve=CURVES[self.curve],
+            residual_is_late=self.residual_is_late,
+            rescales=self.zero is not None,
+            has_lowest=self.has_lowest,
+            zero=self.zero or 0,
         )
 
     @property
@@ -57,23 +59,21 @@ class Epilogue(NamedTuple):
         return self.clamp == OPEN and self.curve == "none" and not self.has_late_terms
 
     @quiet
-    def parameters(self, dtype: np.dtype[Any]) -> tuple[Array | None, Array | None, Array | None]:
-        """The operands `slopes`, `scales` and `shifts`."""
+    def operands(self, dtype: np.dtype[Any]) -> dict[str, Array | None]:
         if dtype == np.int8:  # the kernels read scales in whole vectors
-            return self.slopes, None if self.scales is None else np.append(self.scales, _SPARE_SCALES), None
-        slopes, scales, shifts = (None if x is None else np.ascontiguousarray(x, dtype) for x in self[2:5])
-        return slopes, scales, shifts
+            scales = None if self.scales is None else np.append(self.scales, _SPARE_SCALES)
+            return {"table": self.table, "scales": scales}
+        given = {"slopes": self.slopes, "scales": self.scales, "shifts": self.shifts}
+        return {name: np.ascontiguousarray(x, dtype) for name, x in given.items() if x is not None}
 
     def looking_up(self, table: bytes) -> "Epilogue":
         """For int8: the same, and then a table."""
-        first = table if self.slopes is None else self.slopes.tobytes().translate(table)
-        return self._replace(curve="table", slopes=np.frombuffer(first, np.uint8))
+        first = table if self.table is None else self.table.tobytes().translate(table)
+        return self._replace(curve="lookup", table=np.frombuffer(first, np.uint8))
 
     def of_channels(self, channels: slice) -> "Epilogue":
         slopes, scales, shifts = (None if values is None else values[channels] for values in self[2:5])
-        return self._replace(
-            slopes=self.slopes if self.curve == "table" else slopes, scales=scales, shifts=shifts
-        )
+        return self._replace(slopes=slopes, scales=scales, shifts=shifts)
 
 
 NOTHING = Epilogue()

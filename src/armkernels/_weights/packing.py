@@ -56,8 +56,8 @@ def pack_winograd(weight: Array, element: str, panel: int, tile: int, plain: boo
     transformed = aligned_empty(
         (len(panels), variant.side**2 + variant.kernel**2, weight.shape[1], panel), panels.dtype
     )
-    plan = tile, variant.kernel, len(panels), weight.shape[1]
-    operands = Operands(View.like(panels, 1), output=View.like(transformed, 2))
+    plan = {"tile": tile, "kernel": variant.kernel, "panels": len(panels), "inputs": weight.shape[1]}
+    operands = Operands(input=View.like(panels, 1), output=View.like(transformed, 2))
     threads = get_num_threads()
     Program([Step("winograd_weights", plan, operands, threads)], 3, threads).run(None, panels, transformed)
     return transformed

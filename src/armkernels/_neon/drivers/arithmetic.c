@@ -4,10 +4,10 @@
 #include "loops.h"
 
 // The loops are over a, b, c and the output, in bytes. The last two are the kernel's rows and columns.
-struct arithmetic_plan {
+PLAN_STRUCT(arithmetic_plan, {
     ptrdiff_t formula;
     struct loops loops;
-};
+});
 
 struct cut {
     const struct loop *rows, *columns;
@@ -35,7 +35,7 @@ static void run_block(const struct job *job, const struct item *item) {
                             .output = (char *)job->output + at[TERMS],
                             .output_row_bytes = cut.rows->strides[TERMS]};
     for (int t = 0; t < terms_of(p->formula); t++)
-        c.terms[t] = (struct term){(const char *)job->operands[INPUT + t] + at[t], cut.rows->strides[t],
+        c.terms[t] = (struct term){(const char *)job->operands[FIRST_TERM + t] + at[t], cut.rows->strides[t],
                                    cut.columns->strides[t] == 0};
     calculate(&c, job);
     if (!needs_finishing(job))
@@ -54,14 +54,14 @@ static const char *check(const struct job *job, int64_t needs[]) {
     if (!FLOATING) {
         REQUIRE(p->formula == COPY ||
                 (job->epilogue.rescales && (p->formula <= ADD || p->formula == MULTIPLY)));
-        needs[SLOPES] = TABLE_BYTES, needs[SCALES] = 4 * sizeof(float);
+        needs[TABLE] = TABLE_BYTES, needs[FACTORS_AND_ZEROS] = 4 * sizeof(float);
     }
     const ptrdiff_t *strides = p->loops.at[p->loops.rank - 1].strides;
     ptrdiff_t input = p->formula == NARROW ? sizeof(float) : SIZE,
               output = p->formula == WIDEN ? sizeof(float) : SIZE;
     for (int t = 0; t < terms_of(p->formula); t++) {
         REQUIRE(strides[t] == input || (strides[t] == 0 && input == output));
-        needs[INPUT + t] = loops_end(&p->loops, t) + input;
+        needs[FIRST_TERM + t] = loops_end(&p->loops, t) + input;
     }
     REQUIRE(strides[TERMS] == output && (output == SIZE || !needs_finishing(job)));
     needs[OUTPUT] = loops_end(&p->loops, TERMS) + output;
@@ -76,4 +76,4 @@ static struct work describe(const struct job *job) {
     return (struct work){.main = {run_block, loops_count(&p->loops, p->loops.rank - 2) * blocks}};
 }
 
-DRIVER(arithmetic);
+DRIVER(arithmetic, own_operands, &loops_struct, &loop_struct);

@@ -5,9 +5,7 @@
 #include "simd/vector.h"
 
 // The input is [plane][pixel][channel], with `stride` between pixels, and the output [plane][channel].
-struct average_plan {
-    ptrdiff_t planes, pixels, channels, stride, block_channels;
-};
+PLAN_STRUCT(average_plan, { ptrdiff_t planes, pixels, channels, stride, block_channels; });
 
 enum {
     STRETCH = 32,       // values summed in float32: at most 3e-7 of relative error
@@ -101,4 +99,4 @@ static struct work describe(const struct job *job) {
     return (struct work){.main = {average_channels, p->planes * ceil_div(p->channels, p->block_channels)}};
 }
 
-DRIVER(average);
+DRIVER(average, "");

@@ -156,7 +156,7 @@ static void run_band(const struct job *job, const struct item *item) {
     ptrdiff_t top = peel(&sample, ceil_div(out->height, p->band_rows)) * p->band_rows;
     ptrdiff_t columns = round_up(ceil_div(shown_columns(p), strips), RUN);
     struct strip s = {p,
-                      job->weights,
+                      job->operands[COLOURING],
                       job->input,
                       item->scratch,
                       .x = first_shown(&p->across) + strip * columns,
@@ -205,7 +205,7 @@ static const char *check(const struct job *job, int64_t needs[]) {
     struct extent frames = extent_of(p);
     REQUIRE(frames.lowest >= 0);
     needs[INPUT] = frames.highest + 1;
-    needs[WEIGHTS] = sizeof(struct colours);
+    needs[COLOURING] = sizeof(struct colours);
     needs[OUTPUT] = images_bytes(out);
     return NULL;
 }
@@ -216,4 +216,4 @@ static struct work describe(const struct job *job) {
     return (struct work){.main = {run_band, bands * strips_of(p)}, .scratch_bytes = sizeof(struct scratch)};
 }
 
-DRIVER(camera);
+DRIVER(camera, own_operands, &images_struct, &axis_struct, &plane_struct);

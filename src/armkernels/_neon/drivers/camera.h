@@ -7,8 +7,9 @@
 #include "kernels/bytes.h"
 #include "kernels/images.h"
 
+#define COLOURS 3
+
 enum {
-    COLOURS = 3,
     PIXEL_BYTES = 4,      // once gathered
     STRIP = 256,          // columns, for which `struct scratch` takes about half of L1
     RUN = 2 * QUAD_BYTES, // pixels that share a quad of chroma
@@ -16,27 +17,26 @@ enum {
 
 // One channel of a frame, in bytes from the input's start. Strides may be negative. I420 puts two rows
 // of chroma in one row of the array, so with padding they are evenly spaced only in pairs.
-struct plane {
+PLAN_STRUCT(plane, {
     ptrdiff_t offset, pair_stride, odd_row_offset, pixel_stride;
     ptrdiff_t row_shift, column_shift; // 1 where two pixels share a sample
-};
+});
 
 // The frame is resized to `scaled`, and begins at `start` in the output: before 0, if it is cropped.
-struct axis {
-    ptrdiff_t size, scaled, start;
-};
+PLAN_STRUCT(axis, { ptrdiff_t size, scaled, start; });
 
-struct camera_plan {
+PLAN_STRUCT(camera_plan, {
     struct images output; // of 1 or 3 channels
     struct axis down, across;
-    ptrdiff_t yuv,
-        reversed;        // whether the planes are Y, U and V; whether the output has the last colour first
+    ptrdiff_t yuv;       // whether the planes are Y, U and V
+    ptrdiff_t reversed;  // whether the output has the last colour first
     ptrdiff_t band_rows; // a band works out its columns' taps again, so it should have many
     ptrdiff_t sample_stride;
     struct plane planes[COLOURS]; // one for each channel; the last two have the same shifts and pixel stride
-};
+});
 
-// The job's weights.
+OWN_OPERANDS(COLOURING = WEIGHTS); // a `struct colours`
+
 struct colours {
     float factors[COLOURS], offsets[COLOURS], bars[COLOURS]; // in the output's order; bars are normalised
     float luma_gain, luma_offset, red_v, green_u, green_v, blue_u;

@@ -8,13 +8,13 @@
 #include "kernels/bytes.h"
 
 // The links are the jobs that follow this one. The images between them have no arrays.
-struct chain_plan {
+PLAN_STRUCT(chain_plan, {
     ptrdiff_t links;
     ptrdiff_t rows, columns; // of an item
     ptrdiff_t band_rows;
     // Of an item, or 0 for all. Channels can be cut only if no link but the first mixes them.
     ptrdiff_t channels;
-};
+});
 
 struct range {
     ptrdiff_t start, end;
@@ -244,4 +244,4 @@ static struct work describe(const struct job *job) {
                          .scratch_bytes = c.buffers * SIZE + most};
 }
 
-DRIVER(chain);
+DRIVER(chain, "");

@@ -80,4 +80,6 @@ struct work conv_work(const struct job *job) {
     }
 }
 
-const struct driver PER_BACKEND(conv_driver) = {"conv", sizeof(struct conv_plan), conv_check, conv_work};
+#define check conv_check
+#define describe conv_work
+DRIVER(conv, "", &images_struct, &axis_struct);

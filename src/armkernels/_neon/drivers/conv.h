@@ -13,15 +13,15 @@
 enum method { DIRECT, WINOGRAD, DEPTHWISE, MAX_POOL, AVERAGE_POOL };
 
 // How the kernel slides along one axis, and how that axis is cut up.
-struct axis {
+PLAN_STRUCT(axis, {
     ptrdiff_t kernel, stride, dilation;
     ptrdiff_t before;                   // padding; negative where the first output starts inside the image
     ptrdiff_t block;                    // outputs in a work item
     ptrdiff_t taps;                     // of the kernel, in one pass over a block
     ptrdiff_t counted_from, counted_to; // the positions that an average divides by
-};
+});
 
-struct conv_plan {
+PLAN_STRUCT(conv_plan, {
     ptrdiff_t method;
     struct images input, output, residual;
     struct axis y, x;
@@ -38,7 +38,7 @@ struct conv_plan {
     ptrdiff_t expand_weights; // Winograd: the weights come plain, and are transformed in the cache
     ptrdiff_t stays_local;    // Winograd: tiles with an outlier are worked out directly
     ptrdiff_t float32_input, float32_output; // in float16: the array is converted on its way
-};
+});
 
 INLINE ptrdiff_t kernel_span(const struct axis *axis) { return (axis->kernel - 1) * axis->dilation + 1; }
 

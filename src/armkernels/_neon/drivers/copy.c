@@ -3,10 +3,10 @@
 #include "loops.h"
 
 // An item is a block of the last two loops, its rows and columns; or a piece of one long run.
-struct copy_plan {
+PLAN_STRUCT(copy_plan, {
     ptrdiff_t run_bytes;
     struct loops loops; // of input and output, in bytes
-};
+});
 
 enum { PIECE_BYTES = 4 * ITEM_BYTES, FEW_COLUMNS = 8, TILE_COLUMNS = 32 };
 
@@ -63,4 +63,4 @@ static struct work describe(const struct job *job) {
     return (struct work){.main = {run_item, loops_count(&p->loops, p->loops.rank - 2) * blocks * cut.pieces}};
 }
 
-DRIVER(copy);
+DRIVER(copy, "", &loops_struct, &loop_struct);

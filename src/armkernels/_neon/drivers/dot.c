@@ -3,14 +3,16 @@
 #include "kernels/epilogue.h"
 #include "loops.h"
 
-// output[i, j] = a[i, :] . b[j, :], with the epilogue's channels by column. A is the job's input and B its
-// weights, and the rows of both are contiguous. The output and the residual are dense.
-struct dot_plan {
+OWN_OPERANDS(A = INPUT, B = WEIGHTS);
+
+// output[i, j] = a[i, :] . b[j, :], with the epilogue's channels by column. The rows of A and B
+// are contiguous. The output and the residual are dense.
+PLAN_STRUCT(dot_plan, {
     ptrdiff_t rows, columns, depth, a_stride, b_stride;
     ptrdiff_t block_rows, block_columns;
     ptrdiff_t biased;
     struct loops batch; // of A and B
-};
+});
 
 enum {
     SIDE = 4,     // of a tile, at most
@@ -95,8 +97,8 @@ static void run_block(const struct job *job, const struct item *item) {
         width = columns - j >= SIDE ? SIDE : 1;
         for (ptrdiff_t i = 0, height; i < rows; i += height) {
             struct tile t = {
-                .a = (const float *)job->input + starts[0] + (row + i) * p->a_stride,
-                .b = (const float *)job->weights + starts[1] + (column + j) * p->b_stride,
+                .a = (const float *)job->operands[A] + starts[0] + (row + i) * p->a_stride,
+                .b = (const float *)job->operands[B] + starts[1] + (column + j) * p->b_stride,
                 .output = output + i * p->columns + j,
                 .bias = p->biased ? (const float *)job->bias + column + j : NULL,
                 .residual = residual && !late ? residual + i * p->columns + j : NULL,
@@ -121,8 +123,8 @@ static const char *check(const struct job *job, int64_t needs[]) {
     const struct dot_plan *p = job->plan;
     REQUIRE(loops_are_valid(&p->batch, 0) && is_block(p->block_rows) && is_block(p->block_columns));
     REQUIRE(p->rows >= 1 && p->columns >= 1 && p->depth >= 1 && p->a_stride >= 0 && p->b_stride >= 0);
-    needs[INPUT] = (loops_end(&p->batch, 0) + (int64_t)(p->rows - 1) * p->a_stride + p->depth) * SIZE;
-    needs[WEIGHTS] = (loops_end(&p->batch, 1) + (int64_t)(p->columns - 1) * p->b_stride + p->depth) * SIZE;
+    needs[A] = (loops_end(&p->batch, 0) + (int64_t)(p->rows - 1) * p->a_stride + p->depth) * SIZE;
+    needs[B] = (loops_end(&p->batch, 1) + (int64_t)(p->columns - 1) * p->b_stride + p->depth) * SIZE;
     needs[OUTPUT] = (int64_t)loops_count(&p->batch, p->batch.rank) * p->rows * p->columns * SIZE;
     needs[RESIDUAL] = needs[OUTPUT];
     needs[BIAS] = p->biased ? (int64_t)p->columns * SIZE : 0;
@@ -136,4 +138,4 @@ static struct work describe(const struct job *job) {
     return (struct work){.main = {run_block, loops_count(&p->batch, p->batch.rank) * blocks}};
 }
 
-DRIVER(dot);
+DRIVER(dot, own_operands, &loops_struct, &loop_struct);

@@ -5,13 +5,15 @@
 #include "runtime/job.h"
 #include "simd/element.h"
 
-// A driver NAME has a `struct NAME_plan`, and the functions `check` and `describe`.
-#define DRIVER(name)                                                                                         \
-    const struct driver PER_BACKEND(name##_driver) = {#name, sizeof(struct name##_plan), check, describe}
+// A driver NAME has a `struct NAME_plan`, and the functions `check` and `describe`. `operands` is
+// `own_operands` or "", and the rest are the declarations of the structs within the plan.
+#define DRIVER(name, operands, ...)                                                                          \
+    static const struct declaration *const structs[] = {&name##_plan_struct, ##__VA_ARGS__, NULL};           \
+    const struct driver PER_BACKEND(name##_driver) = {#name, structs, operands, check, describe}
 
 enum {
     // An item of a memory-bound kernel writes about this much: enough to hide the cost of starting
-    // it, and little enough that a second pass finds it in L1.
+    // it, and little enough that a second sweep finds it in L1.
     ITEM_BYTES = L1_BYTES / 2,
     ITEM_ELEMENTS = ITEM_BYTES / (int)sizeof(lane), // fewer bytes of int8, whose arithmetic is wider
     TABLE_BYTES = 256,
@@ -35,13 +37,13 @@ INLINE void need_parameters(int64_t needs[], ptrdiff_t channels) {
     if (FLOATING)
         needs[SLOPES] = needs[SCALES] = needs[SHIFTS] = (int64_t)channels * sizeof(lane);
     else
-        needs[SLOPES] = TABLE_BYTES, needs[SCALES] = ((int64_t)channels + 16) * sizeof(float);
+        needs[TABLE] = TABLE_BYTES, needs[SCALES] = ((int64_t)channels + 16) * sizeof(float);
 }
 
 // Moves those operands, and the bias, to a later channel.
 INLINE void skip_parameters(struct job *job, ptrdiff_t channels) {
     static const enum operand per_channel[] = {BIAS, SLOPES, SCALES, SHIFTS};
     for (int i = 0; i < 4; i++)
-        if (job->operands[per_channel[i]] && (FLOATING || per_channel[i] != SLOPES))
+        if (job->operands[per_channel[i]] && (FLOATING || per_channel[i] != TABLE))
             job->operands[per_channel[i]] = (lane *)job->operands[per_channel[i]] + channels;
 }

@@ -5,11 +5,13 @@
 #include "kernels/images.h"
 #include "kernels/transpose.h"
 
-// The job's weights and bias are each channel's factor and offset.
-struct frame_plan {
+OWN_OPERANDS(MULTIPLIERS = WEIGHTS, OFFSETS = BIAS);
+
+// Each channel has a multiplier and an offset.
+PLAN_STRUCT(frame_plan, {
     struct images frame, output; // of 1 or 3 channels; the frame's strides may be negative
     ptrdiff_t origin;            // bytes from the frame's lowest address to its first pixel
-};
+});
 
 enum {
     COLOURS = 3,
@@ -25,7 +27,7 @@ struct factors {
 
 // For `count` interleaved channels from `first` on.
 static struct factors factors_of(const struct job *job, int first, int count) {
-    const float *scales = job->weights, *biases = job->bias;
+    const float *scales = job->operands[MULTIPLIERS], *biases = job->operands[OFFSETS];
     float scale[COLOURS * LANES], bias[COLOURS * LANES];
     for (int i = 0, c = 0; i < COLOURS * LANES; i++, c = c + 1 < count ? c + 1 : 0)
         scale[i] = scales[first + c], bias[i] = biases[first + c];
@@ -137,7 +139,7 @@ static const char *check(const struct job *job, int64_t needs[]) {
         *(reaches[i] < 0 ? &lowest : &highest) += reaches[i];
     REQUIRE(lowest >= 0);
     needs[INPUT] = highest + 1;
-    needs[WEIGHTS] = needs[BIAS] = in->channels * SIZE;
+    needs[MULTIPLIERS] = needs[OFFSETS] = in->channels * SIZE;
     needs[OUTPUT] = images_bytes(out);
     return NULL;
 }
@@ -148,4 +150,4 @@ static struct work describe(const struct job *job) {
                          .scratch_bytes = (MAX_PIXEL_BYTES + COLOURS) * PIECE};
 }
 
-DRIVER(frame);
+DRIVER(frame, own_operands, &images_struct);

@@ -13,7 +13,7 @@ struct long_sums {
     bool has_totals;
 };
 
-// The scratch, in elements, for `count` sums of `depth` terms. Halves are far coarser than their carry's
+// The scratch, in elements, for `count` sums of `depth` terms. float16 is far coarser than its carry's
 // drift.
 INLINE int64_t long_sums_size(int64_t count, int64_t depth) {
     return SIZE == sizeof(float) && depth > 2 * SHORT_SUM_TERMS ? ROOM_FOR(count, double) : 0;

@@ -1,19 +1,17 @@
-// Nested loops, outermost first, over several strided arrays. They come last in a plan, and Python
-// sends only those that are in use.
+// Nested loops, outermost first, over several strided arrays.
 #pragma once
 
 #include "drivers.h"
 
-enum { MAX_RANK = 64, LOOPED = 4 }; // NumPy's most axes, and the most arrays
+#define MAX_RANK 64 // NumPy's most axes
+#define LOOPED 4    // the most arrays
 
-struct loop {
-    ptrdiff_t size, strides[LOOPED];
-};
+PLAN_STRUCT(loop, { ptrdiff_t size, strides[LOOPED]; });
 
-struct loops {
+PLAN_STRUCT(loops, {
     ptrdiff_t rank;
     struct loop at[MAX_RANK];
-};
+});
 
 INLINE bool loops_have_steps(const struct loops *loops, ptrdiff_t least_rank) {
     bool valid = least_rank <= loops->rank && loops->rank <= MAX_RANK;

@@ -6,17 +6,19 @@
 #include "long_sums.h"
 #include "loops.h"
 
+OWN_OPERANDS(A = WEIGHTS, B = INPUT);
+
 // output[rows, columns] = a[rows, depth] @ b[depth, columns], with the epilogue's channels by row.
-// A is the job's weights. B is its input, whose columns are the pixels of an image, so that a strided
-// 1x1 convolution is a product too. The output and the residual are dense.
-struct matmul_plan {
+// B's columns are the pixels of an image, so that a strided 1x1 convolution is a product too.
+// The output and the residual are dense.
+PLAN_STRUCT(matmul_plan, {
     ptrdiff_t rows, a_stride;
     struct images b; // its channels are the depth
     ptrdiff_t block_rows, block_columns, pass_depth;
     ptrdiff_t pack; // copy B into panels first
     ptrdiff_t biased;
     struct loops batch; // of A and B
-};
+});
 
 static ptrdiff_t column_count(const struct matmul_plan *p) { return p->b.height * p->b.width; }
 static ptrdiff_t packed_stride(const struct matmul_plan *p) { return odd_lines(p->pass_depth * PANEL); }
@@ -96,12 +98,12 @@ static void run_block(const struct job *job, const struct item *item) {
         locate_columns(offsets, &p->b, column, columns);
 
     for (ptrdiff_t k = 0; k < depth; k += p->pass_depth) {
-        const element *b =
-            (const element *)job->input + starts[1] + k * p->b.channel_stride + (contiguous ? column : 0);
+        const element *b = (const element *)job->operands[B] + starts[1] + k * p->b.channel_stride +
+                           (contiguous ? column : 0);
         struct gemm g = {
             .rows = rows,
             .columns = columns,
-            .a = (const element *)job->weights + starts[0] + row * p->a_stride,
+            .a = (const element *)job->operands[A] + starts[0] + row * p->a_stride,
             .a_rows = a_rows,
             .runs = &k,
             .run_count = 1,
@@ -136,8 +138,8 @@ static const char *check(const struct job *job, int64_t needs[]) {
     REQUIRE(loops_are_valid(&p->batch, 0) && images_are_valid(&p->b) && column_count(p) >= 1);
     REQUIRE(is_block(p->block_rows) && is_block(p->block_columns) && is_block(p->pass_depth));
     REQUIRE(p->rows >= 1 && p->a_stride >= 0 && (p->pack || (p->b.height == 1 && p->b.pixel_stride == 1)));
-    needs[WEIGHTS] = (loops_end(&p->batch, 0) + (int64_t)(p->rows - 1) * p->a_stride + p->b.channels) * SIZE;
-    needs[INPUT] = loops_end(&p->batch, 1) * SIZE + images_bytes(&p->b);
+    needs[A] = (loops_end(&p->batch, 0) + (int64_t)(p->rows - 1) * p->a_stride + p->b.channels) * SIZE;
+    needs[B] = loops_end(&p->batch, 1) * SIZE + images_bytes(&p->b);
     needs[OUTPUT] = (int64_t)loops_count(&p->batch, p->batch.rank) * p->rows * column_count(p) * SIZE;
     needs[RESIDUAL] = needs[OUTPUT];
     needs[BIAS] = p->biased ? (int64_t)p->rows * sizeof(lane) : 0;
@@ -153,4 +155,4 @@ static struct work describe(const struct job *job) {
                          .scratch_bytes = (packed_size(p) + carry_size(p) + totals_size(p) + tables) * SIZE};
 }
 
-DRIVER(matmul);
+DRIVER(matmul, own_operands, &images_struct, &loops_struct, &loop_struct);

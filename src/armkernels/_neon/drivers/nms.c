@@ -3,11 +3,11 @@
 #include "drivers.h"
 #include "simd/vector.h"
 
-// The input is [box][left, top, right, bottom], by class and then best first. The weights are the
-// threshold. The bias and the output have a byte for each box: whether it starts a class, and is kept.
-struct nms_plan {
-    ptrdiff_t boxes;
-};
+OWN_OPERANDS(BOXES = INPUT, THRESHOLD = WEIGHTS, STARTS_CLASS = BIAS);
+
+// The boxes are [box][left, top, right, bottom], by class and then best first. STARTS_CLASS has a byte
+// for each box, and so has the output: whether it is kept.
+PLAN_STRUCT(nms_plan, { ptrdiff_t boxes; });
 
 enum { GROUP = 16 }; // boxes compared between looks at the result
 
@@ -47,15 +47,15 @@ static bool is_suppressed(struct box b, const struct group *kept, ptrdiff_t coun
 
 static void run_boxes(const struct job *job, const struct item *item) {
     const struct nms_plan *p = job->plan;
-    const struct box *boxes = job->input;
-    const uint8_t *starts_class = job->bias;
+    const struct box *boxes = job->operands[BOXES];
+    const uint8_t *starts_class = job->operands[STARTS_CLASS];
     uint8_t *is_kept = job->output;
     struct group *kept = item->scratch;
     for (ptrdiff_t i = 0, count = 0; i < p->boxes; i++) {
         struct box b = boxes[i];
         count = starts_class[i] ? 0 : count;
         bool has_area = b.left < b.right && b.top < b.bottom; // false with NaN
-        is_kept[i] = !has_area || !is_suppressed(b, kept, count, *(const float *)job->weights);
+        is_kept[i] = !has_area || !is_suppressed(b, kept, count, *(const float *)job->operands[THRESHOLD]);
         if (has_area && is_kept[i]) {
             struct group *g = &kept[count / GROUP];
             ptrdiff_t at = count++ % GROUP;
@@ -70,9 +70,9 @@ static void run_boxes(const struct job *job, const struct item *item) {
 static const char *check(const struct job *job, int64_t needs[]) {
     const struct nms_plan *p = job->plan;
     REQUIRE(p->boxes >= 1);
-    needs[INPUT] = (int64_t)p->boxes * sizeof(struct box);
-    needs[WEIGHTS] = sizeof(float);
-    needs[BIAS] = needs[OUTPUT] = p->boxes;
+    needs[BOXES] = (int64_t)p->boxes * sizeof(struct box);
+    needs[THRESHOLD] = sizeof(float);
+    needs[STARTS_CLASS] = needs[OUTPUT] = p->boxes;
     return NULL;
 }
 
@@ -82,4 +82,4 @@ static struct work describe(const struct job *job) {
                          .scratch_bytes = (int64_t)ceil_div(p->boxes, GROUP) * sizeof(struct group)};
 }
 
-DRIVER(nms);
+DRIVER(nms, own_operands);

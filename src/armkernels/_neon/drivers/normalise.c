@@ -1,17 +1,18 @@
-// Softmax, and normalisation to mean 0 and variance 1, along one axis. Each usually takes three passes.
+// Softmax, and normalisation to mean 0 and variance 1, along one axis. Each usually takes three sweeps.
 //
-// The passes go a cache line at a time. If the axis is contiguous, a line is part of it, and the lanes
-// are combined after each pass. Otherwise a line is a position on it, and each lane stands alone.
+// The sweeps go a cache line at a time. If the axis is contiguous, a line is part of it, and the lanes
+// are combined after each sweep. Otherwise a line is a position on it, and each lane stands alone.
 #include "kernels/bytes.h"
 #include "kernels/floats/curves.h"
 #include "loops.h"
 
+OWN_OPERANDS(EPSILON = BIAS);
+
 // The loops are over the input and the output. If the axis is not contiguous, the last loop is.
-// The job's bias is epsilon.
-struct normalise_plan {
+PLAN_STRUCT(normalise_plan, {
     ptrdiff_t softmax, length, input_stride, output_stride;
     struct loops loops;
-};
+});
 
 enum {
     VECTORS = LINE / LANES,
@@ -26,9 +27,9 @@ struct lines {
     bool contiguous;
 };
 
-enum pass { HIGHEST, EXPONENTIATE, SUM, SUM_SQUARES, SCALE, STANDARDISE }; // the last two gather nothing
+enum sweep { HIGHEST, EXPONENTIATE, SUM, SUM_SQUARES, SCALE, STANDARDISE }; // the last two gather nothing
 
-// A pass works on x - centre. Those that scale it may then add a shift.
+// A sweep works on x - centre. Those that scale it may then add a shift.
 struct terms {
     line centre, scale, shift;
 };
@@ -36,78 +37,78 @@ struct terms {
 static const float lane_numbers[LINE] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
 
 // Vector `v` of a line.
-INLINE vec visit(enum pass pass, vec found, const float *from, float *to, const struct terms *t, int v,
+INLINE vec visit(enum sweep sweep, vec found, const float *from, float *to, const struct terms *t, int v,
                  ptrdiff_t n) {
     vec x = vec_load_upto(from, n);
-    x = pass == HIGHEST || pass == SCALE ? x : vec_sub(x, t->centre[v]);
-    x = pass == EXPONENTIATE  ? lifted_exp_of_negative(x)
-        : pass == SUM_SQUARES ? vec_mul(x, x)
-        : pass == SCALE       ? vec_mul_gradually(x, t->scale[v])
-        : pass == STANDARDISE ? vec_madd(t->shift[v], x, t->scale[v])
-                              : x;
-    if (pass == EXPONENTIATE || pass >= SCALE)
+    x = sweep == HIGHEST || sweep == SCALE ? x : vec_sub(x, t->centre[v]);
+    x = sweep == EXPONENTIATE  ? lifted_exp_of_negative(x)
+        : sweep == SUM_SQUARES ? vec_mul(x, x)
+        : sweep == SCALE       ? vec_mul_gradually(x, t->scale[v])
+        : sweep == STANDARDISE ? vec_madd(t->shift[v], x, t->scale[v])
+                               : x;
+    if (sweep == EXPONENTIATE || sweep >= SCALE)
         vec_store_upto(to, x, n);
     if (n < LANES)
-        x = vec_if_less(vec_load(lane_numbers), vec_splat(n), x, vec_splat(pass == HIGHEST ? -INFINITY : 0));
-    return pass == HIGHEST ? vec_max(found, x) : vec_add(found, x);
+        x = vec_if_less(vec_load(lane_numbers), vec_splat(n), x, vec_splat(sweep == HIGHEST ? -INFINITY : 0));
+    return sweep == HIGHEST ? vec_max(found, x) : vec_add(found, x);
 }
 
-INLINE void combine_lanes(enum pass pass, line found) {
+INLINE void combine_lanes(enum sweep sweep, line found) {
     vec all = found[0];
     UNROLL
     for (int v = 1; v < VECTORS; v++)
-        all = pass == HIGHEST ? vec_max(all, found[v]) : vec_add(all, found[v]);
+        all = sweep == HIGHEST ? vec_max(all, found[v]) : vec_add(all, found[v]);
     float lanes[LANES], highest = -INFINITY; // may miss a NaN, which reaches the sum anyway
     vec_store(lanes, all);
-    for (int i = 0; pass == HIGHEST && i < LANES; i++)
+    for (int i = 0; sweep == HIGHEST && i < LANES; i++)
         highest = lanes[i] > highest ? lanes[i] : highest;
     UNROLL
     for (int v = 0; v < VECTORS; v++)
-        found[v] = vec_splat(pass == HIGHEST ? highest : vec_sum(all));
+        found[v] = vec_splat(sweep == HIGHEST ? highest : vec_sum(all));
 }
 
-INLINE void run_pass(enum pass pass, line found, const struct lines *l, const float *from,
-                     ptrdiff_t from_step, float *to, ptrdiff_t to_step, const struct terms t) {
+INLINE void run_sweep(enum sweep sweep, line found, const struct lines *l, const float *from,
+                      ptrdiff_t from_step, float *to, ptrdiff_t to_step, const struct terms t) {
     line recent;
     UNROLL
     for (int v = 0; v < VECTORS; v++)
-        found[v] = recent[v] = vec_splat(pass == HIGHEST ? -INFINITY : 0);
+        found[v] = recent[v] = vec_splat(sweep == HIGHEST ? -INFINITY : 0);
     for (ptrdiff_t i = 1; i <= l->count; i++, from += from_step, to += to_step) {
         ptrdiff_t width = i == l->count ? l->last_width : l->width;
         UNROLL
         for (int v = 0; v < VECTORS; v++)
             if (v * LANES < width)
                 recent[v] =
-                    visit(pass, recent[v], from + v * LANES, to + v * LANES, &t, v, width - v * LANES);
-        if (pass >= SCALE || (i % STRETCH && i < l->count))
+                    visit(sweep, recent[v], from + v * LANES, to + v * LANES, &t, v, width - v * LANES);
+        if (sweep >= SCALE || (i % STRETCH && i < l->count))
             continue;
         UNROLL
         for (int v = 0; v < VECTORS; v++) {
-            found[v] = pass == HIGHEST ? recent[v] : vec_add(found[v], recent[v]);
-            recent[v] = pass == HIGHEST ? recent[v] : vec_splat(0);
+            found[v] = sweep == HIGHEST ? recent[v] : vec_add(found[v], recent[v]);
+            recent[v] = sweep == HIGHEST ? recent[v] : vec_splat(0);
         }
     }
-    if (l->contiguous && pass < SCALE)
-        combine_lanes(pass, found);
+    if (l->contiguous && sweep < SCALE)
+        combine_lanes(sweep, found);
 }
 
 static void softmax(const struct lines *l, const float *from, ptrdiff_t from_step, float *to,
                     ptrdiff_t to_step) {
     struct terms t = {0};
     line found;
-    run_pass(HIGHEST, t.centre, l, from, from_step, to, to_step, t);
-    run_pass(EXPONENTIATE, found, l, from, from_step, to, to_step, t);
+    run_sweep(HIGHEST, t.centre, l, from, from_step, to, to_step, t);
+    run_sweep(EXPONENTIATE, found, l, from, from_step, to, to_step, t);
     for (int v = 0; v < VECTORS; v++)
         t.scale[v] = vec_div(vec_splat(1), found[v]);
-    run_pass(SCALE, found, l, to, to_step, to, to_step, t);
+    run_sweep(SCALE, found, l, to, to_step, to, to_step, t);
 }
 
 NOINLINE void sum_distances(line found, const struct lines *l, const float *from, ptrdiff_t from_step,
                             const struct terms *t) {
-    run_pass(SUM, found, l, from, from_step, (float *)from, from_step, *t); // which writes nothing
+    run_sweep(SUM, found, l, from, from_step, (float *)from, from_step, *t); // which writes nothing
 }
 
-// Where the mean dwarfs the deviation its rounding would show, so a further pass finds its error. Flat
+// Where the mean dwarfs the deviation its rounding would show, so a further sweep finds its error. Flat
 // data then gives exactly 0.
 static void standardise(const struct lines *l, const float *from, ptrdiff_t from_step, float *to,
                         ptrdiff_t to_step, float epsilon) {
@@ -118,7 +119,7 @@ static void standardise(const struct lines *l, const float *from, ptrdiff_t from
     sum_distances(found, l, from, from_step, &t);
     for (int v = 0; v < VECTORS; v++)
         t.centre[v] = vec_div(found[v], vec_splat(l->values));
-    run_pass(SUM_SQUARES, found, l, from, from_step, to, to_step, t);
+    run_sweep(SUM_SQUARES, found, l, from, from_step, to, to_step, t);
     memcpy(means, t.centre, sizeof means), memcpy(squares, found, sizeof squares);
     bool nearly_flat = false;
     for (int i = 0; i < count; i++)
@@ -138,7 +139,7 @@ static void standardise(const struct lines *l, const float *from, ptrdiff_t from
         t.shift[v] = l->contiguous ? vec_splat(errors[0]) : vec_load(errors + v * LANES);
         t.centre[v] = l->contiguous ? vec_splat(means[0]) : vec_load(means + v * LANES);
     }
-    run_pass(STANDARDISE, found, l, from, from_step, to, to_step, t);
+    run_sweep(STANDARDISE, found, l, from, from_step, to, to_step, t);
 }
 
 static bool is_contiguous(const struct normalise_plan *p) {
@@ -168,7 +169,7 @@ static void run_item(const struct job *job, const struct item *item) {
         if (p->softmax)
             softmax(&l, from, from_step, to, to_step);
         else
-            standardise(&l, from, from_step, to, to_step, *(const float *)job->bias);
+            standardise(&l, from, from_step, to, to_step, *(const float *)job->operands[EPSILON]);
     }
 }
 
@@ -179,7 +180,7 @@ static const char *check(const struct job *job, int64_t needs[]) {
     REQUIRE(is_contiguous(p) || (strides[0] == 1 && strides[1] == 1));
     needs[INPUT] = (loops_end(&p->loops, 0) + (int64_t)(p->length - 1) * p->input_stride + 1) * SIZE;
     needs[OUTPUT] = (loops_end(&p->loops, 1) + (int64_t)(p->length - 1) * p->output_stride + 1) * SIZE;
-    needs[BIAS] = p->softmax ? 0 : SIZE;
+    needs[EPSILON] = p->softmax ? 0 : SIZE;
     return NULL;
 }
 
@@ -189,4 +190,4 @@ static struct work describe(const struct job *job) {
     return (struct work){.main = {run_item, loops_count(&p->loops, p->loops.rank - 1) * pieces}};
 }
 
-DRIVER(normalise);
+DRIVER(normalise, own_operands, &loops_struct, &loop_struct);

@@ -3,11 +3,13 @@
 #include "kernels/border.h"
 #include "kernels/bytes.h"
 
-// The job's weights are the constant, repeated. The input may be the middle of the output.
-struct pad_plan {
+OWN_OPERANDS(FILL = WEIGHTS);
+
+// The fill is the constant, repeated. The input may be the middle of the output.
+PLAN_STRUCT(pad_plan, {
     ptrdiff_t planes, height, width, pixel_bytes, top, bottom, left, right, border, fill_bytes;
     ptrdiff_t plane_stride, row_stride; // of the input, in bytes
-};
+});
 
 // A copy of the job, which the stores can't alias.
 struct pad {
@@ -60,7 +62,7 @@ INLINE void write_rows(const struct pad pad, ptrdiff_t first, ptrdiff_t pixel) {
 }
 
 static void run_rows(const struct job *job, const struct item *item) {
-    struct pad pad = {*(const struct pad_plan *)job->plan, job->input, job->weights, job->output};
+    struct pad pad = {*(const struct pad_plan *)job->plan, job->input, job->operands[FILL], job->output};
     ptrdiff_t first = item->index * rows_per_item(&pad.plan);
     if (pad.plan.pixel_bytes == sizeof(float))
         write_rows(pad, first, sizeof(float));
@@ -77,7 +79,7 @@ static const char *check(const struct job *job, int64_t needs[]) {
     if (p->height > 0 && p->width > 0)
         needs[INPUT] = (int64_t)(p->planes - 1) * p->plane_stride + (int64_t)(p->height - 1) * p->row_stride +
                        (int64_t)p->width * p->pixel_bytes;
-    needs[WEIGHTS] = p->fill_bytes;
+    needs[FILL] = p->fill_bytes;
     needs[OUTPUT] = (int64_t)p->planes * padded_height(p) * padded_row_bytes(p);
     return NULL;
 }
@@ -87,4 +89,4 @@ static struct work describe(const struct job *job) {
     return (struct work){.main = {run_rows, ceil_div(p->planes * padded_height(p), rows_per_item(p))}};
 }
 
-DRIVER(pad);
+DRIVER(pad, own_operands);

@@ -5,11 +5,11 @@
 #include "kernels/transpose.h"
 
 // Both arrays are [plane][row][column][channel], with their own strides between pixels.
-struct resize_plan {
+PLAN_STRUCT(resize_plan, {
     ptrdiff_t planes, channels, height, width, new_height, new_width, input_stride, output_stride;
     ptrdiff_t bilinear, align_corners;
     ptrdiff_t band_rows; // a band's first row is stretched again, so a band should have many
-};
+});
 
 enum {
     STRIP_ELEMENTS = L1_BYTES / 4 / SIZE, // two stretched rows take half of L1
@@ -161,4 +161,4 @@ static struct work describe(const struct job *job) {
                          .scratch_bytes = STRIP_ELEMENTS * (2 * SIZE + sizeof(struct tap))};
 }
 
-DRIVER(resize);
+DRIVER(resize, "");

@@ -1,13 +1,12 @@
-// activation(x * scale + bias + residual), and with no x, the bias alone. An item is cut into runs:
+// activation(x * multiplier + bias + residual), and with no x, the bias alone. An item is cut into runs:
 // one channel's plane, or where the planes are single values, one period of channels.
 #include "drivers.h"
 #include "kernels/epilogue.h"
 
-// Element i of sample s takes the scale, bias and slope at s * period + i / plane % period.
-// The scales are the job's weights.
-struct scale_add_plan {
-    ptrdiff_t samples, sample_size, period, plane, has_input;
-};
+OWN_OPERANDS(MULTIPLIERS = WEIGHTS);
+
+// Element i of sample s takes the multiplier, bias and slope at s * period + i / plane % period.
+PLAN_STRUCT(scale_add_plan, { ptrdiff_t samples, sample_size, period, plane, has_input; });
 
 // The constants that a loop is specialised for.
 struct terms {
@@ -71,7 +70,7 @@ INLINE void write_item(const struct job *shared, ptrdiff_t sample, struct terms 
         r.bias = vec_splat(*r.biases);
         if (has.input) {
             r.input = (const float *)job.input + at;
-            r.scales = (const float *)job.weights + parameter, r.scale = vec_splat(*r.scales);
+            r.scales = (const float *)job.operands[MULTIPLIERS] + parameter, r.scale = vec_splat(*r.scales);
         }
         if (has.residual)
             r.residual = (const float *)job.residual + at;
@@ -110,7 +109,7 @@ static const char *check(const struct job *job, int64_t needs[]) {
     needs[BIAS] = needs[SLOPES];
     needs[OUTPUT] = needs[RESIDUAL] = (int64_t)p->samples * p->sample_size * SIZE;
     if (p->has_input)
-        needs[INPUT] = needs[OUTPUT], needs[WEIGHTS] = needs[BIAS];
+        needs[INPUT] = needs[OUTPUT], needs[MULTIPLIERS] = needs[BIAS];
     return NULL;
 }
 
@@ -119,4 +118,4 @@ static struct work describe(const struct job *job) {
     return (struct work){.main = {run_item, p->samples * ceil_div(p->sample_size, ITEM_ELEMENTS)}};
 }
 
-DRIVER(scale_add);
+DRIVER(scale_add, own_operands);

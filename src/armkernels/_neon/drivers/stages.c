@@ -6,14 +6,16 @@
 
 enum stage_kind { INPUT_STAGE, FILTER_STAGE, OUTPUT_STAGE };
 
+OWN_OPERANDS(POINT_SCALES = WEIGHTS);
+
 // A stage moves between images and their tiles' points. To FILTER_STAGE, each sample is one tile.
-// The job's weights are the scales of each point, on its way to or from `points`.
-struct stage_plan {
+// Each point is scaled on its way to or from `points`.
+PLAN_STRUCT(stage_plan, {
     ptrdiff_t kind, tile, kernel, top, left;
     struct images images;
     struct images points; // a row is a point and a pixel is a tile; channels are contiguous
     ptrdiff_t tiles_across;
-};
+});
 
 static ptrdiff_t side_of(const struct stage_plan *p) { return p->tile + p->kernel - 1; }
 
@@ -24,7 +26,8 @@ static void rescale(const struct job *job, element *to, ptrdiff_t to_stride, con
         for (ptrdiff_t c = 0; c < channels; c += LANES) {
             vec v = vec_load_upto(from + point * from_stride + c, channels - c);
             vec_store_upto(to + point * to_stride + c,
-                           vec_mul(v, vec_splat(((const float *)job->weights)[point])), channels - c);
+                           vec_mul(v, vec_splat(((const float *)job->operands[POINT_SCALES])[point])),
+                           channels - c);
         }
 }
 
@@ -97,7 +100,7 @@ static const char *check(const struct job *job, int64_t needs[]) {
                            (points->width - 1) / p->tiles_across * p->tile < images->height));
     needs[INPUT] = images_bytes(to_images ? points : images);
     needs[OUTPUT] = needs[RESIDUAL] = images_bytes(to_images ? images : points);
-    needs[WEIGHTS] = points->height * SIZE;
+    needs[POINT_SCALES] = points->height * SIZE;
     needs[BIAS] = to_images ? ((int64_t)images->channels + LANES) * SIZE : 0;
     need_parameters(needs, images->channels);
     return NULL;
@@ -109,4 +112,4 @@ static struct work describe(const struct job *job) {
                          .scratch_bytes = 3 * window_size(side_of(p), side_of(p), PANEL) * SIZE};
 }
 
-DRIVER(stage);
+DRIVER(stage, own_operands, &images_struct);

@@ -58,7 +58,7 @@ static void slide(const struct piece *piece, struct stencil *s, struct reach y, 
     }
 }
 
-// Halves would overflow before they were divided, so they are summed at a smaller power of two.
+// float16 sums would overflow before they were divided, so they are made at a smaller power of two.
 static float average_weight(const struct conv_plan *p) {
     return SIZE < sizeof(float) && p->method == AVERAGE_POOL
                ? 1.f / (1 << (32 - __builtin_clz(p->y.kernel * p->x.kernel)))

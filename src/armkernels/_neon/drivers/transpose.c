@@ -5,10 +5,10 @@
 #include "loops.h"
 
 // output[column, row] = input[row, column]. Sizes and strides are in bytes, and strides may be negative.
-struct transpose_plan {
+PLAN_STRUCT(transpose_plan, {
     ptrdiff_t rows, columns, element_size, input_stride, output_stride;
     struct loops batch; // of input and output
-};
+});
 
 enum {
     BLOCK_SIDE = 32, // input rows whose lines wait in L1 for their next quad; 64 was slower on a Zen 5
@@ -123,4 +123,4 @@ static struct work describe(const struct job *job) {
     return (struct work){.main = {run_blocks, items}, .scratch_bytes = ITEM_BYTES};
 }
 
-DRIVER(transpose);
+DRIVER(transpose, "", &loops_struct, &loop_struct);

@@ -311,7 +311,7 @@ static void transform_outputs(const struct block *b, ptrdiff_t channel, const el
                                  .overflowed = overflowed};
         s->variant->output(&t);
         target_close(&sink, &box, &t.target);
-        // Halves are only in networks, where the residual is never the output, and so is still there.
+        // float16 is only in networks, where the residual is never the output, and so is still there.
         for (ptrdiff_t i = 0; SIZE == 2 && b->plan->stays_local && i < tiles; i++)
             if (overflowed[i])
                 convolve_directly(b, tile + i, &box);

@@ -4,9 +4,7 @@
 
 enum { FILTERS = 8 }; // at a time, so that their taps stay in L1
 
-struct winograd_weights_plan {
-    ptrdiff_t tile, kernel, panels, inputs;
-};
+PLAN_STRUCT(winograd_weights_plan, { ptrdiff_t tile, kernel, panels, inputs; });
 
 static int64_t panel_size(const struct winograd_weights_plan *p, bool plain) {
     int64_t side = plain ? 0 : p->tile + p->kernel - 1;
@@ -45,4 +43,4 @@ static struct work describe(const struct job *job) {
                          .scratch_bytes = FILTERS * (p->tile + p->kernel - 1) * PANEL * SIZE};
 }
 
-DRIVER(winograd_weights);
+DRIVER(winograd_weights, "");

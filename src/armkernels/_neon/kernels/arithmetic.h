@@ -3,6 +3,8 @@
 
 #include "epilogue.h"
 
+OWN_OPERANDS(FIRST_TERM = INPUT, SECOND_TERM = WEIGHTS, THIRD_TERM = BIAS, FACTORS_AND_ZEROS = SCALES);
+
 #define calculate PER_BACKEND(calculate)
 
 // Of a, b and c. NARROW and WIDEN convert a, from and to float32.

@@ -4,11 +4,11 @@
 #include "runtime/job.h"
 #include "simd/element.h"
 
-struct images {
+PLAN_STRUCT(images, {
     ptrdiff_t samples, channels, height, width;
     ptrdiff_t sample_stride, channel_stride, row_stride, pixel_stride;
     ptrdiff_t readable; // elements from the first on that an input's array holds: vectors may read that far
-};
+});
 
 INLINE ptrdiff_t images_offset(const struct images *l, ptrdiff_t sample, ptrdiff_t channel, ptrdiff_t y,
                                ptrdiff_t x) {

@@ -49,7 +49,7 @@ static void copy_pixels(element *to, struct strides t, const element *from, stru
 enum { WIDE_COLUMNS = 128, WIDE_CHANNELS = 16 }; // converted at a time: 4 KB
 
 // copy_pixels, where one side holds float32. A piece is converted in that side's own order, and
-// rearranged as halves.
+// rearranged as float16.
 static void convert_pixels(void *to, struct strides t, const void *from, struct strides f, struct extent e,
                            bool narrows) {
     element piece[WIDE_COLUMNS * WIDE_CHANNELS];

@@ -25,7 +25,7 @@ struct source {
     const struct images *images;
     enum border border;
     element constant;
-    bool is_float32; // though the elements are halves
+    bool is_float32; // though the elements are float16
 };
 
 // A window of one channel has contiguous pixels instead.
@@ -46,7 +46,7 @@ struct target {
 struct sink {
     const struct job *job;
     const struct images *output, *residual;
-    bool is_float32; // the output is, though the elements are halves
+    bool is_float32; // the output is, though the elements are float16
 };
 
 // Between the pixels of a copy. A multiple of four cache lines would crowd the cache's sets.

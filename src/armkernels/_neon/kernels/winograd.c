@@ -23,7 +23,7 @@ INLINE void store_strided(element *p, ptrdiff_t stride, const vec in[], int coun
         vec_store((lane *)p, in[i]);
 }
 
-// A tile between the two passes. The passes are left for the compiler to unroll: the largest tile
+// A tile between the two axes' transforms. Those are left for the compiler to unroll: the largest tile
 // doesn't fit the registers, and forcing it costs more in copies than the stack does.
 typedef element square[MAX_SIDE][MAX_SIDE][ELEMENTS];
 
@@ -181,7 +181,7 @@ INLINE void transform_output(struct output_tiles t, bool adds, int tile, int ker
 
 #if defined(ELEMENT_float32)
 #define VARIANTS(X) X(2, 3) X(4, 3) X(6, 3) X(2, 5) X(4, 5)
-#elif FLOATING // a side of 8 is too inexact in halves
+#elif FLOATING // a side of 8 is too inexact in float16
 #define VARIANTS(X) X(2, 3) X(4, 3) X(2, 5)
 #else // smaller tiles save too little, and larger kernels overflow
 #define VARIANTS(X) X(4, 3)

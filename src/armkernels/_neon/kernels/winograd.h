@@ -55,7 +55,7 @@ struct output_tiles {
     struct clamp clamp;
     struct rescale rescale;
     struct target target;
-    bool *overflowed; // in halves: set for each tile with an output that is not finite
+    bool *overflowed; // in float16: set for each tile with an output that is not finite
 };
 
 // Where one vector of channels goes, for one row of such a tile.

@@ -21,7 +21,7 @@
 enum { MAX_PAIRS = 3, MAX_SIDE = 2 * MAX_PAIRS + 2, NO_PAIR = -1 };
 static_assert(+MAX_SIDE == MAX_TILE_SIDE, "outliers.h");
 
-// Halves need points that are nearer to each other's reciprocals than 1 and 2 are. With 3/4 and 3/2,
+// float16 needs points that are nearer to each other's reciprocals than 1 and 2 are. With 3/4 and 3/2,
 // every coefficient is exact too.
 INLINE float pair_point(int pairs, int pair) {
     return (pair == 0 ? 1 : pair == 1 ? 2 : 0.5f) * (SIZE == 2 && pairs == 2 ? 0.75f : 1);

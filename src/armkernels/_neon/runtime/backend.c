@@ -11,16 +11,16 @@
 #define CPU_HAS_NEON HAS(HWCAP_ARM_NEON)
 #elif defined(HAS)
 #define CPU_HAS_NEON true // every aarch64 does
-#define CPU_HAS_HALVES HAS(HWCAP_FPHP | HWCAP_ASIMDHP)
+#define CPU_HAS_FLOAT16 HAS(HWCAP_FPHP | HWCAP_ASIMDHP)
 #define CPU_HAS_SDOT HAS(HWCAP_ASIMDDP)
 #else // every Apple silicon has all three; elsewhere, the compiler's own target says
 #define CPU_HAS_NEON true
 #if defined(__ARM_FEATURE_FP16_VECTOR_ARITHMETIC) && defined(__ARM_FEATURE_DOTPROD)
-#define CPU_HAS_HALVES true
+#define CPU_HAS_FLOAT16 true
 #else
-#define CPU_HAS_HALVES false
+#define CPU_HAS_FLOAT16 false
 #endif
-#define CPU_HAS_SDOT CPU_HAS_HALVES
+#define CPU_HAS_SDOT CPU_HAS_FLOAT16
 #endif
 
 #define OFFER(name, runs)                                                                                    \
@@ -30,7 +30,7 @@
 
 const struct backend *backend_at(int index) {
 #ifdef BUILT_neon_float16
-    OFFER(neon_float16, CPU_HAS_HALVES);
+    OFFER(neon_float16, CPU_HAS_FLOAT16);
 #endif
 #ifdef BUILT_neon_sdot
     OFFER(neon_sdot, CPU_HAS_SDOT);

@@ -14,8 +14,8 @@ enum border { BORDER_CONSTANT, BORDER_EDGE, BORDER_REFLECT };
     DO(SILU) DO(HARDSWISH) DO(HARDSIGMOID) DO(PRELU) DO(GELU) DO(GELU_TANH) DO(ERF) DO(EXPM1) DO(LOG1P)
 #define AS_MEMBER(name) name,
 #define AS_WORD(name) #name " "
-#define CURVE_NAMES "NONE " EACH_CURVE(AS_WORD) "TABLE"
-enum curve { NO_CURVE, EACH_CURVE(AS_MEMBER) TABLE };
+#define CURVE_NAMES "NONE " EACH_CURVE(AS_WORD) "LOOKUP"
+enum curve { NO_CURVE, EACH_CURVE(AS_MEMBER) LOOKUP };
 
 struct clamp {
     bool applies;
@@ -23,10 +23,10 @@ struct clamp {
 };
 
 // What happens to a sum on its way to memory. Kernels do the first line in registers, and the
-// rest is a pass over results that are still in the cache.
+// rest is a sweep over results that are still in the cache.
 //     y = clamp(sum + bias + residual)
 //     y = last_clamp(curve(y) * scales + shifts + late residual)
-// In int8 it is table(clamp(round((sum + bias) * scales) + zero)), and the table is the job's slopes.
+// In int8 it is table(clamp(round((sum + bias) * scales) + zero)).
 struct epilogue {
     struct clamp clamp, last_clamp;
     enum curve curve;
@@ -36,9 +36,32 @@ struct epilogue {
     int zero;        // int8: the result's zero point
 };
 
-enum operand { INPUT, WEIGHTS, BIAS, RESIDUAL, SLOPES, SCALES, SHIFTS, OUTPUT, OPERANDS };
+// A job's slots, named for what a convolution keeps in them. int8 has a table and no slopes.
+#define EACH_OPERAND(DO)                                                                                     \
+    DO(INPUT) DO(WEIGHTS) DO(BIAS) DO(RESIDUAL) DO(SLOPES) DO(SCALES) DO(SHIFTS) DO(OUTPUT)
+#define OPERAND_NAMES EACH_OPERAND(AS_WORD)
+enum operand { EACH_OPERAND(AS_MEMBER) OPERANDS, TABLE = SLOPES };
 
-// A plan holds only ptrdiff_t numbers. Python sends them in the order of the driver's struct.
+#define AS_TEXT(...) #__VA_ARGS__
+
+// A driver that keeps something else in a slot renames it, for C and for Python:
+//     OWN_OPERANDS(FILL = WEIGHTS);
+#define OWN_OPERANDS(...)                                                                                    \
+    enum { __VA_ARGS__ };                                                                                    \
+    static const char own_operands[] __attribute__((unused)) = #__VA_ARGS__
+
+struct declaration {
+    const char *name, *body;
+    size_t bytes;
+};
+
+// Declares a plan's struct, or one within it, and keeps its text, so that Python can fill it by name.
+// A field is a ptrdiff_t, another such struct, or an array of either whose length is a macro.
+#define PLAN_STRUCT(name, ...)                                                                               \
+    struct name __VA_ARGS__;                                                                                 \
+    static const struct declaration name##_struct                                                            \
+        __attribute__((unused)) = {#name, AS_TEXT(__VA_ARGS__), sizeof(struct name)}
+
 struct job {
     const void *plan;
     union {
@@ -75,7 +98,8 @@ struct work {
 // Both functions are called once, before the operands are known. A chain's links follow its job.
 struct driver {
     const char *name;
-    size_t plan_bytes;
+    const struct declaration *const *structs; // the plan's, then those within it, then NULL
+    const char *own_operands;
     // Returns what is wrong with the plan, or NULL. Sets the bytes that each operand must hold.
     const char *(*check)(const struct job *job, int64_t needs[OPERANDS]);
     struct work (*describe)(const struct job *job);

@@ -197,7 +197,7 @@ INLINE void evaluate(enum curve curve, vec y[], const vec x[], const vec slopes[
     switch (curve) {
     case SIGMOID: sigmoids(y, x, count); break;
     case TANH: hyperbolic_tangents(y, x, count); break;
-#ifdef ELEMENT_float32 // halves lack the range
+#ifdef ELEMENT_float32 // float16 lacks the range
     case LOG: EACH y[i] = logarithm(x[i]); break;
     case EXP: powers_of_e(y, x, count); break;
     case EXPM1: powers_of_e_less_one(y, x, count); break;

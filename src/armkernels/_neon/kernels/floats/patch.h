@@ -3,7 +3,7 @@
 
 #include "kernels/gemm.h"
 
-// Halves lose small terms that meet a large sum, so each pass is summed on its own, and added afterwards.
+// float16 loses small terms that meet a large sum, so each pass is summed on its own, and added afterwards.
 enum { SUMS_APART = sizeof(lane) < sizeof(total) };
 
 typedef vec sums[SUM_ROWS][PANEL_VECTORS];

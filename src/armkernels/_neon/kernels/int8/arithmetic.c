@@ -1,4 +1,4 @@
-// Arithmetic on int8. The job's scales are a factor and a zero point for a, and then the same for b:
+// Arithmetic on int8. FACTORS_AND_ZEROS has a factor and a zero point for a, and then the same for b:
 //     ADD        a' * a's factor + b' * b's factor        NARROW   a / a's factor
 //     MULTIPLY   a' * b' * a's factor                     WIDEN    a' * a's factor
 // where a' and b' are less their zero points. All but WIDEN are then rounded, as sums are.
@@ -96,7 +96,7 @@ static void copy_rows(const struct calculation *c) {
 void calculate(const struct calculation *c, const struct job *job) {
     if (c->formula == COPY)
         return copy_rows(c);
-    const float *given = job->scales;
+    const float *given = job->operands[FACTORS_AND_ZEROS];
     struct constants k = {{given[0], given[2]}, {(element)given[1], (element)given[3]}, rescale_of(job, 0)};
     switch (c->formula) {
     case NARROW: k.factors[1] = 1 / k.factors[0], run(NARROW, *c, k); break;

@@ -2,9 +2,9 @@
 #include "kernels/epilogue.h"
 
 void finish_results(const struct job *job, const struct results *results) {
-    assert(job->epilogue.curve == TABLE && !results->residual);
+    assert(job->epilogue.curve == LOOKUP && !results->residual);
     const struct results r = *results;
-    const uint8_t *table = job->slopes;
+    const uint8_t *table = job->operands[TABLE];
 #ifdef LOOKS_UP_QUADS
     const lookup held = lookup_load(table);
 #endif
