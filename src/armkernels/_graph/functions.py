@@ -15,15 +15,27 @@ import numpy as np
 
 from .._checks.arguments import integer
 from .._checks.arrays import FLOAT32, Shape
-from .._ops.moves import Concatenate, Reshape, Transpose, permutation
+from .._checks.shapes import (
+    always_equal,
+    as_shape,
+    as_size,
+    broadcast_shapes,
+    broadcasts_to,
+    reduced,
+    reshaped,
+)
+from .._ops.fallback import Numpy
+from .._ops.moves import Broadcast, Concatenate, Reshape, Transpose, permutation
 from .._ops.pad import pad2d
 from .._ops.reductions import Maximum, Mean
-from .symbols import Value, needs_values
+from .._sizes import Size, present, smaller
+from .indexing import check_bounds
+from .symbols import Value, needs_values, pinned, probe, stand_in
 from .ufuncs import bound_of, clamp
 
 # Their results' shapes follow from their arguments' shapes, so they can be NumPy steps.
 _IN_NUMPY = """
-    all amax amin any append argmax argmin argpartition argsort around atleast_3d average broadcast_to clip
+    all amax amin any append argmax argmin argpartition argsort around atleast_3d average clip
     column_stack concatenate convolve copy correlate cross cumprod cumsum diag diagonal diff digitize dot
     dstack einsum flip fliplr flipud full_like hstack imag inner interp isclose isin isneginf isposinf kron
     max mean median min nan_to_num nanmax nanmean nanmin nansum norm outer pad partition percentile prod ptp
@@ -31,6 +43,7 @@ _IN_NUMPY = """
     take_along_axis tensordot tile trace tril triu var vstack where
 """.split()  # noqa: SIM905
 _SIZED_BY_LATER_ARGUMENTS = "broadcast_to", "diag", "diagonal", "pad", "repeat", "reshape", "tile"
+_FEW_AXES = 32  # every NumPy allows so many
 _LONG_SUM = 256  # terms; NumPy's error grows with their number, unless they happen to be contiguous
 
 
@@ -42,42 +55,99 @@ def _axes(axis: Any, rank: int) -> Shape:
     return axes
 
 
+def _only_splits(shape: Shape, new_shape: Shape) -> bool:
+    """Whether no axes are merged. A no is always safe, so it makes no condition."""
+    cuts, new_cuts = ([1, *itertools.accumulate(sizes, operator.mul)] for sizes in (shape, new_shape))
+    if type(cuts[-1]) is int and type(new_cuts[-1]) is int and cuts[-1]:
+        return set(cuts) <= set(new_cuts)
+    cuts = [cut for cut in cuts if not any([cut is other for other in new_cuts])]
+    by_value = {present(cut): cut for cut in new_cuts}
+    return all(present(cut) in by_value for cut in cuts) and all(
+        cut == by_value[present(cut)] for cut in cuts
+    )
+
+
 def _reshaped(x: Value, shape: Shape, *, needs_dense: bool = False) -> Any:
     """NumPy copies where it has to merge axes that don't lie so. `ravel` copies whatever is not dense."""
-    cuts, new_cuts = ({1, *itertools.accumulate(sizes, operator.mul)} for sizes in (x.shape, shape))
-    is_view = x.is_dense or (cuts <= new_cuts and not needs_dense)
-    step = operator.methodcaller("reshape", shape) if is_view else None
-    result = x.record(Reshape(shape), [x]).as_view_of(x, step)
+    if len(shape) > _FEW_AXES:
+        np.empty((0,) * len(shape))  # for NumPy's limit, which depends on its version
+    is_view = x.is_dense or (not needs_dense and _only_splits(x.shape, shape))
+    result = x.record(Reshape(shape), [x]).as_view_of(x, (np.reshape, shape) if is_view else None)
     result.is_dense, result.is_scalar = x.is_dense, x.is_scalar and not shape
     return result
 
 
-def _as_numpy_reshapes(function: Callable[..., Any]) -> Callable[..., Any]:
-    """For a function that only changes a shape: NumPy works out which, on an array without memory."""
+def _reshape(
+    a: Value,
+    shape: Any = None,
+    order: Any = "C",
+    *,
+    newshape: Any = None,
+    copy: Any = None,
+    ravels: bool = False,
+) -> Any:
+    shape, order = reshaped(a.shape, as_shape(newshape if shape is None else shape)), (order or "C").upper()
+    if order in ("A", "K"):
+        raise TypeError(f"order {order!r} can't be traced, since the compiler chooses each layout")
+    if order == "C":
+        result = _reshaped(a, shape, needs_dense=ravels)
+    else:
+        result = call_in_numpy(a, np.reshape, (a, shape), {"order": order}).as_view_of(a)
+    return result.copy() if copy else result
 
-    def reshape(a: Value, *arguments: Any, **options: Any) -> Any:
-        order = next((x for x in (*arguments, *options.values()) if isinstance(x, str)), "C").upper()
-        if order in ("A", "K"):
-            raise TypeError(f"order {order!r} can't be traced, since the compiler chooses each layout")
-        if order != "C":
-            return call_in_numpy(a, function, (a, *arguments), options).as_view_of(a)
-        shape = function(np.broadcast_to(np.False_, a.shape), *arguments, **options).shape
-        return _reshaped(a, shape, needs_dense=function is np.ravel)
 
-    return reshape
+def _squeeze(a: Value, axis: Any = None) -> Any:
+    axes = tuple([i for i, n in enumerate(a.shape) if n == 1]) if axis is None else _axes(axis, a.ndim)
+    if any(a.shape[i] != 1 for i in axes):
+        raise ValueError("cannot select an axis to squeeze out which has size not equal to one")
+    return _reshaped(a, reduced(a.shape, axes, False))
+
+
+def _expand_dims(a: Value, axis: Any) -> Any:
+    sizes, is_new = iter(a.shape), np.expand_dims(np.empty((0,) * a.ndim), axis).shape
+    return _reshaped(a, tuple([new or next(sizes) for new in is_new]))
+
+
+def _broadcast_to(array: Value, shape: Any, subok: bool = False) -> Any:
+    shape = as_shape(shape)
+    if any(n < 0 for n in shape) or not broadcasts_to(array.shape, shape):
+        raise ValueError(f"an array of shape {array.shape} could not be broadcast to {shape}")
+    return array.record(Broadcast(shape), [array]).as_view_of(array)
+
+
+def _tile(A: Any, reps: Any) -> Any:
+    counts = as_shape(reps)
+    if any(count < 0 for count in counts):
+        raise ValueError("negative dimensions are not allowed")
+    pairs = itertools.zip_longest(A.shape[::-1], counts[::-1], fillvalue=1)
+    result = A.step(np.tile, [A], tuple([size * count for size, count in pairs])[::-1], A.dtype, (counts,))
+    result.is_scalar = False
+    return result
+
+
+def _take(a: Any, indices: Any, axis: Any = None) -> Any:
+    traced = a if isinstance(a, Value) else indices
+    a, indices = (x if isinstance(x, Value) or type(x) is Size else np.asarray(x) for x in (a, indices))
+    if type(indices) is not Size and not np.can_cast(indices.dtype, np.intp):
+        return None
+    shape, (at,) = ((a.size,), (0,)) if axis is None or not a.ndim else (a.shape, _axes(axis, a.ndim))
+    if type(indices) is Size or indices.dtype != bool:
+        check_bounds(indices, at, shape[at])
+    shape = *shape[:at], *getattr(indices, "shape", ()), *shape[at + 1 :]
+    return traced.step(np.take, [a, indices], shape, a.dtype, (axis,))
 
 
 def _transpose(a: Value, axes: Any = None) -> Any:
     order = permutation(axes, a.ndim)
-    return a.record(Transpose(order), [a]).as_view_of(a, operator.methodcaller("transpose", order))
+    return a.record(Transpose(order), [a]).as_view_of(a, (np.transpose, order))
 
 
 def _as_numpy_flips(function: Callable[..., Any]) -> Callable[..., Any]:
     def flip(m: Value, *arguments: Any, **options: Any) -> Any:
-        result = call_in_numpy(m, function, (m, *arguments), options)
-        return (
-            result.as_view_of(m, lambda whole: function(whole, *arguments, **options)) if m.ndim else result
-        )
+        shape = None if function is np.rot90 else m.shape
+        result = call_in_numpy(m, function, (m, *arguments), options, shape)
+        way = lambda whole, _: function(whole, *arguments, **options), None
+        return result.as_view_of(m, way) if m.ndim else result
 
     return flip
 
@@ -114,10 +184,19 @@ def _splitter(function: Callable[..., Any]) -> Callable[..., Any]:
         if isinstance(indices_or_sections, Value):
             needs_values(f"np.{function.__name__} at traced positions")
         (axis,) = _axes(axis, ary.ndim)
-        pieces = function(np.arange(ary.shape[axis]), indices_or_sections)
-        return [
-            ary[(slice(None),) * axis + (slice(p[0], p[-1] + 1) if p.size else slice(0),)] for p in pieces
-        ]
+        cuts, size = indices_or_sections, ary.shape[axis]
+        if isinstance(cuts, tuple | list) or np.ndim(cuts):
+            ends = [None, *cuts, None]
+        else:
+            count = int(cuts)
+            if function is np.split and size % count:
+                raise ValueError("array split does not result in an equal division")
+            if count <= 0:
+                raise ValueError("number sections must be larger than 0.")
+            each = size // count
+            longer = 0 if function is np.split else size % count
+            ends = [i * each + (smaller(i, longer) if i else 0) for i in range(count)] + [None]
+        return [ary[(slice(None),) * axis + (slice(*both),)] for both in itertools.pairwise(ends)]
 
     return split
 
@@ -126,6 +205,7 @@ def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max:
     low, high = min if a_min is None else a_min, max if a_max is None else a_max
     if np.result_type(a if isinstance(a, Value) else np.asarray(a)) != FLOAT32:
         return None
+    low, high = pinned(low), pinned(high)
     if any(not isinstance(end, Value | None) and np.isnan(end).any() for end in (low, high)):
         return None  # NumPy's versions differ on what that means
     if isinstance(a, Value) and a.size:
@@ -133,10 +213,9 @@ def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max:
             bound_of(end, a)
             for end in (-math.inf if low is None else low, math.inf if high is None else high)
         ]
-        stand_in = np.zeros((1,) * a.ndim, FLOAT32)
         stays = (
             None not in ends
-            and np.result_type(stand_in, *(end for end in (low, high) if end is not None)) == FLOAT32
+            and np.result_type(stand_in(a), *(end for end in (low, high) if end is not None)) == FLOAT32
         )
         if stays and ends[0] is not None and ends[1] is not None and ends[0] <= ends[1]:
             return clamp(a, ends[0], ends[1])
@@ -144,19 +223,36 @@ def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max:
     return (a if high is None else np.minimum(a, high)).copy("K")
 
 
-def _pad(array: Any, pad_width: Any, mode: Any = "constant", constant_values: Any = 0, **options: Any) -> Any:
-    if options or mode not in ("constant", "edge", "reflect") or isinstance(constant_values, Value):
+def _padded(values: Any, widths: Any, mode: str, fill: Any) -> Any:
+    return np.pad(values, widths, mode, **{"constant_values": fill} if mode == "constant" else {})  # type: ignore[call-overload]
+
+
+def _pad(array: Any, pad_width: Any, mode: Any = "constant", constant_values: Any = 0) -> Any:
+    fill = pinned(constant_values)
+    if mode not in ("constant", "edge", "reflect", "wrap") or np.ndim(fill) or not array.ndim:
         return None
-    widths = np.broadcast_to(pad_width, (array.ndim, 2)).tolist()
-    usual = np.ndim(constant_values) == 0 and (array.dtype == FLOAT32 or constant_values == 0)
+    pairs: Any = pad_width if isinstance(pad_width, tuple | list) and len(pad_width) == array.ndim else [None]
+    if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
+        pairs = np.broadcast_to(pad_width, (array.ndim, 2)).tolist()
+    widths = tuple([(as_size(before), as_size(after)) for before, after in pairs])
+    if any(n < 0 for pair in widths for n in pair) or (mode != "constant" and (fill or not array.size)):
+        return None
+    usual = mode != "wrap" and (array.dtype == FLOAT32 or fill == 0)
     for layout, height in ("NCHW", array.ndim - 2), ("NHWC", array.ndim - 3):
-        if usual and height >= 0 and not np.any(widths[:height] + widths[height + 2 :]):
-            return pad2d(array, widths[height : height + 2], mode=mode, value=constant_values, layout=layout)
-    return None
+        others = widths[:height] + widths[height + 2 :]
+        if usual and height >= 0 and all(always_equal(n, 0) for pair in others for n in pair):
+            return pad2d(array, widths[height : height + 2], mode=mode, value=fill, layout=layout)
+    shape = tuple([size + sum(pair) for size, pair in zip(array.shape, widths, strict=True)])
+    fill = np.pad(np.zeros(0, array.dtype), (0, 1), constant_values=fill)[
+        0
+    ]  # as NumPy casts it, or refuses to
+    return array.step(_padded, [array], shape, array.dtype, (widths, mode, fill), np.pad)
 
 
-def _sum_in_float64(values: Any, axes: Shape) -> Any:
-    return np.sum(values, axes, np.float64, keepdims=True).astype(FLOAT32)
+def _sum(values: Any, axes: Shape) -> Any:
+    if math.prod([values.shape[i] for i in axes]) > _LONG_SUM:
+        return np.sum(values, axes, np.float64, keepdims=True).astype(FLOAT32)
+    return np.sum(values, axes, keepdims=True)
 
 
 def _reducer(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -173,12 +269,10 @@ def _reducer(function: Callable[..., Any]) -> Callable[..., Any]:
         elif function in (np.var, np.std):
             kept = np.mean(np.square(a - np.mean(a, axes, keepdims=True)), axes, keepdims=True)
             kept = np.sqrt(kept) if function is np.std else kept
-        elif math.prod(a.shape[i] for i in axes) > _LONG_SUM:
-            kept = a.in_numpy(partial(_sum_in_float64, axes=axes), [a], function, axes)
         else:
-            kept = a.in_numpy(partial(function, axis=axes, keepdims=True), [a], function, axes)
-        shape = tuple(n for i, n in enumerate(a.shape) if i not in axes)
-        return kept if keepdims else a.record(Reshape(shape), [kept])
+            shape = reduced(a.shape, axes, True)
+            kept = a.record(Numpy(partial(_sum, axes=axes), function, shape, FLOAT32, axes), [a])
+        return kept if keepdims else a.record(Reshape(reduced(a.shape, axes, False)), [kept])
 
     return reduce
 
@@ -186,9 +280,10 @@ def _reducer(function: Callable[..., Any]) -> Callable[..., Any]:
 def _filled(function: Callable[..., Any]) -> Callable[..., Any]:
     """A constant, but traced, so that the function may write into it."""
 
-    def fill(a: Value, *arguments: Any, **options: Any) -> Any:
-        values = function(np.broadcast_to(np.zeros((), a.dtype), a.shape), *arguments, **options)
-        return _array_of(a, values)
+    def fill(a: Value, dtype: Any = None, order: str = "K", subok: bool = True, shape: Any = None) -> Any:
+        value = function(np.zeros((), a.dtype), dtype)
+        whole = a.shape if shape is None else as_shape(shape)
+        return _array_of(a, _broadcast_to(_array_of(a, value), whole))
 
     return fill
 
@@ -211,7 +306,13 @@ _TRACED: dict[Any, Callable[..., Any]] = {
     **{f: _filled(f) for f in (np.zeros_like, np.ones_like)},
     np.atleast_1d: lambda a: a if a.ndim else _reshaped(a, (1,)),
     np.atleast_2d: lambda a: _reshaped(a, (1,) * (2 - a.ndim) + a.shape),
-    **{f: _as_numpy_reshapes(f) for f in (np.reshape, np.ravel, np.squeeze, np.expand_dims)},
+    np.reshape: _reshape,
+    np.ravel: lambda a, order="C": _reshape(a, a.size, order, ravels=True),
+    np.squeeze: _squeeze,
+    np.expand_dims: _expand_dims,
+    np.broadcast_to: _broadcast_to,
+    np.tile: _tile,
+    np.take: _take,
     **{f: _as_numpy_transposes(f) for f in (np.swapaxes, np.moveaxis, np.rollaxis)},
     **{f: _as_numpy_flips(f) for f in (np.flip, np.fliplr, np.flipud, np.rot90)},
     **{f: _splitter(f) for f in (np.split, np.array_split)},
@@ -219,8 +320,35 @@ _TRACED: dict[Any, Callable[..., Any]] = {
 }
 
 
+def _reduced_shape(a: Any, axis: Any = None, *, keepdims: bool = False, dtype: Any = None) -> Shape | None:
+    """NumPy decides what an empty array gives."""
+    return (
+        reduced(a.shape, _axes(axis, a.ndim), keepdims)
+        if isinstance(a, Value) and a.size and a.ndim
+        else None
+    )
+
+
+def _common_shape(*operands: Any) -> Shape:
+    return broadcast_shapes(*map(np.shape, operands))
+
+
+# The shapes of NumPy steps. One that has no rule here is run on zeros.
+_SHAPES: dict[Any, Callable[..., Shape | None]] = {
+    np.where: lambda condition, x, y: _common_shape(condition, x, y),
+    np.clip: lambda a, a_min, a_max: _common_shape(a, a_min, a_max),
+    np.cumsum: lambda a, axis=None: (a.size,) if axis is None or not a.ndim else a.shape,
+    **dict.fromkeys((np.sum, np.prod, np.mean, np.max, np.amax, np.min, np.amin), _reduced_shape),
+    **dict.fromkeys((np.all, np.any, np.argmax, np.argmin), _reduced_shape),
+}
+
+
 def call_in_numpy(
-    traced: Value, function: Callable[..., Any], arguments: Sequence[Any], options: dict[str, Any]
+    traced: Value,
+    function: Callable[..., Any],
+    arguments: Sequence[Any],
+    options: dict[str, Any],
+    shape: Shape | None = None,
 ) -> Any:
     """One NumPy step, whose inputs are all the arrays among the arguments."""
     arrays: list[Any] = []
@@ -229,6 +357,7 @@ def call_in_numpy(
         if isinstance(value, list | tuple):
             parts, kind = [hollow(part) for part in value], list if isinstance(value, list) else tuple
             return lambda values: kind(part(values) for part in parts)
+        value = pinned(value)
         if not isinstance(value, Value | np.ndarray):
             return lambda values: value
         arrays.append(value)
@@ -239,7 +368,15 @@ def call_in_numpy(
     def call(*values: Any) -> Any:
         return function(*positional(values), **{name: fill(values) for name, fill in named.items()})
 
-    return traced.in_numpy(call, arrays, function)
+    rule = _SHAPES.get(function)
+    if rule and _takes(rule, arguments, options):
+        shape = rule(*arguments, **options)
+    if shape is None:
+        return traced.in_numpy(call, arrays, function)
+    found = probe(call, [stand_in(x) for x in arrays])
+    result = traced.step(call, arrays, shape, found.dtype, origin=function)
+    result.is_scalar = isinstance(found, np.generic)
+    return result
 
 
 def _holds_traced(value: Any) -> bool:

@@ -1,74 +1,143 @@
 """Indexing of traced arrays."""
 
 import operator
-from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from .._ops.moves import Reshape, Slice
-from .symbols import Value, needs_values
+from .._checks.arrays import Shape
+from .._checks.shapes import always_same, as_size, broadcast_shapes, broadcasts_to, sliced
+from .._ops.moves import Reshape, Run, Slice
+from .._sizes import Size
+from .symbols import Value, needs_values, pinned, probe, stand_in
+
+Index = tuple[Any, ...]
 
 
-def _is_basic(part: Any) -> bool:
-    if isinstance(part, slice):
-        return part.step is None or operator.index(part.step) > 0
-    return (
-        part is None
-        or part is Ellipsis
-        or (isinstance(part, int | np.integer) and not isinstance(part, bool))
-    )
+def _is_array(part: Any) -> bool:
+    return isinstance(part, Value | np.ndarray)
 
 
-def _split(index: tuple[Any, ...]) -> tuple[list[Any], Callable[..., tuple[Any, ...]]]:
-    """The index's arrays, and a function that puts their values back."""
+def _parts(index: Any) -> Index:
     parts = [
-        np.asarray(part, int if part == [] else None) if isinstance(part, list) else part for part in index
+        np.asarray(part, int if part == [] else None) if isinstance(part, list) else part
+        for part in (index if isinstance(index, tuple) else (index,))
     ]
-    is_array = [isinstance(part, Value | np.ndarray) for part in parts]
-    arrays = [part for part, array in zip(parts, is_array, strict=True) if array]
-    if any(isinstance(array, Value) and array.dtype == bool for array in arrays):
+    if any(isinstance(part, Value) and part.dtype == bool for part in parts):
         needs_values("a boolean mask")
-    plain = [None if array else part for part, array in zip(parts, is_array, strict=True)]
+    return tuple(parts)
 
-    def rebuild(*values: Any) -> tuple[Any, ...]:
-        given = iter(values)
-        return tuple(next(given) if array else part for part, array in zip(plain, is_array, strict=True))
 
-    return arrays, rebuild
+def _has_rule(part: Any) -> bool:
+    if part is None or part is Ellipsis or type(part) is slice:
+        return True
+    if _is_array(part):
+        return part.dtype.kind in "iu"
+    return isinstance(part, int | np.integer) and not isinstance(part, bool)
+
+
+def check_bounds(part: Any, axis: int, size: int) -> None:
+    """Of an integer or an array of them. A traced array's values are checked when they are known."""
+    if isinstance(part, np.ndarray):
+        ends = [int(part.min()), int(part.max())] if part.size else []
+    else:
+        ends = [] if isinstance(part, Value) else [part]
+    for end in ends:
+        if end < -size if end < 0 else end >= size:
+            raise IndexError(f"index {end} is out of bounds for axis {axis} with size {size}")
+
+
+def _selection(shape: Shape, index: Index) -> tuple[list[Run], Shape]:
+    """What an index without arrays takes of each axis, and any index's resulting shape."""
+    ellipses = sum([part is Ellipsis for part in index])
+    spare = len(shape) - sum([part is not None for part in index]) + ellipses
+    if ellipses > 1:
+        raise IndexError("an index can only have a single ellipsis ('...')")
+    if spare < 0:
+        raise IndexError(
+            f"too many indices for array: array is {len(shape)}-dimensional, "
+            f"but {len(shape) - spare} were indexed"
+        )
+    runs: list[Run] = []
+    result: list[int] = []
+    picks: list[tuple[int, int, Shape]] = []  # an integer's or array's place in the index and in the result
+    for place, part in enumerate(index if ellipses else (*index, ...)):
+        axis = len(runs)
+        if part is None:
+            result.append(1)
+        elif part is Ellipsis:
+            runs += [Run(0, size, 1) for size in shape[axis : axis + spare]]
+            result += shape[axis : axis + spare]
+        elif type(part) is slice:
+            runs.append(Run(*sliced(part, shape[axis])))
+            result.append(runs[-1].length)
+        else:
+            is_array = _is_array(part)
+            at = 0 if is_array else as_size(part)
+            check_bounds(part if is_array else at, axis, shape[axis])
+            runs.append(Run(at + shape[axis] if at < 0 else at, 1, 1))
+            picks.append((place, len(result), part.shape if is_array else ()))
+    if picks:
+        places, positions, shapes = zip(*picks, strict=True)
+        at = positions[0] if places[-1] - places[0] < len(places) else 0  # first, unless they are neighbours
+        try:
+            result[at:at] = broadcast_shapes(*shapes)
+        except ValueError as error:
+            raise IndexError(str(error)) from None
+    return runs, tuple(result)
+
+
+def _split(index: Index) -> tuple[list[Any], Index]:
+    """The index's arrays, and the index with `np.ndarray` in their places."""
+    return list(filter(_is_array, index)), tuple([np.ndarray if _is_array(part) else part for part in index])
+
+
+def _joined(arrays: Index, hollow: Index) -> Index:
+    given = iter(arrays)
+    return tuple([next(given) if part is np.ndarray else part for part in hollow])
+
+
+def _take(values: Any, *rest: Any) -> Any:
+    return values[_joined(rest[:-1], rest[-1])]
+
+
+def _assign(old: Any, new: Any, *rest: Any) -> Any:
+    result = old.copy()
+    result[_joined(rest[:-1], rest[-1])] = new
+    return result
+
+
+def _closed(function: Any, hollow: Index, *arrays: Any) -> Any:
+    return function(*arrays, hollow)
 
 
 def get_item(x: Value, index: Any) -> Any:
-    index = index if isinstance(index, tuple) else (index,)
-    if not all(map(_is_basic, index)):
-        arrays, rebuild = _split(index)
-        result = x.in_numpy(lambda values, *parts: values[rebuild(*parts)], [x, *arrays], np.take)
-        is_view = all(_is_basic(part) or isinstance(part, slice) for part in index)
-        return result.as_view_of(x, operator.itemgetter(index)) if is_view else result
-
-    found = np.broadcast_to(np.False_, x.shape)[index]  # NumPy checks the index
-    parts = [part for part in index if part is not None]
-    at = parts.index(Ellipsis) if Ellipsis in parts else len(parts)
-    parts[at : at + 1] = [slice(None)] * (x.ndim - len(parts) + (at < len(parts)))
-    ranges = tuple(
-        range(size)[part] if isinstance(part, slice) else range(int(part) % size, int(part) % size + 1)
-        for part, size in zip(parts, x.shape, strict=True)
-    )
-    result = x.record(Slice(ranges), [x])
-    result = result if result.shape == found.shape else x.record(Reshape(found.shape), [result])
-    if isinstance(found, np.generic):
+    index = _parts(index)
+    arrays, hollow = _split(index)
+    if not all(map(_has_rule, index)):
+        return x.in_numpy(partial(_closed, _take, pinned(hollow)), [x, *arrays], np.take)
+    runs, shape = _selection(x.shape, index)
+    if arrays or any([run.step < 0 for run in runs]):
+        result = x.step(_take, [x, *arrays], shape, x.dtype, (hollow,), np.take)
+    else:
+        result = x.record(Slice(tuple(runs)), [x])
+        result = result if always_same(result.shape, shape) else x.record(Reshape(shape), [result])
+    result.is_scalar = not shape and not any([part is Ellipsis for part in index])
+    if arrays or result.is_scalar:
         return result
-    result.as_view_of(x, operator.itemgetter(index))
+    result.as_view_of(x, (operator.getitem, index))
     result.is_dense = x.is_dense and all(isinstance(part, int) for part in index)
     return result
 
 
 def set_item(x: Value, index: Any, values: Any) -> None:
-    arrays, rebuild = _split(index if isinstance(index, tuple) else (index,))
-
-    def assign(old: Any, new: Any, *parts: Any) -> Any:
-        result = old.copy()
-        result[rebuild(*parts)] = new
-        return result
-
-    x.in_numpy(assign, [x, values, *arrays]).written_to(x)
+    index = _parts(index)
+    arrays, hollow = _split(index)
+    if all(map(_has_rule, index)) and (_is_array(values) or isinstance(values, int | float | np.generic)):
+        values = int(values) if type(values) is Size else values
+        if broadcasts_to(np.shape(values), _selection(x.shape, index)[1]):
+            probe(_assign, [np.zeros((), x.dtype), stand_in(values, 0), ()])  # for the errors of its cast
+            x.step(_assign, [x, values, *arrays], x.shape, x.dtype, (hollow,)).written_to(x)
+            return
+    x.in_numpy(partial(_closed, _assign, pinned(hollow)), [x, pinned(values), *arrays], _assign).written_to(x)

@@ -7,11 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from .._sizes import Size, SizeArray, holds_sizes, present
 from .graph import Node
 
 
 def same_value(a: Any, b: Any) -> bool:
     """Numbers and text compare by value, to the bit, and the rest by identity."""
+    if type(a) is Size or type(b) is Size:  # on one tape, equal expressions are one object
+        are_free = holds_sizes(a) and holds_sizes(b) and getattr(a, "tape", 0) is getattr(b, "tape", 1)
+        return a is b if are_free else same_value(present(a), present(b))
     if a is b or type(a) is not type(b):
         return a is b
     if issubclass(type(a), float | complex | np.generic):
@@ -29,6 +33,8 @@ def _parts(value: Any) -> list[Any] | None:
         return [value.operation, value.inputs, value.shape, value.dtype, value.values]
     if isinstance(value, tuple | list):
         return list(value)
+    if type(value) is SizeArray:
+        return [value.elements, value.shape, value.dtype]
     if isinstance(value, dict):
         return [*value, *value.values()]
     if isinstance(value, types.FunctionType):  # a NumPy step keeps its plain arguments in cells
@@ -39,6 +45,8 @@ def _parts(value: Any) -> list[Any] | None:
         return [value.__func__, value.__self__]
     if isinstance(value, functools.partial | operator.itemgetter | operator.methodcaller | slice):
         return list(value.__reduce__())
+    if holds_sizes(value):  # a real number
+        return [value.slot, value.value]
     if type(value).__module__.startswith("armkernels"):
         return [getattr(value, "__dict__", None)]
     return None
@@ -52,7 +60,8 @@ def alike(first: Any, second: Any) -> bool:
         if (id(a), id(b)) in seen or same_value(a, b):
             continue
         seen[id(a), id(b)] = pair  # which keeps the ids taken
-        if type(a) is not type(b) or (isinstance(a, Node) and a.operation is None and a.values is None):
+        is_input = isinstance(a, Node) and a.operation is None and a.values is None
+        if type(a) is not type(b) or type(a) is Size or is_input:
             equal = False
         elif isinstance(a, np.ndarray):
             equal = same_array(a, b)

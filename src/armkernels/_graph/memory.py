@@ -6,8 +6,9 @@ from typing import Any, TypeAlias
 from .._checks.arrays import Array
 from .graph import Node
 
-# The ways from a whole array to a view of it. Each takes a traced array as well as a real one.
-Path: TypeAlias = tuple[Callable[[Any], Any], ...]
+# A way from an array to a view of it: `function(array, argument)`, of a traced array as well as a real one.
+Way: TypeAlias = tuple[Callable[[Any, Any], Any], Any]
+Path: TypeAlias = tuple[Way, ...]
 
 
 class _Kin:
@@ -41,12 +42,12 @@ class Memory:
 
 
 def follow(path: Path, whole: Any) -> Any:
-    for step in path:
-        whole = step(whole)
+    for function, argument in path:
+        whole = function(whole, argument)
     return whole
 
 
-def assign(path: Path, whole: Array, values: Array) -> Array:
+def assign(whole: Array, values: Array, path: Path) -> Array:
     result: Array = whole.copy()
     follow(path, result)[...] = values
     return result

@@ -13,7 +13,7 @@ _EXPONENT = np.uint32(0x7F800000)
 def round_to_halves(x: Any) -> Any:
     """The nearest halves, as float32."""
     if isinstance(x, Value):
-        return x.in_numpy(round_to_halves, [x])
+        return x.step(round_to_halves, [x], x.shape, FLOAT32)
     if x.dtype != FLOAT32 or not x.ndim:
         return x.astype(np.float16).astype(FLOAT32)
     # NumPy's own conversions take three times as long. Adding a number whose last bit is a half's last bit

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
@@ -11,13 +10,16 @@ from .._checks.arrays import Array, Shape, Symbol
 from .._checks.quiet import quiet
 from .._checks.subclasses import refuse_own_arithmetic
 from .._ops.fallback import Numpy
+from .._ops.moves import Broadcast
 from .._ops.operation import Operation
+from .._sizes import Size, SizeArray, holds_sizes
 from .._weights.frozen import frozen
 from .graph import Node
-from .memory import Memory, Path, assign, follow
+from .memory import Memory, Path, Way, assign, follow
 from .recording import Trace, current_name, refuse
 
 _SMALL = 256  # elements: copying so few costs less than looking for an earlier copy
+_LARGE = 2**16  # elements: a constant that repeats itself is not written out beyond this
 
 
 def needs_values(what: str) -> NoReturn:
@@ -34,6 +36,33 @@ def constant_of(value: Any) -> Node:
     if array.dtype.kind not in "biufc":
         raise TypeError(f"a compiled function works on arrays of numbers, got {type(value).__name__}")
     return Node.constant(array.copy() if array.size < _SMALL else frozen(array, array.dtype))
+
+
+def node_of_untraced(value: Any) -> Node:
+    """Free sizes become an array at each call."""
+    if type(value) is SizeArray or (type(value) is Size and holds_sizes(value)):
+        return node_of_sizes(value, value.dtype if type(value) is SizeArray else np.dtype(int))
+    if type(value) is np.ndarray and value.size > _LARGE and 0 in value.strides:
+        once = constant_of(value[tuple([slice(None if stride else 1) for stride in value.strides])])
+        if once.shape != value.shape:
+            return Node(Broadcast(value.shape), [once], value.shape, value.dtype, current_name())
+    return constant_of(pinned(value) if type(value) is Size else value)
+
+
+def node_of_sizes(sizes: Any, dtype: np.dtype[Any]) -> Node:
+    shape = sizes.shape if type(sizes) is SizeArray else ()
+    operation = Numpy(np.asarray, np.asarray, shape, dtype, arguments=(sizes, dtype))
+    return Node(operation, (), shape, dtype, current_name())
+
+
+def pinned(value: Any) -> Any:
+    """With plain numbers for its free sizes, which later calls must then repeat."""
+    kind = type(value)
+    if kind is slice:
+        return slice(*pinned((value.start, value.stop, value.step)))
+    if kind is tuple or kind is list:
+        return kind(map(pinned, value))
+    return int(value) if kind is Size else np.asarray(value) if kind is SizeArray else value
 
 
 class Value(Symbol):
@@ -67,7 +96,7 @@ class Value(Symbol):
 
     def node_of(self, value: Any) -> Node:
         if not isinstance(value, Value):
-            return constant_of(value)
+            return node_of_untraced(value)
         if value.trace is not self.trace or not self.trace.is_open:
             raise TypeError("a traced array was kept, and used outside the call that traced it")
         memory = value._memory
@@ -93,15 +122,15 @@ class Value(Symbol):
         result = type(self)(Node(operation, nodes, shape, dtype, current_name()), self.trace)
         return result if out is None else result.written_to(out)
 
-    def as_view_of(self, base: "Value", step: Callable[[Any], Any] | None = None) -> Any:
-        """`step` makes the view from its base. Without one, it is a copy in some layouts."""
+    def as_view_of(self, base: "Value", way: Way | None = None) -> Any:
+        """`way` makes the view from its base. Without one, it is a copy in some layouts."""
         self.is_scalar = self.is_dense = False
         if base.is_scalar:
             return self
-        if step is None:
+        if way is None:
             self._memory = Memory(self._node, perhaps=base._memory)
         else:
-            self._memory, self._path, self._whole = base._memory, (*base._path, step), base._whole
+            self._memory, self._path, self._whole = base._memory, (*base._path, way), base._whole
         return self
 
     def written_to(self, out: object) -> Any:
@@ -118,30 +147,43 @@ class Value(Symbol):
             )
         if out._path:
             shape, dtype = memory.node.shape, memory.node.dtype
-            operation = Numpy(partial(assign, out._path), assign, shape, dtype)
+            operation = Numpy(assign, assign, shape, dtype, arguments=(out._path,))
             whole = Node(operation, [memory.node, whole], shape, dtype, current_name())
         memory.write(whole)
         out._node, out._whole = self._node, whole
         return out
 
-    def in_numpy(
+    def step(
         self,
         function: Callable[..., Any],
         inputs: Sequence[Any],
+        shape: Shape,
+        dtype: np.dtype[Any],
+        arguments: tuple[Any, ...] = (),
         origin: Any = None,
-        axes: Shape | None = None,
     ) -> Any:
-        """Records `function(*inputs)`. Its result's type is found by running it on zeros."""
+        """Records `function(*inputs, *arguments)`, whose result's type is known by rule."""
+        return self.record(Numpy(function, origin or function, shape, dtype, arguments=arguments), inputs)
+
+    def in_numpy(self, function: Callable[..., Any], inputs: Sequence[Any], origin: Any = None) -> Any:
+        """For a function without a rule: it is run on zeros, which pins its inputs' sizes."""
         stand_ins = [read_only_stand_in(x) for x in inputs]
         found = probe(function, stand_ins)
-        result = self.record(Numpy(function, origin or function, found.shape, found.dtype, axes), inputs)
+        result = self.step(function, inputs, found.shape, found.dtype, origin=origin)
         result.is_scalar = isinstance(found, np.generic)
-        for x, stand_in in zip(inputs, stand_ins, strict=True):
-            if isinstance(x, Value | np.ndarray) and np.may_share_memory(found, stand_in):
+        for x, zeros in zip(inputs, stand_ins, strict=True):
+            if isinstance(x, Value | np.ndarray) and np.may_share_memory(found, zeros):
                 outside = Value(result._node, self.trace, is_writable=False)
                 outside.is_scalar = False
                 return result.as_view_of(x if isinstance(x, Value) else outside)
         return result
+
+
+def stand_in(x: Any, rank: int | None = None) -> Any:
+    """One element, which NumPy promotes as it would `x`."""
+    if isinstance(x, Value) or (isinstance(x, np.ndarray) and x.ndim):
+        return np.zeros((1,) * (x.ndim if rank is None else rank), x.dtype)
+    return x
 
 
 def read_only_stand_in(x: Any) -> Any:

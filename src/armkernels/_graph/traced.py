@@ -11,15 +11,14 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from .._checks.arrays import Shape
 from .._checks.subclasses import refuse_own_arithmetic
-from .._ops.fallback import Numpy
-from .._sizes import holds_sizes, present
+from .._sizes import Size, SizeArray, holds_sizes, present
 from .calls import call_flat
 from .functions import call_function, call_in_numpy
 from .graph import Graph, Node
 from .indexing import get_item, set_item
 from .nesting import ARRAY, SCALAR, Form, leaves, put_together
 from .recording import current_name, current_trace, recording, refuse
-from .symbols import Value, constant_of, needs_values
+from .symbols import Value, constant_of, needs_values, node_of_untraced
 from .ufuncs import call_ufunc
 
 _REDUCTIONS: dict[Any, Callable[..., Any]] = {
@@ -49,8 +48,12 @@ def _check_operands(operands: Any) -> None:
     for operand in operands:
         if isinstance(operand, list | tuple):
             _check_operands(operand)
-        elif not isinstance(operand, Value | type):
+        elif not isinstance(operand, Value | type | Size | SizeArray):
             refuse_own_arithmetic(operand, "an operand")
+
+
+def _cast(values: Any, dtype: np.dtype[Any]) -> Any:
+    return values.astype(dtype)
 
 
 def _is_our_own(frame: FrameType) -> bool:
@@ -153,7 +156,7 @@ class Traced(Value, NDArrayOperatorsMixin):
     def astype(self, dtype: Any, *, copy: bool = True) -> Any:
         if np.dtype(dtype) == self.dtype:
             return self.copy("K") if copy else self
-        result = self.in_numpy(lambda values: values.astype(dtype), [self], np.ndarray.astype)
+        result = self.step(_cast, [self], self.shape, np.dtype(dtype), (np.dtype(dtype),), np.ndarray.astype)
         result.is_scalar = self.is_scalar
         return result
 
@@ -174,9 +177,9 @@ def is_traced(value: object) -> bool:
 
 
 def lifted(array: Any) -> Any:
-    """A constant as a traced array, while a trace is going on. What is done with it then runs at each call."""
+    """A constant or sizes as a traced array, during a trace. What is done with it then runs at each call."""
     ongoing = current_trace()
-    return array if ongoing is None or isinstance(array, Value) else Traced(constant_of(array), ongoing)
+    return array if ongoing is None or isinstance(array, Value) else Traced(node_of_untraced(array), ongoing)
 
 
 def numpy_step(
@@ -196,7 +199,7 @@ def numpy_step(
     if shape is None:
         return traced.in_numpy(function, arrays)
     dtype = arrays[0].dtype if dtype is None else np.dtype(dtype)
-    return traced.record(Numpy(function, function, tuple(shape), dtype, arguments=rest), arrays)
+    return traced.step(function, arrays, tuple(shape), dtype, rest)
 
 
 def trace(function: Callable[..., Any], arguments: Form | None, inputs: Sequence[Node]) -> tuple[Graph, Form]:

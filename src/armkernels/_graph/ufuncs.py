@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from .._checks.arrays import FLOAT32
+from .._checks.shapes import broadcast_shapes
 from .._ops.arithmetic import Arithmetic
 from .._ops.fallback import Numpy
 from .._ops.products import Dense, Product
+from .._sizes import Size, SizeArray, derive, holds_sizes, present
 from .._weights.frozen import frozen
-from .symbols import Value, probe
+from .symbols import Value, node_of_sizes, pinned, probe, stand_in
 
 _FORMULAS = {
     getattr(np, name): Arithmetic(name)
@@ -28,19 +30,14 @@ _SPELLINGS: dict[Any, Callable[[Any], Any]] = {
 _POWERS: dict[float, Callable[[Any], Any]] = {0.5: np.sqrt, 2: lambda x: x * x, 3: lambda x: x * x * x}
 
 
-def _stand_in(x: Any) -> Any:
-    """One element, which NumPy promotes as it would `x`."""
-    return np.zeros((1,) * x.ndim, x.dtype) if isinstance(x, Value) or np.ndim(x) else x
-
-
 def _gives_float32(ufunc: np.ufunc, inputs: Sequence[Any]) -> bool:
     """Whether the traced inputs are float32 and not empty, and the constants would be converted to that."""
     if any(x.dtype != FLOAT32 or 0 in x.shape for x in inputs if isinstance(x, Value)):
         return False
     if all(getattr(x, "dtype", None) == FLOAT32 and 0 not in x.shape for x in inputs):
         return True
-    return all(np.size(x) for x in inputs if not isinstance(x, Value)) and (
-        probe(ufunc, [_stand_in(x) for x in inputs]).dtype == FLOAT32
+    return all(np.size(present(x)) for x in inputs if not isinstance(x, Value)) and (
+        probe(ufunc, [stand_in(present(x)) for x in inputs]).dtype == FLOAT32
     )
 
 
@@ -72,7 +69,8 @@ def _with_kernel(ufunc: np.ufunc, traced: Value, inputs: Sequence[Any]) -> Any:
 
 def _product(traced: Value, a: Any, b: Any) -> Any:
     if not _gives_float32(np.multiply, (a, b)):
-        return traced.in_numpy(np.matmul, [a, b])
+        shape = Product().shape(np.shape(a), np.shape(b))
+        return traced.step(np.matmul, [a, b], shape, probe(np.matmul, [stand_in(a), stand_in(b)]).dtype)
     if isinstance(b, np.ndarray) and b.ndim == 2:
         Product().shape(a.shape, b.shape)  # for its error
         return traced.record(Dense.of(frozen(b.T, FLOAT32), np.zeros(b.shape[1], FLOAT32)), [a])
@@ -82,9 +80,33 @@ def _product(traced: Value, a: Any, b: Any) -> Any:
 _WITH_KERNELS = {*_FORMULAS, *_CURVES, *_SPELLINGS, np.power}
 
 
+def _dtype_of(ufunc: np.ufunc, *stand_ins: Any) -> np.dtype[Any]:
+    return probe(ufunc, stand_ins).dtype
+
+
+def _with_size(traced: Value, ufunc: np.ufunc, a: Any, b: Any) -> Any:
+    """One operand is a free size, and the other is `traced`."""
+    size = b if a is traced else a
+    if ufunc is not np.ldexp and _gives_float32(ufunc, (a, b)):
+        operand = type(traced)(node_of_sizes(size, FLOAT32), traced.trace)
+        return ufunc(a, operand) if a is traced else ufunc(operand, b)
+    dtype = derive(_dtype_of, ufunc, stand_in(a), stand_in(b))  # it may depend on the size, or not fit it
+    function = ufunc if a is traced else lambda x, size: ufunc(size, x)
+    return traced.step(function, [traced], traced.shape, dtype, (size,), ufunc)
+
+
 def call_ufunc(traced: Value, ufunc: np.ufunc, inputs: Sequence[Any], options: dict[str, Any]) -> Any:
     """`traced` is one of the inputs."""
-    inputs = [np.asarray(x) if isinstance(x, list | tuple) else x for x in inputs]
+    if any([type(x) is Size or type(x) is SizeArray for x in inputs]):
+        inputs = [
+            type(traced)(traced.node_of(x), traced.trace) if type(x) is SizeArray else x for x in inputs
+        ]
+        if len(inputs) == 2 and holds_sizes(inputs) and not options and not ufunc.signature:
+            return _with_size(traced, ufunc, *inputs)
+        inputs = pinned(inputs)
+    inputs = [
+        x if isinstance(x, Value | int | float | complex | np.generic) else np.asarray(x) for x in inputs
+    ]
     if ufunc is np.matmul and not options:
         return _product(traced, *inputs)
     if ufunc in _WITH_KERNELS and not options and _gives_float32(ufunc, inputs):
@@ -103,7 +125,7 @@ def call_ufunc(traced: Value, ufunc: np.ufunc, inputs: Sequence[Any], options: d
 
     if ufunc.signature:
         return traced.in_numpy(function, arrays, ufunc)
-    dtype = probe(function, [_stand_in(x) for x in arrays]).dtype
+    dtype = probe(function, [stand_in(x) for x in arrays]).dtype
 
     def checked(*values: Any) -> Any:
         result = function(*values)
@@ -114,5 +136,5 @@ def call_ufunc(traced: Value, ufunc: np.ufunc, inputs: Sequence[Any], options: d
             )
         return result
 
-    shape = np.broadcast_shapes(*[np.shape(x) for x in arrays])
+    shape = broadcast_shapes(*[np.shape(x) for x in arrays])
     return traced.record(Numpy(checked, ufunc, shape, dtype, is_pointwise=True), arrays)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import SupportsIndex
+from typing import NamedTuple, SupportsIndex
 
 from numpy.typing import ArrayLike
 
@@ -36,20 +36,41 @@ class Transpose(Rearrangement):
         return x.transpose(self.axes)
 
 
+class Run(NamedTuple):
+    """Evenly spaced places along an axis."""
+
+    start: int
+    length: int
+    step: int
+
+
 @dataclass(frozen=True)
 class Slice(Rearrangement):
     name = "slice"
 
-    ranges: tuple[range, ...]  # one for each axis, with a positive step
+    runs: tuple[Run, ...]  # one for each axis, with a positive step
 
     def shape(self, *shapes: Shape) -> Shape:
-        return tuple(map(len, self.ranges))
+        return tuple([run.length for run in self.runs])
 
     def view(self, into: Lowering, x: View) -> View:
-        for axis, taken in enumerate(self.ranges):
-            if len(taken) != x.shape[axis]:
-                x = x.slice(axis, taken.start if taken else 0, len(taken), taken.step)
+        for axis, run in enumerate(self.runs):
+            if run.length is not x.shape[axis]:  # only a shortcut, so it makes no condition
+                x = x.slice(axis, *run)
         return x
+
+
+@dataclass(frozen=True)
+class Broadcast(Rearrangement):
+    name = "broadcast"
+
+    result: Shape
+
+    def shape(self, *shapes: Shape) -> Shape:
+        return self.result
+
+    def view(self, into: Lowering, x: View) -> View:
+        return x.broadcast(self.result)
 
 
 @dataclass(frozen=True)

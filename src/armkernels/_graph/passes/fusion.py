@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..._checks.arrays import FLOAT32
+from ..._checks.shapes import always_same
 from ..._ops.arithmetic import Arithmetic
 from ..._ops.conv import Convolution
 from ..._ops.filtering import Filtering
@@ -216,16 +217,16 @@ def _follows_on(first: Node, second: Node, axis: int) -> Node | None:
     a, b = first.operation, second.operation
     if not (isinstance(a, Slice) and isinstance(b, Slice) and first.inputs == second.inputs):
         return None
-    left, right = a.ranges[axis], b.ranges[axis]
-    both = range(left.start, left.start + len(left) + len(right))
-    ranges = *a.ranges[:axis], both, *a.ranges[axis + 1 :]
-    if (*b.ranges[:axis], both, *b.ranges[axis + 1 :]) != ranges:
+    left, right = a.runs[axis], b.runs[axis]
+    both = left._replace(length=left.length + right.length)
+    runs = *a.runs[:axis], both, *a.runs[axis + 1 :]
+    others = all(always_same(a.runs[i], b.runs[i]) for i in range(len(runs)) if i != axis)
+    if not (others and always_same((left.step, right.step, left.start + left.length), (1, 1, right.start))):
         return None
-    if (left, right) != (both[: len(left)], both[len(left) :]):
-        return None
-    (whole,), shape = first.inputs, tuple(map(len, ranges))
+    (whole,), shape = first.inputs, tuple([run.length for run in runs])
     whole.users += 1
-    return whole if shape == whole.shape else Node(Slice(ranges), [whole], shape, whole.dtype, first.name)
+    is_whole = always_same(shape, whole.shape)
+    return whole if is_whole else Node(Slice(runs), [whole], shape, whole.dtype, first.name)
 
 
 def _rejoined(node: Node, operation: Concatenate) -> Node | None:

@@ -6,10 +6,10 @@ from typing import Literal
 
 import numpy as np
 
-import armkernels as ak
-
+from ..._checks.shapes import always_equal
 from ..._graph import is_traced
 from ..._ops import activate, leak
+from ..._ops.reductions import softmax
 from ..model import Array
 from .common import axis_of, cast, fits_into, like
 from .steps import numpy_step
@@ -39,7 +39,7 @@ _IN_FLOAT64: dict[str, Callable[[Array], Tensor]] = {
 def _activated(x: Tensor, curve: str) -> Tensor:
     if x.dtype == np.float32:
         return activate(x, curve)
-    return cast(numpy_step(_IN_FLOAT64[curve], cast(x, np.float64)), x.dtype)
+    return cast(numpy_step(_IN_FLOAT64[curve], cast(x, np.float64), shape=x.shape), x.dtype)
 
 
 @operator("Relu")
@@ -150,7 +150,7 @@ def _softmax(x: Tensor, axis: int) -> Tensor:
         powers = np.exp(x - x.max(axis=axis, keepdims=True))
         return powers / total(powers, (axis,))
 
-    return ak.softmax(x, axis) if x.dtype == np.float32 else numpy_step(shares, x)
+    return softmax(x, axis) if x.dtype == np.float32 else numpy_step(shares, x, shape=x.shape)
 
 
 def _log_softmax(x: Tensor, axis: int) -> Tensor:
@@ -161,7 +161,7 @@ def _log_softmax(x: Tensor, axis: int) -> Tensor:
         rest = total(np.exp(shifted) - is_top, (axis,))
         return shifted - np.log1p(rest + (is_top.sum(axis=axis, keepdims=True) - 1).astype(x.dtype))
 
-    return numpy_step(logarithms, x)
+    return numpy_step(logarithms, x, shape=x.shape)
 
 
 def _hardmax(x: Tensor, axis: int) -> Tensor:
@@ -170,7 +170,7 @@ def _hardmax(x: Tensor, axis: int) -> Tensor:
         np.put_along_axis(y, np.expand_dims(x.argmax(axis), axis), 1, axis)
         return y
 
-    return numpy_step(mark, x)
+    return numpy_step(mark, x, shape=x.shape)
 
 
 def _enter_both_meanings(name: str, function: Callable[[Tensor, int], Tensor]) -> None:
@@ -178,12 +178,14 @@ def _enter_both_meanings(name: str, function: Callable[[Tensor, int], Tensor]) -
     def over_all_later_axes(x: Tensor, *, axis: int = 1) -> Tensor:
         axis = axis_of(axis, x.ndim)
         length = math.prod(x.shape[axis:])
-        if length == x.shape[axis]:
+        if always_equal(length, x.shape[axis]):
             return over_one_axis(x, axis=axis)
         return over_one_axis(x.reshape((*x.shape[:axis], length))).reshape(x.shape)
 
     @operator(name, since=13)
     def over_one_axis(x: Tensor, *, axis: int = -1) -> Tensor:
+        if x.dtype.kind != "f":
+            raise TypeError(f"its input must be of floats, got {x.dtype}")
         return function(x, axis_of(axis, x.ndim)) if x.size else x
 
 

@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from ..._checks.shapes import broadcast_shapes
 from ..._graph import is_traced
 from ..model import MAX_ELEMENTS, Array, check_size
 from .common import cast, like, same_dtype
@@ -60,8 +61,8 @@ _VARIADIC = {"Max": np.maximum, "Min": np.minimum, "Sum": np.add}
 
 def _combine(ufunc: np.ufunc, a: Tensor, b: Tensor) -> Tensor:
     same_dtype(a, b)
-    if a.shape != b.shape and a.size * b.size > MAX_ELEMENTS:
-        check_size(np.broadcast_shapes(a.shape, b.shape))
+    if not (is_traced(a) or is_traced(b)) and a.size * b.size > MAX_ELEMENTS:  # before it is allocated
+        check_size(broadcast_shapes(a.shape, b.shape))
     return ufunc(a, b)
 
 
@@ -125,8 +126,8 @@ def power(x: Tensor, exponent: Tensor) -> Tensor:
     if not is_traced(exponent) and np.array_equal(cast(exponent, x.dtype), exponent):
         exponent = cast(exponent, x.dtype)
     if "f" not in (x.dtype.kind, exponent.dtype.kind):
-        check_size(np.broadcast_shapes(x.shape, exponent.shape))
-        return numpy_step(_integer_power, x, exponent)
+        shape = check_size(broadcast_shapes(x.shape, exponent.shape))
+        return numpy_step(_integer_power, x, exponent, shape=shape)
     common = x.dtype if x.dtype == exponent.dtype else np.float64
     return cast(_combine(np.power, cast(x, common), cast(exponent, common)), x.dtype)
 
@@ -150,5 +151,5 @@ def is_infinite(x: Tensor, *, detect_negative: Flag = 1, detect_positive: Flag =
 @operator("Where")
 def where(condition: Tensor, a: Tensor, b: Tensor) -> Tensor:
     same_dtype(a, b)
-    check_size(np.broadcast_shapes(condition.shape, a.shape, b.shape))
+    check_size(broadcast_shapes(condition.shape, a.shape, b.shape))
     return np.where(condition, a, b)

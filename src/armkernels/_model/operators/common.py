@@ -1,22 +1,30 @@
 """Small checks and conversions that every family of operators needs."""
 
 from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..._graph import is_traced
+from ..._checks.shapes import broadcasts_to
+from ..._graph import is_traced, lifted
 from ..._ops import quantised
+from ..._sizes import SizeArray, holds_sizes
 from ..model import Array
 from .table import Ints, Tensor
 
 PICKED = np.float32, np.int8, np.uint8  # the types that `picking` takes
 
 
+def elements(values: Array | SizeArray) -> tuple[Any, ...]:
+    """Free sizes stay free."""
+    return values.elements if isinstance(values, SizeArray) else tuple(values.ravel().tolist())
+
+
 def ints(values: Array) -> Ints:
     if values.dtype.kind not in "iu" and values.size:
         raise TypeError(f"sizes, axes and indices must be integers, got {values.dtype}")
-    return tuple(values.ravel().tolist())
+    return elements(values)
 
 
 def one_int(value: Array) -> int:
@@ -28,7 +36,7 @@ def one_int(value: Array) -> int:
 def axis_of(axis: int, rank: int) -> int:
     if not -rank <= axis < rank:
         raise ValueError(f"axis {axis} is out of range for {rank} axes")
-    return axis % rank
+    return int(axis) % rank
 
 
 def axes_of(axes: Iterable[int], rank: int) -> Ints:
@@ -38,13 +46,25 @@ def axes_of(axes: Iterable[int], rank: int) -> Ints:
     return found
 
 
-def checked_indices(indices: Array, length: int) -> Array:
-    """Checked before they are narrowed: on a 32-bit CPU, a huge index would wrap round to a valid one."""
+def check_indices(indices: Tensor, length: int) -> None:
+    """As far as they are known."""
     if indices.dtype.kind not in "iu":
         raise TypeError(f"indices must be integers, got {indices.dtype}")
-    if indices.size and not -length <= int(indices.min()) <= int(indices.max()) < length:
+    if is_traced(indices):
+        if not length and indices.size:
+            raise ValueError("no indices fit an axis of 0")
+    elif indices.size and not -length <= int(indices.min()) <= int(indices.max()) < length:
         raise ValueError(f"indices from {indices.min()} to {indices.max()} don't fit an axis of {length}")
+
+
+def checked_indices(indices: Array, length: int) -> Array:
+    """Checked before they are narrowed: on a 32-bit CPU, a huge index would wrap round to a valid one."""
+    check_indices(indices, length)
     return indices.astype(np.intp, copy=False)
+
+
+def broadcast(x: Tensor, shape: Ints) -> Tensor:
+    return np.broadcast_to(lifted(x) if holds_sizes(shape) else x, shape)
 
 
 def along(axis: int, index: int | slice) -> tuple[int | slice, ...]:
@@ -83,6 +103,6 @@ def per_channel(values: Tensor, x: Tensor) -> Tensor:
 
 def fits_into(operand: Tensor, shape: Ints) -> Tensor:
     """The operand, which may be broadcast to `shape` but must not enlarge it."""
-    if np.broadcast_shapes(operand.shape, shape) != shape:
+    if not broadcasts_to(operand.shape, shape):
         raise ValueError(f"shape {operand.shape} does not broadcast to {shape}")
     return operand

@@ -18,13 +18,15 @@ def top_k(x: Tensor, k: Known, *, axis: int = -1, largest: Flag = 1, sorted: Fla
     if not 0 <= count <= x.shape[axis]:
         raise ValueError(f"it can't take {count} of {x.shape[axis]} elements")
 
-    def rank(x: Array) -> Array:
+    def rank(x: Array, count: int) -> Array:
         keys = np.moveaxis(x, axis, -1)
         rows = keys.reshape(math.prod(keys.shape[:-1]), keys.shape[-1])
         return np.moveaxis(_best(rows, count, largest).reshape(*keys.shape[:-1], count), -1, axis)
 
-    indices = numpy_step(rank, x)
-    return numpy_step(lambda x, i: np.take_along_axis(x, i.astype(np.intp), axis), x, indices), indices
+    shape = *x.shape[:axis], count, *x.shape[axis + 1 :]
+    indices = numpy_step(rank, x, count, shape=shape, dtype=np.int64)
+    values = numpy_step(lambda x, i: np.take_along_axis(x, i.astype(np.intp), axis), x, indices, shape=shape)
+    return values, indices
 
 
 def _ranking(values: Array, largest: int) -> Tensor:

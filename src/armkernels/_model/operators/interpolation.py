@@ -18,6 +18,10 @@ Transform: TypeAlias = Literal[
 ]
 Rounding: TypeAlias = Literal["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"]
 
+_CENTRED = "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel"  # alike, where the scale is the ratio
+_MOST_COMPARED = 2**16  # positions, so that choosing a kernel costs little whatever a file asks for
+_MOST_EXACT = 2**21  # positions that float32 keeps well apart
+
 
 class Taps(NamedTuple):
     indices: Array  # (taps, outputs)
@@ -30,10 +34,16 @@ class Axis(NamedTuple):
 
     length: int
     new_length: int
-    scale: float
+    given_scale: float | None  # None for the ratio of the lengths
     transform: str
     start: float = 0  # of the region, as fractions of the axis
     end: float = 1
+
+    @property
+    def scale(self) -> float:
+        if self.given_scale is None:
+            return self.new_length / self.length if self.new_length != self.length else 1.0
+        return self.given_scale
 
     def positions(self, dtype: type = np.float64) -> Any:
         """Where each output lies in the input."""
@@ -58,11 +68,31 @@ class Axis(NamedTuple):
 
     def samples_like(self, transform: str) -> bool:
         """Whether linear interpolation gives what `transform` does when only the lengths are given."""
-        plain = Axis(self.length, self.new_length, self.new_length / self.length, transform)
-        if self == plain:
+        plain = Axis(self.length, self.new_length, None, transform)
+        is_centred = self.transform in _CENTRED and self.new_length > 1
+        if self.scale == plain.scale and transform == ("half_pixel" if is_centred else self.transform):
             return True
+        if self.new_length > _MOST_COMPARED:
+            return False
         ours, theirs = (axis.positions().clip(0, self.length - 1) for axis in (self, plain))
         return bool(np.abs(ours - theirs).max() < 1e-5)
+
+    def picks_like_kernel(self, rounding: Rounding) -> bool:
+        """Whether the nearest pixels are those of drivers/resize.c, which multiplies by a float32 ratio."""
+        ratio = np.float32(self.length) / np.float32(self.new_length)
+        factor, rest = divmod(self.new_length, self.length)
+        floors = ("asymmetric", "tf_half_pixel_for_nn")
+        repeats = self.transform in (
+            _CENTRED if "round" in rounding else floors if rounding == "floor" else ()
+        )
+        # Both then give i // factor, if the ratio is not so far below 1 / factor that a product rounds down.
+        is_whole = not rest and self.scale == factor and self.new_length <= _MOST_EXACT
+        if repeats and is_whole and factor * float(ratio) >= 1 - 2**-25:
+            return True
+        if self.new_length > _MOST_COMPARED:
+            return False
+        picks = (np.arange(self.new_length, dtype=np.float32) * ratio).astype(np.intp)
+        return np.array_equal(self.nearest(rounding).indices[0], np.minimum(picks, self.length - 1))
 
     def nearest(self, rounding: Rounding) -> Taps:
         at = self.positions(np.float32)  # so that ties fall as they do in ONNX Runtime

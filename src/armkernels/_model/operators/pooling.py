@@ -2,13 +2,16 @@
 
 import functools
 import math
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-import armkernels as ak
-
+from ..._ops.pooling import avg_pool2d, max_pool2d
+from ..._ops.reductions import global_avg_pool2d
+from ..._sizes import derive
 from ..model import Array, check_size
-from .common import PICKED, checked_indices, ints, like, picking
+from .common import PICKED, cast, check_indices, checked_indices, fits_into, ints, like, picking
 from .steps import numpy_step
 from .sums import average, summing
 from .table import Flag, Ints, Known, Tensor, operator
@@ -32,12 +35,12 @@ def max_pool(
     window = Window.of(x, kernel_shape, strides, dilations, pads).auto_padded(auto_pad, x.shape[2:])
     ceil = _rounds_up(ceil_mode, auto_pad)
     if x.dtype in PICKED and _has_kernel(window):
-        y = _by_kernel(ak.max_pool2d, x, window, ceil_mode=ceil)
+        y = _by_kernel(max_pool2d, x, window, ceil_mode=ceil)
     else:
-        y = numpy_step(functools.partial(_maxima, _overhanging(window, x, ceil)), x)
+        y = _in_numpy(_maxima, x, window, ceil)
     if result_count == 1:
         return y
-    return y, numpy_step(functools.partial(_places, _overhanging(window, x, ceil), storage_order), x)
+    return y, _in_numpy(functools.partial(_places, storage_order), x, window, ceil, np.int64)
 
 
 @operator("AveragePool")
@@ -56,15 +59,18 @@ def average_pool(
     window = Window.of(x, kernel_shape, strides, dilations, pads).auto_padded(auto_pad, x.shape[2:])
     ceil = _rounds_up(ceil_mode, auto_pad)
     if x.dtype == np.float32 and _has_kernel(window):
-        return _by_kernel(ak.avg_pool2d, x, window, ceil_mode=ceil, count_include_pad=count_include_pad)
-    wide = _overhanging(window, x, ceil)
-    sums = numpy_step(functools.partial(_sums, wide), x)
-    counted = np.ones((1, 1, *x.shape[2:]), x.dtype)
-    if count_include_pad:  # but never the overhang
-        counted = np.pad(counted, ((0, 0), (0, 0), *window.padding), constant_values=1)
-        overhang = ((0, far[1] - near[1]) for far, near in zip(wide.padding, window.padding, strict=True))
-        wide = wide._replace(padding=tuple(overhang))
-    return sums / _sums(wide, counted)
+        return _by_kernel(avg_pool2d, x, window, ceil_mode=ceil, count_include_pad=count_include_pad)
+
+    def means(x: Array, window: Window) -> Tensor:
+        wide = _overhanging(window, x.shape, ceil)
+        sums, counted = _sums(wide, x), np.ones((1, 1, *x.shape[2:]), x.dtype)
+        if count_include_pad:  # but never the overhang
+            counted = np.pad(counted, ((0, 0), (0, 0), *window.padding), constant_values=1)
+            overhang = ((0, far[1] - near[1]) for far, near in zip(wide.padding, window.padding, strict=True))
+            wide = wide._replace(padding=tuple(overhang))
+        return cast(sums / _sums(wide, counted), x.dtype)
+
+    return numpy_step(means, x, window, shape=_pooled_shape(x, window, ceil))
 
 
 @operator("LpPool")
@@ -81,14 +87,17 @@ def lp_pool(
 ) -> Tensor:
     """Runs in NumPy."""
     window = Window.of(x, kernel_shape, strides, dilations, pads).auto_padded(auto_pad, x.shape[2:])
-    window = _overhanging(window, x, _rounds_up(ceil_mode, auto_pad))
-    return numpy_step(lambda x: _sums(window, np.abs(x) ** like(x, p)) ** like(x, 1 / p), x)
+
+    def norms(window: Window, x: Array) -> Tensor:
+        return cast(_sums(window, np.abs(x) ** like(x, p)) ** like(x, 1 / p), x.dtype)
+
+    return _in_numpy(norms, x, window, _rounds_up(ceil_mode, auto_pad))
 
 
 @operator("GlobalAveragePool")
 def global_average_pool(x: Tensor) -> Tensor:
     if x.ndim == 4 and x.dtype == np.float32:
-        return ak.global_avg_pool2d(x)
+        return global_avg_pool2d(x)
     return average(x, tuple(range(2, x.ndim)))
 
 
@@ -123,12 +132,15 @@ def max_unpool(
     ]
     shape = check_size((*x.shape[:2], *size) if output_shape is None else ints(output_shape))
 
-    def unpool(x: Array, indices: Array) -> Array:
+    check_indices(indices, math.prod(shape))
+    fits_into(x, indices.shape)
+
+    def unpool(x: Array, indices: Array, shape: Ints) -> Array:
         y = np.zeros(math.prod(shape), x.dtype)
         y[checked_indices(indices, y.size)] = x
         return y.reshape(shape)
 
-    return numpy_step(unpool, x, indices)
+    return numpy_step(unpool, x, indices, shape, shape=shape)
 
 
 def _rounds_up(ceil_mode: int, auto_pad: AutoPad) -> bool:
@@ -136,7 +148,9 @@ def _rounds_up(ceil_mode: int, auto_pad: AutoPad) -> bool:
 
 
 def _has_kernel(window: Window) -> bool:
-    no_window_is_empty = all(max(sides) < k for sides, k in zip(window.padding, window.kernel, strict=True))
+    no_window_is_empty = all(
+        n < k for sides, k in zip(window.padding, window.kernel, strict=True) for n in sides
+    )
     return len(window.kernel) <= 2 and window.spans == window.kernel and no_window_is_empty
 
 
@@ -146,13 +160,36 @@ def _by_kernel(pool: Tensor, x: Tensor, window: Window, **options: int) -> Tenso
     return as_images(pool if x.dtype == np.float32 else functools.partial(picking, pool), x)
 
 
-def _overhanging(window: Window, x: Tensor, ceil: bool) -> Window:
+def _in_numpy(
+    pool: Callable[[Window, Array], Tensor], x: Tensor, window: Window, ceil: bool, dtype: Any = None
+) -> Tensor:
+    def step(x: Array, window: Window) -> Tensor:
+        return pool(_overhanging(window, x.shape, ceil), x)
+
+    return numpy_step(step, x, window, shape=_pooled_shape(x, window, ceil), dtype=dtype)
+
+
+def _pooled_shape(x: Tensor, window: Window, ceil: bool) -> Ints:
+    return *x.shape[:2], *derive(_pooled_size, window, x.shape, ceil)
+
+
+def _pooled_size(window: Window, shape: Ints, ceil: bool) -> Ints:
+    sides = _overhanging(window, shape, ceil).padding
+    padded = check_size((*shape[:2], *(n + sum(both) for n, both in zip(shape[2:], sides, strict=True))))[2:]
+    if any(n < span for n, span in zip(padded, window.spans, strict=True)):
+        raise ValueError(f"its window, {window.spans}, is larger than its padded input, {padded}")
+    return tuple(
+        (n - span) // by + 1 for n, span, by in zip(padded, window.spans, window.strides, strict=True)
+    )
+
+
+def _overhanging(window: Window, shape: Ints, ceil: bool) -> Window:
     """The window, with `ceil_mode` turned into more padding at the far ends."""
     if not ceil:
         return window
     padding = []
     for n, stride, span, (before, after) in zip(
-        x.shape[2:], window.strides, window.spans, window.padding, strict=True
+        shape[2:], window.strides, window.spans, window.padding, strict=True
     ):
         last_start = -(-(before + n + after - span) // stride) * stride
         if last_start >= before + n:  # a window must not start in the far padding
@@ -174,7 +211,7 @@ def _sums(window: Window, x: Array) -> Tensor:
     return summing(lambda x: window.views(x, 0).sum(axis=taps), math.prod(window.kernel))(x)
 
 
-def _places(window: Window, column_major: int, x: Array) -> Array:
+def _places(column_major: int, window: Window, x: Array) -> Array:
     """Where each window's first maximum is in the flattened `x`."""
     numbers = np.arange(x.size, dtype=np.int64)
     if column_major:

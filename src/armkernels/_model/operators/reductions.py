@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._checks.shapes import reduced
 from ..model import Array
 from .common import along, axes_of, axis_of, cast, ints, like, one_int
 from .steps import numpy_step
@@ -26,12 +27,17 @@ def _integer_limits(x: Tensor) -> tuple[int, int]:
     return np.iinfo(x.dtype).min, np.iinfo(x.dtype).max
 
 
+def _in_one_step(function: Callable[..., Tensor], x: Tensor, axis: Ints, keepdims: bool) -> Tensor:
+    shape = reduced(x.shape, axis, keepdims)
+    return numpy_step(lambda x: function(x, axis, keepdims).astype(x.dtype), x, shape=shape)
+
+
 def _mean(x: Tensor, **options: Any) -> Tensor:
     if not x.size:
         return np.sum(np.zeros(x.shape, x.dtype), **options)  # undefined; these are ONNX Runtime's zeros
     if x.dtype.kind == "f":
         return average(x, **options)
-    return numpy_step(lambda x: _integer_mean(x, **options), x)
+    return _in_one_step(_integer_mean, x, **options)
 
 
 def _integer_mean(x: Array, axis: Ints, keepdims: bool) -> Tensor:
@@ -48,15 +54,15 @@ def _length(x: Tensor, **options: Any) -> Tensor:
     return np.sqrt(total(x * x, **options))
 
 
-def _log_sum_exp(x: Tensor, **options: Any) -> Tensor:
-    return numpy_step(lambda x: np.logaddexp.reduce(x.astype(np.float64), initial=-np.inf, **options), x)
+def _log_sum_exp(x: Array, axis: Ints, keepdims: Any) -> Tensor:
+    return np.logaddexp.reduce(x.astype(np.float64), axis, keepdims=keepdims, initial=-np.inf)
 
 
 _REDUCTIONS: dict[str, Callable[..., Tensor]] = {
     "ReduceL1": lambda x, **options: total(np.abs(x), **options),
     "ReduceL2": _length,
     "ReduceLogSum": lambda x, **options: np.log(total(x, **options)),
-    "ReduceLogSumExp": _log_sum_exp,
+    "ReduceLogSumExp": lambda x, **options: _in_one_step(_log_sum_exp, x, **options),
     "ReduceMax": lambda x, **options: _extreme(np.max, x, **options),
     "ReduceMean": _mean,
     "ReduceMin": lambda x, **options: _extreme(np.min, x, **options),
@@ -104,4 +110,4 @@ def cumulative_sum(x: Tensor, axis: Known, *, exclusive: Flag = 0, reverse: Flag
         target[exclusive:] = source[: len(source) - exclusive].cumsum(axis=0)
         return y
 
-    return numpy_step(summing(accumulate, x.shape[summed]), x)
+    return numpy_step(lambda x: summing(accumulate, x.shape[summed])(x), x, shape=x.shape)

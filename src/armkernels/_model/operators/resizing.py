@@ -2,12 +2,15 @@
 
 import functools
 import math
-from typing import Literal
+from collections.abc import Sequence
+from typing import Any, Literal
 
 import numpy as np
 
-import armkernels as ak
-
+from ..._checks.shapes import always_equal
+from ..._ops.pad import pad2d
+from ..._ops.resize import resize2d
+from ..._sizes import derive
 from ..model import Array, check_size
 from .common import along, axes_of, ints, picking
 from .interpolation import Axis, Rounding, Transform, interpolate
@@ -56,32 +59,54 @@ def resize(
     changes = {
         axis: Axis(x.shape[axis], length, factor, coordinate_transformation_mode, *region)
         for axis, length, factor, region in zip(axes, lengths, factors, regions, strict=True)
-        if length != x.shape[axis] or factor != 1 or region != [0, 1]
+        if factor not in (1, None) or length != x.shape[axis] or region != [0, 1]
     }
     shape = check_size(changes[axis].new_length if axis in changes else n for axis, n in enumerate(x.shape))
     if 0 in shape:
         return np.zeros(shape, x.dtype)
     if not changes:
         return x
+    if not x.size:
+        raise ValueError("it has no values to resize")
 
-    smooths = bool(antialias) and mode != "nearest" and min(factors) < 1
+    smooths = antialias and mode != "nearest" and any(map(_shrinks, changes.values()))
     has_kernel = x.dtype == np.float32 or (x.dtype in (np.int8, np.uint8) and mode == "nearest")
     if has_kernel and mode != "cubic" and not (crops or smooths):
         y = _by_kernel(x, shape, changes, mode, nearest_mode)
         if y is not None:
             return y
-    taps = {
-        axis: change.nearest(nearest_mode)
-        if mode == "nearest"
-        else change.weighted(cubic_coeff_a if mode == "cubic" else None, antialias, exclude_outside)
-        for axis, change in changes.items()
-    }
-    return numpy_step(functools.partial(interpolate, taps, extrapolation_value), x)
+
+    def step(x: Array, *along_axes: Axis) -> Array:
+        taps = {
+            axis: change.nearest(nearest_mode)
+            if mode == "nearest"
+            else change.weighted(cubic_coeff_a if mode == "cubic" else None, antialias, exclude_outside)
+            for axis, change in zip(changed, along_axes, strict=True)
+        }
+        return interpolate(taps, extrapolation_value, x)
+
+    changed = list(changes)
+    return numpy_step(step, x, *changes.values(), shape=shape)
+
+
+def _shrinks(change: Axis) -> bool:
+    return change.new_length < change.length if change.given_scale is None else change.given_scale < 1
+
+
+def _scaled(length: int, factor: float) -> int:
+    """In float32, where 10 * 0.7 is 7 as its author meant."""
+    if factor == 1 or (factor.is_integer() and length * int(factor) <= 2**24):
+        return length * int(factor)
+    return derive(_product_in_float32, length, factor)
+
+
+def _product_in_float32(length: int, factor: float) -> int:
+    return int(np.float32(length) * np.float32(factor))
 
 
 def _targets(
     lengths: list[int], scales: Array | None, sizes: Array | None, policy: str
-) -> tuple[list[int], list[float]]:
+) -> tuple[list[int], Sequence[float | None]]:
     """The new lengths and the scales, from whichever the node has."""
     given = [values for values in (scales, sizes) if values is not None and values.size]
     if len(given) != 1 or given[0].shape != (len(lengths),):
@@ -90,32 +115,30 @@ def _targets(
         factors = given[0].astype(np.float32)
         if not (np.isfinite(factors) & (factors > 0)).all():
             raise ValueError(f"its scales must be positive, got {factors.tolist()}")
-        # In float32, where 10 * 0.7 is 7 as its author meant.
-        return [int(n) for n in factors * np.array(lengths, np.float32)], factors.tolist()
+        return list(map(_scaled, lengths, factors.tolist())), factors.tolist()
     wanted = ints(given[0])
-    ratios = [new / old if new != old else 1.0 for new, old in zip(wanted, lengths, strict=True)]
     if policy == "stretch":
-        return list(wanted), ratios
+        return list(wanted), [None] * len(wanted)
+    ratios = [new / old if new != old else 1.0 for new, old in zip(wanted, lengths, strict=True)]
     ratio = min(ratios) if policy == "not_larger" else max(ratios)
     return [math.floor(ratio * n + 0.5) for n in lengths], [ratio] * len(lengths)
 
 
-def _by_kernel(x: Tensor, shape: Ints, changes: dict[int, Axis], mode: str, rounding: Rounding) -> Tensor:
-    """The result of `resize2d`, or None if that would read other pixels than ONNX does."""
+def _kernel_for(changes: tuple[Axis, ...], mode: str, rounding: Rounding) -> str | None:
+    """The way in which `resize2d` reads the pixels that ONNX does, if there is one."""
     if mode == "nearest":
-        if not all(
-            np.array_equal(c.nearest(rounding).indices[0], _kernel_picks(c)) for c in changes.values()
-        ):
-            return None
-        kernel = _nearest
-    else:
-        for transform in "half_pixel", "align_corners":
-            if all(change.samples_like(transform) for change in changes.values()):
-                break
-        else:
-            return None
-        kernel = functools.partial(ak.resize2d, mode="bilinear", align_corners=transform == "align_corners")
+        return mode if all(change.picks_like_kernel(rounding) for change in changes) else None
+    ways = "half_pixel", "align_corners"
+    return next((way for way in ways if all(change.samples_like(way) for change in changes)), None)
 
+
+def _by_kernel(x: Tensor, shape: Ints, changes: dict[int, Axis], mode: str, rounding: Rounding) -> Tensor:
+    """The result of `resize2d`, or None if it can't give it."""
+    way = derive(_kernel_for, tuple(changes.values()), mode, rounding)
+    if way is None:
+        return None
+    bilinear = functools.partial(resize2d, mode="bilinear", align_corners=way == "align_corners")
+    kernel: Any = _nearest if way == "nearest" else bilinear
     if x.ndim == 4 and changes.keys() <= {2, 3}:
         return kernel(x, shape[2:])
     if x.ndim == 4 and changes.keys() <= {1, 2}:  # TensorFlow's layout
@@ -126,13 +149,7 @@ def _by_kernel(x: Tensor, shape: Ints, changes: dict[int, Axis], mode: str, roun
 
 
 def _nearest(x: Tensor, size: Ints) -> Tensor:
-    return picking(functools.partial(ak.resize2d, size=size), x)
-
-
-def _kernel_picks(change: Axis) -> Array:
-    """Which pixels the kernel takes as nearest. Asking it is surer than copying its rounding."""
-    row = np.arange(change.length, dtype=np.float32).reshape(1, 1, -1)
-    return ak.resize2d(row, (1, change.new_length)).ravel()
+    return picking(functools.partial(resize2d, size=size), x)
 
 
 @operator("Pad")
@@ -161,12 +178,13 @@ def pad(
     check_size(n + sum(both) for n, both in zip(x.shape, sides, strict=True))
     fill = 0 if value is None or not value.size else value.astype(x.dtype).item()
 
-    if not any(map(any, sides)):
+    stays = [always_equal(before, 0) and always_equal(after, 0) for before, after in sides]
+    if all(stays):
         return x
-    if x.ndim == 4 and x.size and x.dtype == np.float32 and mode != "wrap" and sides[0] == (0, 0):
-        kernel = functools.partial(ak.pad2d, mode=mode, value=fill if mode == "constant" else 0)
-        if sides[1] == (0, 0):
+    if x.ndim == 4 and x.size and x.dtype == np.float32 and mode != "wrap" and stays[0]:
+        kernel = functools.partial(pad2d, mode=mode, value=fill if mode == "constant" else 0)
+        if stays[1]:
             return kernel(x, sides[2:])
-        if sides[3] == (0, 0):  # TensorFlow's layout
+        if stays[3]:  # TensorFlow's layout
             return kernel(x.transpose(0, 3, 1, 2), sides[1:3]).transpose(0, 2, 3, 1)
     return np.pad(x, sides, constant_values=fill) if mode == "constant" else np.pad(x, sides, mode=mode)

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from ..model import Array, check_size
-from .common import cast, checked_indices
+from .common import cast, check_indices, checked_indices
 from .interpolation import cubic_weights
 from .steps import numpy_step
 from .table import Flag, Tensor, operator
@@ -26,7 +26,7 @@ def grid_sample(
     rank = x.ndim - 2
     if rank not in (1, 2, 3) or grid.ndim != x.ndim or (grid.shape[0], grid.shape[-1]) != (x.shape[0], rank):
         raise ValueError("its grid must hold one position in its input for each output")
-    check_size((*x.shape[:2], *grid.shape[1:-1]))
+    shape = check_size((*x.shape[:2], *grid.shape[1:-1]))
 
     def inside(at: Array, length: int) -> Array:
         if padding_mode == "reflection":
@@ -62,7 +62,7 @@ def grid_sample(
             y += pixels[index] * np.expand_dims(math.prod(weights), -1)
         return np.moveaxis(y, -1, 1).astype(x.dtype)
 
-    return numpy_step(sample, x, grid)
+    return numpy_step(sample, x, grid, shape=shape)
 
 
 @operator("RoiAlign")
@@ -106,6 +106,7 @@ def roi_align(
     if x.ndim != 4 or rois.shape != (*batch_indices.shape, 4) or rois.ndim != 2:
         raise ValueError("it needs images, boxes of (count, 4) and one batch index for each box")
     shape, dtype = check_size((rois.shape[0], x.shape[1], output_height, output_width)), x.dtype
+    check_indices(batch_indices, x.shape[0])
 
     def averages(start: float, end: float, bins: int, length: int) -> Array:
         """Along one axis, how much each pixel adds to each bin."""
@@ -121,7 +122,8 @@ def roi_align(
         return np.asarray(weights.reshape(bins, samples, length).sum(axis=1) / max(samples, 1), dtype)
 
     def pool(x: Array, rois: Array, batch_indices: Array) -> Array:
-        y, batch_indices = np.empty(shape, x.dtype), checked_indices(batch_indices, len(x))
+        y = np.empty((len(rois), x.shape[1], output_height, output_width), x.dtype)
+        batch_indices = checked_indices(batch_indices, len(x))
         if not np.isfinite(rois).all():
             raise ValueError("its boxes must be finite")
         for i, (left, top, right, bottom) in enumerate((rois * spatial_scale).tolist()):
@@ -129,4 +131,4 @@ def roi_align(
             y[i] = rows @ x[batch_indices[i]] @ averages(left, right, output_width, x.shape[3]).T
         return y
 
-    return numpy_step(pool, x, rois, batch_indices)
+    return numpy_step(pool, x, rois, batch_indices, shape=shape)

@@ -2,13 +2,16 @@
 
 import itertools
 import math
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
+from ..._checks.shapes import always_same, broadcast_shapes
 from ..._graph.rounding import round_to_halves
+from ..._sizes import SizeArray, derive
 from ..model import DTYPES, FLOAT16, Array, check_size, working_dtype
-from .common import along, axes_of, axis_of, cast, ints, same_dtype
+from .common import along, axes_of, axis_of, broadcast, cast, elements, ints, same_dtype
+from .steps import numpy_step
 from .table import ANY_NUMBER, Flag, Ints, Known, Tensor, operator
 
 ElementType: TypeAlias = Literal[1, 2, 3, 4, 5, 6, 7, 9, 10, 11, 12, 13]  # the keys of DTYPES
@@ -32,33 +35,51 @@ def constant(
 
 @operator("ConstantOfShape")
 def constant_of_shape(shape: Known, *, value: Array | None = None) -> Tensor:
-    return np.broadcast_to(np.float32(0) if value is None else value.reshape(()), check_size(ints(shape)))
+    return broadcast(np.float32(0) if value is None else value.reshape(()), check_size(ints(shape)))
 
 
 @operator("Range")
 def number_range(start: Known, limit: Known, delta: Known, *, stash_type: int = 1) -> Tensor:
-    first, last, step = start.item(), limit.item(), delta.item()
+    (first,), (last,), (step,) = map(elements, (start, limit, delta))
+    if all(given.dtype.kind in "iu" for given in (start, limit, delta)):
+        count = max(-((first - last) // _nonzero(step)), 0)
+    else:
+        count = derive(_steps_between, first, last, step)
+    shape = check_size([count])
+    return numpy_step(_progression, first, step, count, start.dtype, shape=shape, dtype=start.dtype)
+
+
+def _nonzero(step: Any) -> Any:
     if step == 0:
         raise ValueError("its delta is 0")
-    count = math.ceil((last - first) / step) if start.dtype.kind == "f" else -((first - last) // step)
-    (count,) = check_size([max(count, 0)])
-    return (first + np.arange(count, dtype=np.int64) * step).astype(start.dtype)
+    return step
+
+
+def _steps_between(first: float, last: float, step: float) -> int:
+    count: int = math.ceil((last - first) / _nonzero(step))
+    return max(count, 0)
+
+
+def _progression(first: float, step: float, count: int, dtype: np.dtype[Any]) -> Array:
+    return (first + np.arange(count, dtype=np.int64) * step).astype(dtype)
 
 
 @operator("EyeLike", reads_values=False)
 def eye_like(x: Tensor, *, dtype: ElementType | None = None, k: int = 0) -> Tensor:
     rows, columns = x.shape
-    return np.eye(rows, columns, k, x.dtype if dtype is None else working_dtype(DTYPES[dtype]))
+    result = x.dtype if dtype is None else working_dtype(DTYPES[dtype])
+    return numpy_step(np.eye, rows, columns, k, result, shape=x.shape, dtype=result)
 
 
 @operator("Shape", reads_values=False)
 def shape_of(x: Tensor, *, start: int = 0, end: int | None = None) -> Tensor:
-    return np.array(x.shape[start:end], np.int64)
+    sizes = x.shape[start:end]
+    return SizeArray.of(sizes, (len(sizes),), np.dtype(np.int64))
 
 
 @operator("Size", reads_values=False)
 def size_of(x: Tensor) -> Tensor:
-    return np.array(x.size, np.int64)
+    return SizeArray.of([x.size], (), np.dtype(np.int64))
 
 
 @operator("Identity")
@@ -73,7 +94,7 @@ def dropout(
     """For inference only, where it does nothing."""
     if training_mode is not None and training_mode.item() and (ratio is None or ratio.item()):
         raise ValueError("it is in training mode; export the model for inference")
-    return x, np.broadcast_to(True, x.shape)
+    return x, broadcast(np.True_, x.shape)
 
 
 @operator("Cast")
@@ -91,7 +112,7 @@ def cast_like(x: Tensor, other: Tensor, *, saturate: Flag = 1, round_mode: str =
 @operator("Reshape")
 def reshape(x: Tensor, shape: Known, *, allowzero: Flag = 0) -> Tensor:
     sizes = [x.shape[i] if size == 0 and not allowzero else size for i, size in enumerate(ints(shape))]
-    if min(sizes, default=0) < -1:
+    if any(size < -1 for size in sizes):
         raise ValueError(f"the shape {tuple(sizes)} has a size below -1")
     return x.reshape(tuple(sizes))
 
@@ -148,7 +169,7 @@ def split_up(
     if (
         len(sizes) != result_count
         or num_outputs not in (0, result_count)
-        or min(sizes) < 0
+        or any(size < 0 for size in sizes)
         or sum(sizes) != length
     ):
         raise ValueError(f"an axis of {length} can't be split into {result_count} outputs of {sizes}")
@@ -158,8 +179,8 @@ def split_up(
 
 @operator("Expand")
 def expand(x: Tensor, shape: Known) -> Tensor:
-    whole = check_size(np.broadcast_shapes(x.shape, check_size(ints(shape))))
-    return x if whole == x.shape else np.broadcast_to(x, whole)
+    whole = check_size(broadcast_shapes(x.shape, check_size(ints(shape))))
+    return x if always_same(whole, x.shape) else broadcast(x, whole)
 
 
 @operator("Tile")
@@ -168,7 +189,7 @@ def tile(x: Tensor, repeats: Known) -> Tensor:
     if len(counts) != x.ndim:
         raise ValueError(f"it needs {x.ndim} repeats, got {len(counts)}")
     shape = check_size(size * count for size, count in zip(x.shape, counts, strict=True))
-    return x if shape == x.shape else np.tile(x, counts)
+    return x if always_same(shape, x.shape) else np.tile(x, counts)
 
 
 @operator("DepthToSpace")

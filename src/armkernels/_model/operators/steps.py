@@ -26,7 +26,7 @@ def numpy_step(
     def step(*values: Any) -> Tensor:
         try:
             return function(*values)
-        except ValueError as error:
+        except (ArithmeticError, IndexError, TypeError, ValueError) as error:
             if current_node.get() is node:  # the interpreter is still at work, and will name it
                 raise
             raise ValueError(f"node {quoted(node.name)} ({node.operator}) can't run: {error}") from error

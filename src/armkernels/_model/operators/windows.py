@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from ..._sizes import larger
 from ..model import Array, check_size
 from .table import Ints, Tensor
 
@@ -28,7 +29,7 @@ class Window(NamedTuple):
         strides, dilations, pads = strides or (1,) * rank, dilations or (1,) * rank, pads or (0, 0) * rank
         if not (len(kernel) == len(strides) == len(dilations) == rank and len(pads) == 2 * rank):
             raise ValueError(f"its kernel {kernel}, strides, dilations and pads must all be for {rank} axes")
-        if min(*kernel, *strides, *dilations) < 1 or min(pads) < 0:
+        if any(n < 1 for n in (*kernel, *strides, *dilations)) or min(pads) < 0:
             raise ValueError(
                 f"its kernel {kernel}, strides {strides} and dilations {dilations} must be positive, "
                 f"and its pads {pads} not negative"
@@ -43,7 +44,7 @@ class Window(NamedTuple):
         if auto_pad in ("NOTSET", ""):
             return self
         totals = [
-            0 if auto_pad == "VALID" else max(0, (n - 1) // stride * stride + span - n)
+            0 if auto_pad == "VALID" else larger(0, (n - 1) // stride * stride + span - n)
             for n, stride, span in zip(size, self.strides, self.spans, strict=True)
         ]
         return self._replace(padding=halves(totals, auto_pad))
