@@ -9,7 +9,9 @@ import pytest
 from graphs import floats, node
 
 import armkernels as ak
+from armkernels._graph import lifted
 from armkernels._graph.graph import Node
+from armkernels._graph.symbols import Value
 from armkernels._graph.traced import trace
 from armkernels._model import model
 from armkernels._model.operators import current_node, find
@@ -53,11 +55,13 @@ EXPRESSIONS = """
 
 
 @pytest.mark.parametrize("text", [text.strip() for text in EXPRESSIONS])
-def test_a_trace_holds_at_other_sizes(text):
+def test_a_trace_holds_at_other_sizes(text, monkeypatch):
+    monkeypatch.delattr(Value, "in_numpy")  # which runs a function on zeros
+
     def function(x):
         token = current_node.set(model.Node("Test", "test", (), (), {}))
         try:
-            return eval(text, globals() | {"x": x, "h": x.shape[2], "w": x.shape[3]})
+            return eval(text, globals() | {"lifted": lifted, "x": x, "h": x.shape[2], "w": x.shape[3]})
         finally:
             current_node.reset(token)
 

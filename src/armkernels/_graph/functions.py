@@ -321,12 +321,14 @@ _TRACED: dict[Any, Callable[..., Any]] = {
 
 
 def _reduced_shape(a: Any, axis: Any = None, *, keepdims: bool = False, dtype: Any = None) -> Shape | None:
-    """NumPy decides what an empty array gives."""
-    return (
-        reduced(a.shape, _axes(axis, a.ndim), keepdims)
-        if isinstance(a, Value) and a.size and a.ndim
-        else None
-    )
+    if not isinstance(a, Value) or not (a.ndim or axis in (None, ())):  # NumPy lets a scalar have axis 0
+        return None
+    return reduced(a.shape, _axes(axis, a.ndim), keepdims)
+
+
+def _picked_shape(a: Any, axis: Any = None, *, keepdims: bool = False) -> Shape | None:
+    """NumPy has the error for an empty array."""
+    return _reduced_shape(a, axis, keepdims=keepdims) if np.size(a) else None
 
 
 def _common_shape(*operands: Any) -> Shape:
@@ -338,8 +340,8 @@ _SHAPES: dict[Any, Callable[..., Shape | None]] = {
     np.where: lambda condition, x, y: _common_shape(condition, x, y),
     np.clip: lambda a, a_min, a_max: _common_shape(a, a_min, a_max),
     np.cumsum: lambda a, axis=None: (a.size,) if axis is None or not a.ndim else a.shape,
-    **dict.fromkeys((np.sum, np.prod, np.mean, np.max, np.amax, np.min, np.amin), _reduced_shape),
-    **dict.fromkeys((np.all, np.any, np.argmax, np.argmin), _reduced_shape),
+    **dict.fromkeys((np.sum, np.prod, np.mean, np.all, np.any), _reduced_shape),
+    **dict.fromkeys((np.max, np.amax, np.min, np.amin, np.argmax, np.argmin), _picked_shape),
 }
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._checks.shapes import reduced
 from ..model import Array
-from .common import along, axes_of, axis_of, cast, ints, like, one_int
+from .common import along, axes_of, axis_of, broadcast, cast, ints, like, one_int
 from .steps import numpy_step
 from .sums import average, summing, total
 from .table import Flag, Ints, Known, Tensor, operator
@@ -20,7 +20,9 @@ def _extreme(reduce: Callable[..., Tensor], x: Tensor, **options: Any) -> Tensor
     # NumPy has no maximum of nothing. ONNX's is the type's lowest value.
     kind = x.dtype.kind
     limits = (-np.inf, np.inf) if kind == "f" else (0, 1) if kind == "b" else _integer_limits(x)
-    return reduce(np.zeros(x.shape, x.dtype), initial=limits[reduce is np.min], **options)
+    return broadcast(
+        like(x, limits[reduce is np.min]), reduced(x.shape, options["axis"], options["keepdims"])
+    )
 
 
 def _integer_limits(x: Tensor) -> tuple[int, int]:
@@ -34,7 +36,7 @@ def _in_one_step(function: Callable[..., Tensor], x: Tensor, axis: Ints, keepdim
 
 def _mean(x: Tensor, **options: Any) -> Tensor:
     if not x.size:
-        return np.sum(np.zeros(x.shape, x.dtype), **options)  # undefined; these are ONNX Runtime's zeros
+        return np.sum(x, **options)  # undefined; these are ONNX Runtime's zeros
     if x.dtype.kind == "f":
         return average(x, **options)
     return _in_one_step(_integer_mean, x, **options)
