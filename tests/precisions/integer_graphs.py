@@ -5,7 +5,7 @@ Sums of products go through float64, where they are exact. Images are NCHW until
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import reference
@@ -14,7 +14,8 @@ from guards import guarded_call
 from support import add_note, assert_same_bits, bits
 
 import armkernels as ak
-from armkernels._model.operators.quantised import dequantise, quantise
+from armkernels._model.operators.matrices import matmul
+from armkernels._model.operators.quantised import dequantise, dequantise_weight, quantise
 
 F = np.float32
 
@@ -71,12 +72,21 @@ def _requantised(sums, units, activation, grid, function, x):
 
 
 def _parameters(x, weight, per_channel, bias):
-    """The dequantised weights and bias, the bias in integers, and the sums' units."""
+    """The quantised weight, the dequantised bias, the bias in integers, and the sums' units."""
     count = len(weight)
     scales = ((128 + bits(count if per_channel else 1).astype(F)) / F(2e4 * weight[0].size ** 0.5)).astype(F)
     units = float(x.scale) * scales.astype(float) * np.ones(count)
     bias = bits(count, dtype=np.int16).astype(np.int32) // 4 if bias is None else np.int32(bias)
-    return dequantise(weight, scales, None, 0), (bias * units).astype(F), bias, units
+    return dequantise_weight(weight, scales, None, 0), (bias * units).astype(F), bias, units
+
+
+def _layer(kind, weight, bias, **options):
+    """No public layer takes a quantised weight, so it goes in afterwards."""
+    layer = kind(weight.values(), bias, **options)
+    filters = layer._operation.filters
+    filters = filters._replace(weight=weight.reshape(filters.weight.shape))
+    layer._operation = replace(layer._operation, filters=filters)
+    return layer
 
 
 def conv(x, filters, kernel=(1, 1), *, per_channel=True, activation=None, bias=None, grid=None, **options):
@@ -88,7 +98,7 @@ def conv(x, filters, kernel=(1, 1), *, per_channel=True, activation=None, bias=N
     real_weight, real_bias, bias, units = _parameters(x, weight, per_channel, bias)
 
     def function(layout, x):
-        return ak.Conv2d(real_weight, real_bias, activation=activation, layout=layout, **options)(x)
+        return _layer(ak.Conv2d, real_weight, real_bias, activation=activation, layout=layout, **options)(x)
 
     sums = reference.conv2d(x.centred, weight, bias, **options)
     return _requantised(sums, units[:, None, None], activation, grid, function, x)
@@ -99,7 +109,9 @@ def linear(x, outputs, *, form="Linear", per_channel=True, bias=None, grid=None)
     real_weight, real_bias, bias, units = _parameters(x, weight, per_channel, bias)
 
     def function(_, x):
-        return ak.Linear(real_weight, real_bias)(x) if form == "Linear" else x @ real_weight.T + real_bias
+        if form == "Linear":
+            return _layer(ak.Linear, real_weight, real_bias)(x)
+        return matmul(x, real_weight.transpose((1, 0))) + real_bias
 
     return _requantised(x.centred @ weight.T.astype(np.int64) + bias, units, None, grid, function, x)
 

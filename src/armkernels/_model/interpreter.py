@@ -8,6 +8,7 @@ import numpy as np
 from .._graph import named
 from .model import MAX_ELEMENTS, Node, check_size, printable, quoted
 from .operators import Operator, Tensor, current_node, find
+from .operators.weights import keeping_weights
 
 
 class Call(NamedTuple):
@@ -21,7 +22,7 @@ class Call(NamedTuple):
     @classmethod
     def of(cls, node: Node, opset: int) -> "Call":
         operator = find(node.operator, opset)
-        return cls(node, operator, operator.bind(node), printable(node.name))
+        return cls(node, operator, keeping_weights(node.operator, operator.bind(node)), printable(node.name))
 
 
 def run(calls: Iterable[Call], values: dict[str, Tensor]) -> None:

@@ -11,6 +11,7 @@ from .._checks.quiet import quiet
 from .interpreter import Call, run
 from .model import Array, Model, quoted, working_dtype
 from .operators import Tensor
+from .operators.weights import as_array
 
 
 class Parts:
@@ -44,7 +45,11 @@ class Parts:
         for info, x in zip(self._model.inputs, inputs, strict=True):
             values[info.name] = x.astype(working_dtype(x.dtype)) if x.dtype == np.float16 else x
         run(self._body, values)
-        return tuple(values[name] for name in self._handed_over) if self.tail else self._outputs(values)
+        return (
+            tuple(as_array(values[name]) for name in self._handed_over)
+            if self.tail
+            else self._outputs(values)
+        )
 
     def _tail_values(self, from_body: Sequence[Array]) -> dict[str, Tensor]:
         return self._model.constants | dict(zip(self._handed_over, from_body, strict=True))
@@ -65,7 +70,7 @@ class Parts:
     def _outputs(self, values: dict[str, Tensor]) -> tuple[Tensor, ...]:
         outputs = []
         for info in self._model.outputs:
-            x = values[info.name]
+            x = as_array(values[info.name])
             if info.dtype is not None and x.dtype != info.dtype:
                 if x.dtype != working_dtype(info.dtype):
                     raise ValueError(f"output {quoted(info.name)} is declared {info.dtype}, but is {x.dtype}")

@@ -1,15 +1,12 @@
-"""Convolution."""
+"""The public convolution: its layer, its function, and the checks of their arguments."""
 
 import sys
-from collections.abc import Sequence
-from dataclasses import dataclass
 
 from numpy.typing import ArrayLike
 
 from .._checks.arguments import (
     Padding,
     Pair,
-    Sides,
     Size,
     choice,
     integer,
@@ -18,70 +15,18 @@ from .._checks.arguments import (
     sides_or_same,
 )
 from .._checks.arrays import Floats, Shape, refuse_overlap
-from .._planner import Blocks, Machine, Problem, this_machine
-from .._planner.geometry import Images, Slide, check_span, output_size, slides
+from .._planner import this_machine
+from .._planner.geometry import Slide, check_span, output_size, slides
 from .._planner.problem import BORDERS
 from .._planner.variants import VARIANTS
 from .._planner.winograd import winograd_tiles
-from .._program import Step, View
 from .._weights.epilogue import ActivationSpec, parse_activation, plain_activation
 from .._weights.filters import Filters
-from .filtering import Filtering, filter_step, splits_by_multiplier
-from .layer import Layer, Plan, input_images
-from .operation import Lowering
-from .regions import lower_unpadded
-from .windows import Sites, Sliding, images_of
+from .._weights.weight import Weight
+from .convolution import Convolution
+from .layer import Layer, Plan
 
 _ALGORITHMS = ("auto", "direct", *sorted({f"winograd{tile}" for tile, _ in VARIANTS}))
-
-
-@dataclass(frozen=True, eq=False)
-class Convolution(Filtering, Sliding):
-    name = "conv2d"
-
-    stride: Pair = (1, 1)
-    dilation: Pair = (1, 1)
-    padding: Sides | str = ((0, 0), (0, 0))
-    border: str = "constant"
-    algorithm: str = "auto"
-
-    def slides(self, size: Pair) -> tuple[Slide, Slide]:
-        _, _, height, width = self.filters.weight.shape
-        return slides(size, (height, width), self.stride, self.dilation, self.padding)
-
-    def shape(self, *shapes: Shape) -> Shape:
-        x = shapes[0]
-        source = input_images(x, self.filters.weight.shape[1] * self.filters.groups, self.channels_last)
-        if self.border != "constant":
-            source.require_pixels(f"padding_mode {self.border!r}")
-        size = output_size(source.size, *self.slides(source.size))
-        result = Images.dense(source.samples, self.filters.count, *size, self.channels_last)
-        return self.check_residual(result.shape(len(x), self.channels_last), *shapes[1:])
-
-    def problem(self, source: Images, result: Images) -> Problem:
-        return Problem(source, result, *self.slides(source.size), self.filters.groups, self.border)
-
-    def method(self, problem: Problem) -> str:
-        return (
-            "depthwise" if problem.input.channels == problem.output.channels == problem.groups else "direct"
-        )
-
-    def can_link(self, problem: Problem, machine: Machine) -> bool:
-        """Bands are too low for Winograd, which beats a chain unless the channels are very few."""
-        winograd = self.algorithm != "direct" and winograd_tiles(
-            problem.y, problem.x, problem.groups, machine
-        )
-        few = self.algorithm == "auto" and problem.input.channels <= 4
-        return not splits_by_multiplier(self.filters) and (not winograd or few) and max(self.dilation) <= 4
-
-    def step(self, problem: Problem, blocks: Blocks, sites: Sites, machine: Machine) -> Step:
-        return filter_step(self.filters, self.epilogue, problem, blocks, sites, machine)
-
-    def lower(self, into: Lowering, inputs: Sequence[View], output: View) -> None:
-        sites = self.sites(into, inputs, output)
-        assert sites.input and sites.output
-        problem = self.problem(images_of(sites.input), images_of(sites.output))
-        lower_unpadded(into, self.filters, self.epilogue, problem, sites, self.algorithm)
 
 
 class Conv2d(Layer):
@@ -141,7 +86,7 @@ class Conv2d(Layer):
             _check_winograd(algorithm, kernel, stride, dilation, groups)
         self._operation = Convolution(
             channels_last,
-            Filters(self._weight, self._bias_for(filters), groups),
+            Filters(Weight.of(self._weight), self._bias_for(filters), groups),
             parse_activation(activation, filters),
             stride,
             dilation,

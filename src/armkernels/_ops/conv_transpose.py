@@ -11,7 +11,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from .._checks.arguments import Padding, Pair, Size, integer, is_channels_last, pair, sides, sides_or_same
@@ -22,13 +21,15 @@ from .._planner.geometry import Images, Slide, check_span
 from .._program import View
 from .._weights.epilogue import ActivationSpec, parse_activation, plain_activation
 from .._weights.filters import Filters
+from .._weights.weight import Weight
 from . import regions, stamps
+from .convolution import input_images
 from .filtering import Filtering
-from .layer import Layer, Plan, input_images
+from .layer import Layer, Plan
 from .operation import Lowering
 from .windows import Sites, images_of
 
-_MAX_STRIDE = 256  # a layer runs a convolution for each phase of its stride
+MAX_STRIDE = 256  # a layer runs a convolution for each phase of its stride
 
 
 class _Phase(NamedTuple):
@@ -65,7 +66,6 @@ class TransposedConvolution(Filtering):
 
     slides: tuple[Slide, Slide]
     output_padding: Pair
-    is_finite: bool  # every weight, so that padding may be multiplied
 
     def shape(self, *shapes: Shape) -> Shape:
         x = shapes[0]
@@ -127,14 +127,22 @@ class TransposedConvolution(Filtering):
             # One step fills everything as if no tap landed. It overwrites a residual that is `out`.
             residuals = [r and into.copy(r, View.new(r.shape, r.dtype, (0, 2, 3, 1))) for r in residuals]
             regions.lower_bias_alone(into, self.filters, self.epilogue, sites)
+        is_finite = self.filters.weight.is_finite()  # so that padding may be multiplied
         for (y, x), its_residual in zip(phases, residuals, strict=True):
             part = _part(result, y, x)
             filters = self.filters._replace(weight=self.filters.weight[:, :, y.taps, x.taps])
             problem = Problem(images_of(source), images_of(part), y.slide, x.slide, filters.groups)
             its_sites = Sites(source, its_residual, part)
-            regions.lower_unpadded(
-                into, filters, self.epilogue, problem, its_sites, "direct", not self.is_finite
-            )
+            regions.lower_unpadded(into, filters, self.epilogue, problem, its_sites, "direct", not is_finite)
+
+
+def transposed_filters(weight: Weight, bias: Floats, groups: int) -> Filters:
+    """From a weight of shape (C, K / groups, kh, kw)."""
+    _, per_group, height, width = weight.shape
+    by_group = weight.reshape((groups, -1, per_group, height, width)).transpose((3, 4, 0, 2, 1))
+    # They lie tap by tap, so that a stamp's filters are a view of them.
+    by_taps = by_group.contiguous().reshape((height, width, groups * per_group, -1))
+    return Filters(by_taps.transpose((2, 3, 0, 1)), bias, groups)
 
 
 class ConvTranspose2d(Layer):
@@ -177,7 +185,7 @@ class ConvTranspose2d(Layer):
     ) -> None:
         super().__init__(weight, bias, ("C", "K / groups", "kh", "kw"))
         channels, per_group, height, width = self._weight.shape
-        stride, dilation = pair(stride, "stride", 1, _MAX_STRIDE), pair(dilation, "dilation")
+        stride, dilation = pair(stride, "stride", 1, MAX_STRIDE), pair(dilation, "dilation")
         if isinstance(padding, str) and sides_or_same(padding) == "same":
             raise ValueError("a transposed convolution's padding must be numbers or 'valid', got 'same'")
         cuts = sides(0 if isinstance(padding, str) else padding)
@@ -192,18 +200,13 @@ class ConvTranspose2d(Layer):
             raise ValueError(f"groups must divide the weight's {channels} input channels, got {groups}")
         channels_last = is_channels_last(layout)
         count = per_group * groups
-        by_group = self._weight.reshape(groups, -1, per_group, height, width).swapaxes(1, 2)
-        filters = Filters(
-            stamps.by_taps(by_group.reshape(count, -1, height, width)), self._bias_for(count), groups
-        )
+        filters = transposed_filters(Weight.of(self._weight), self._bias_for(count), groups)
         down, across = (
             Slide(height, stride[0], dilation[0], *cuts[0]),
             Slide(width, stride[1], dilation[1], *cuts[1]),
         )
         epilogue = parse_activation(activation, count)
-        self._operation = TransposedConvolution(
-            channels_last, filters, epilogue, (down, across), extras, bool(np.isfinite(self._weight).all())
-        )
+        self._operation = TransposedConvolution(channels_last, filters, epilogue, (down, across), extras)
         self._arguments = {
             "stride": stride,
             "padding": cuts,

@@ -12,7 +12,6 @@ from .._checks.arguments import integers, show
 from .._checks.arrays import FLOAT32, Floats, Shape, cast, floats, per_channel, reals
 from .._checks.pickles import restoring
 from .._checks.quiet import quiet
-from .._planner.geometry import Images
 from .._program import Recent, Step, View
 from .._weights.frozen import frozen
 from .filtering import Filtering
@@ -111,14 +110,3 @@ class Layer:
 def _checksum(state: dict[str, Any]) -> int:
     checksum = zlib.crc32(ascii((state["shape"], state["arguments"])).encode())
     return zlib.crc32(state["weight"], zlib.crc32(state["bias"] or b"", checksum))
-
-
-def input_images(shape: Shape, channels: int, channels_last: bool) -> Images:
-    images = Images.of(shape, channels_last)
-    if images.channels != channels:
-        layout = "NHWC" if channels_last else "NCHW"
-        raise ValueError(
-            f"x must have the {channels} channels that weight and groups imply, "
-            f"got {images.channels}: shape {shape} in layout {layout}"
-        )
-    return images

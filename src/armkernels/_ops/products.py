@@ -18,6 +18,7 @@ from .._program import Loop, NumpyStep, Operands, Step, View, loop_numbers
 from .._weights import packing
 from .._weights.epilogue import NOTHING, ActivationSpec, Epilogue, parse_activation, plain_activation
 from .._weights.filters import Filters
+from .._weights.weight import Weight
 from .filtering import Filtering, lower_filters
 from .layer import Layer
 from .operation import Lowering, Operation, apply
@@ -58,8 +59,8 @@ class Dense(Filtering):
     name = "linear"
 
     @classmethod
-    def of(cls, weight: Floats, bias: Floats, epilogue: Epilogue = NOTHING) -> "Dense":
-        return cls(True, Filters(weight[:, :, None, None], bias), epilogue)
+    def of(cls, weight: Floats | Weight, bias: Floats, epilogue: Epilogue = NOTHING) -> "Dense":
+        return cls(True, Filters(Weight.of(weight).reshape((*weight.shape, 1, 1)), bias), epilogue)
 
     def shape(self, *shapes: Shape) -> Shape:
         x, (outputs, inputs) = shapes[0], self.filters.weight.shape[:2]

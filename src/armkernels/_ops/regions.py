@@ -9,14 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._checks.arrays import Array
 from .._planner import Machine, Problem
 from .._planner.blocked import READ_WEIGHT
 from .._planner.geometry import Slide, ceil_div
 from .._program import View
 from .._weights.epilogue import Epilogue
-from .._weights.filters import Filters
-from .._weights.frozen import frozen
+from .._weights.filters import Filters, filter_sums
+from .._weights.weight import Weight
 from .filtering import lower_filters
 from .operation import Lowering
 from .windows import Sites, images_of
@@ -97,7 +96,7 @@ def lower_unpadded(
     if always or (may_cut and not all(_is_mostly_inside(*axis) for axis in axes)):
         down, across = (_bands(*axis) for axis in axes)
         per_tap = tap_cost(filters, into.machine(sites.output))
-        if always or (_saves_work(problem, down, across, per_tap) and np.isfinite(filters.weight).all()):
+        if always or (_saves_work(problem, down, across, per_tap) and filters.weight.is_finite()):
             for y, x in itertools.product(down, across):
                 _lower_region(into, filters, epilogue, problem, sites, y, x)
             return
@@ -121,19 +120,19 @@ def _lower_region(
     lower_filters(into, _with_fewer_taps(filters, weight), epilogue, problem, sites, "direct")
 
 
-def _with_fewer_taps(filters: Filters, weight: Array) -> Filters:
+def _with_fewer_taps(filters: Filters, weight: Weight) -> Filters:
     """In int8, padding holds the zero point and the bias takes it away, so a dropped tap's share goes too."""
     if not filters.zero:
         return filters._replace(weight=weight)
-    dropped = filters.weight.sum((1, 2, 3), np.int32) - weight.sum((1, 2, 3), np.int32)
-    return filters._replace(weight=weight, bias=filters.bias + filters.zero * dropped)
+    dropped = filter_sums(filters.weight) - filter_sums(weight)
+    return filters._replace(weight=weight, bias=filters.bias + filters.zero * dropped.astype(np.int32))
 
 
 def lower_bias_alone(into: Lowering, filters: Filters, epilogue: Epilogue, sites: Sites) -> None:
     """For outputs that no tap reaches: a convolution of an empty image, by zeros."""
     assert sites.input and sites.output
     nothing = sites.input._replace(shape=(sites.input.shape[0], 1, 0, 0))
-    weight = frozen(np.zeros((filters.count, 1, 1, 1)), filters.weight.dtype)
+    weight = Weight.of(np.zeros((filters.count, 1, 1, 1), filters.weight.dtype))
     zeros = _with_fewer_taps(filters, weight)._replace(groups=1, output_factors=None, input_factors=None)
     problem = Problem(images_of(nothing), images_of(sites.output), Slide(1), Slide(1))
     lower_filters(into, zeros, epilogue, problem, sites._replace(input=nothing), "direct")

@@ -16,7 +16,7 @@ from .._planner.geometry import Slide, ceil_div
 from .._program import View
 from .._weights.epilogue import NOTHING, Epilogue
 from .._weights.filters import Filters
-from .._weights.frozen import frozen
+from .._weights.weight import Weight
 from .arithmetic import Arithmetic
 from .filtering import lower_filters
 from .operation import Lowering
@@ -27,12 +27,6 @@ _CHANNELS_LAST, _CHANNELS_FIRST = (0, 2, 3, 1), (0, 3, 1, 2)
 _PASS_COST = 8  # operations to take one vector through memory once more
 
 
-def by_taps(weight: Array) -> Array:
-    """Frozen (K, C, kh, kw) weights that lie tap by tap, so that a stamp's filters are a view of them."""
-    arranged: Array = frozen(weight.transpose(2, 3, 0, 1), FLOAT32).transpose(2, 3, 0, 1)
-    return arranged
-
-
 def _repeated(values: Array | None, times: int) -> Array | None:
     return None if values is None else np.tile(values, times)
 
@@ -40,7 +34,7 @@ def _repeated(values: Array | None, times: int) -> Array | None:
 def _stamp_filters(filters: Filters) -> Filters:
     _, inputs, height, width = filters.weight.shape
     return filters._replace(
-        weight=by_taps(filters.weight).transpose(2, 3, 0, 1).reshape(-1, inputs, 1, 1),
+        weight=filters.weight.transpose((2, 3, 0, 1)).reshape((-1, inputs, 1, 1)),
         bias=np.tile(filters.bias, height * width),
         output_factors=_repeated(filters.output_factors, height * width),
     )
@@ -145,5 +139,5 @@ def lower_summed(
         into.lower(Arithmetic("add"), [part, _reshaped(terms, *part.shape)], part)
 
     # A depthwise convolution by 1 brings the bias, the residual, the epilogue and the output's layout.
-    ones = Filters(frozen(np.ones((count, 1, 1, 1)), FLOAT32), filters.bias, count)
+    ones = Filters(Weight.of(np.ones((count, 1, 1, 1), FLOAT32)), filters.bias, count)
     _lower_pointwise(into, ones, epilogue, sites._replace(input=sums.transpose(_CHANNELS_FIRST)))

@@ -105,13 +105,14 @@ def check_span(kernel: Pair, dilation: Pair) -> None:
 def slides(
     size: Pair, kernel: Pair, stride: Pair, dilation: Pair, padding: Sides | str
 ) -> tuple[Slide, Slide]:
-    """The walks down and across. A `padding` that is a string is "same"."""
+    """The walks down and across. A named `padding` is "same", or "same_lower" for the odd pixel first."""
 
     def along(axis: int) -> Slide:
         slide = Slide(kernel[axis], stride[axis], dilation[axis])
         if isinstance(padding, str):
             total = max(0, round_up(size[axis], slide.stride) - slide.stride + slide.span - size[axis])
-            return slide._replace(before=total // 2, after=total - total // 2)
+            before = (total + 1) // 2 if padding == "same_lower" else total // 2
+            return slide._replace(before=before, after=total - before)
         return slide._replace(before=padding[axis][0], after=padding[axis][1])
 
     return along(0), along(1)

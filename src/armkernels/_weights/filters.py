@@ -1,28 +1,26 @@
 """A set of filters, and the packed forms that programs share."""
 
-import weakref
 from collections.abc import Callable, Hashable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from .._checks.arrays import Array, Floats
 from .._checks.quiet import quiet
-from .._core import address
 from .._program import Packed
+from .weight import Weight
 
-# A form lives as long as some program uses it, and keeps the plain weights at their address.
-_forms: weakref.WeakValueDictionary[Hashable, Packed] = weakref.WeakValueDictionary()
+T = TypeVar("T")
 
 
 class Filters(NamedTuple):
-    """Frozen weights of shape (K, C / groups, kh, kw), and a bias of shape (K,).
+    """A weight of shape (K, C / groups, kh, kw), and a bias of shape (K,).
 
     What is folded into them stays apart until they are packed, so folding copies nothing, and leaves
     other users of the weights alone.
     """
 
-    weight: Array
+    weight: Weight
     bias: Array
     groups: int = 1
     output_factors: Floats | None = None  # (K,)
@@ -32,11 +30,11 @@ class Filters(NamedTuple):
 
     @property
     def count(self) -> int:  # type: ignore[override]
-        return len(self.weight)
+        return self.weight.shape[0]
 
     @quiet
     def values(self) -> Floats:
-        weight: Floats = self.weight
+        weight: Floats = self.weight.values()
         if self.output_factors is not None:
             weight = weight * self.output_factors[:, None, None, None]
         if self.input_factors is not None:
@@ -60,7 +58,9 @@ class Filters(NamedTuple):
     def of_channels(self, channels: slice) -> "Filters":
         """These must be the same share of each group."""
         factors = None if self.output_factors is None else self.output_factors[channels]
-        return self._replace(weight=self.weight[channels], bias=self.bias[channels], output_factors=factors)
+        return self._replace(
+            weight=self.weight[(channels,)], bias=self.bias[channels], output_factors=factors
+        )
 
     @quiet
     def padded_bias(self, spare: int, dtype: np.dtype[Any]) -> Array:
@@ -71,10 +71,21 @@ class Filters(NamedTuple):
 
     def packed(self, nbytes: int, pack: Callable[..., Array], *arguments: Hashable) -> Packed:
         """The form that `pack(values, *arguments)` gives."""
-        weight = self.weight
-        factors = [None if values is None else values.tobytes() for values in self[3:5]]
-        key = address(weight), weight.shape, weight.strides, weight.dtype, *factors, pack, arguments
-        form = _forms.get(key)
-        if form is None:
-            form = _forms[key] = Packed(nbytes, lambda: pack(self.values(), *arguments))
-        return form
+        return self.weight.form(
+            (pack, arguments, *self._factors()),
+            lambda: Packed(nbytes, lambda: pack(self.values(), *arguments)),
+        )
+
+    def measured(self, measure: Callable[[Array], T]) -> T:
+        """`measure(values)`, which later traces don't work out again."""
+        return self.weight.fact((measure, *self._factors()), lambda: measure(self.values()))
+
+    def _factors(self) -> list[Hashable]:
+        return [
+            None if f is None else (f.shape, f.tobytes()) for f in (self.output_factors, self.input_factors)
+        ]
+
+
+def filter_sums(integers: Weight) -> Array:
+    sums: Array = integers.fact("sums", lambda: integers.stored.sum((1, 2, 3), np.int64))
+    return sums

@@ -1,52 +1,84 @@
-"""Quantised weights, which pass for floats until the compiler finds an integer route for their layer."""
+"""Quantised weights. They stay integers, and are floats only while they are packed for a float layer."""
+
+import math
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from .._checks.arrays import FLOAT32, Array, Floats
+from .._checks.arrays import FLOAT32, Array, Floats, Shape
 from .._checks.quiet import quiet
-from .._core import address
-from .frozen import frozen
+from .weight import Weight
 
 INT8 = np.dtype(np.int8)
 
 
-class _Source(np.ndarray):
-    """Owns the floats. Every view of them leads back here, through `base`."""
+class QuantisedWeight(Weight):
+    """Stands for `(stored - zero_points) * scales`, where `stored` is int8 or uint8.
 
-    integers: Array
-    scales: Floats  # broadcast to the integers' shape
+    Both parameters are float32 and have all its axes, with size 1 along those that they don't vary on.
+    """
 
+    def __init__(
+        self, stored: Array, scales: Floats, zero_points: Floats, source: Weight | None = None
+    ) -> None:
+        super().__init__(stored, source)
+        self.scales, self.zero_points = (
+            values.reshape((1,) * (stored.ndim - values.ndim) + values.shape)
+            for values in (scales, zero_points)
+        )
 
-@quiet
-def dequantised(integers: Array, scales: Floats, zero_points: Floats) -> Floats:
-    """`(integers - zero_points) * scales`. Both parameters broadcast."""
-    centred = integers.astype(np.int16) - zero_points.astype(np.int16) if zero_points.any() else integers
-    values: Floats = centred * scales
-    if centred.dtype != INT8 and (centred.min(initial=0) < -128 or centred.max(initial=0) > 127):
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return FLOAT32
+
+    @quiet
+    def values(self) -> Floats:
+        values: Floats = self.stored.astype(FLOAT32)
+        values -= self.zero_points
+        values *= self.scales
         return values
-    source = _Source(values.shape, FLOAT32, values.tobytes())
-    source.integers = frozen(np.ascontiguousarray(centred), INT8)
-    source.scales = np.broadcast_to(scales, values.shape)
-    values = source.view(np.ndarray)
-    return values
+
+    def as_int8(self) -> tuple[Weight, Floats] | None:
+        """Filters of shape (K, ...) as int8 with no zero point, and each one's scale; None if they aren't."""
+        if self.scales.size != len(self.scales) or not self.fact("fits int8", self._fits_int8):
+            return None
+        integers = self.form("int8", lambda: Weight(self._centred().astype(INT8, copy=False), self))
+        return integers, np.broadcast_to(self.scales.ravel(), self.shape[:1])
+
+    def _centred(self) -> Array:
+        return self.stored - self.zero_points.astype(np.int16) if self.zero_points.any() else self.stored
+
+    def _fits_int8(self) -> bool:
+        centred = self._centred()
+        return centred.dtype == INT8 or -128 <= int(centred.min()) <= int(centred.max()) <= 127
+
+    def _with(self, stored: Array, move: Callable[[Array], Array]) -> Weight:
+        return QuantisedWeight(stored, move(self.scales), move(self.zero_points), self)
+
+    def _moved(self, move: Callable[[Array], Array]) -> Weight:
+        return self._with(move(self.stored), move)
+
+    def _reshaped(self, stored: Array) -> Weight:
+        return self._with(stored, lambda values: _reshaped_parameter(values, self.shape, stored.shape))
+
+    def _sliced(self, index: tuple[slice, ...]) -> Weight:
+        def sliced(values: Array) -> Array:
+            parts = (part if n > 1 else slice(None) for n, part in zip(values.shape, index, strict=False))
+            return values[tuple(parts)]
+
+        return self._with(self.stored[index], sliced)
 
 
-def as_integers(weight: Floats) -> tuple[Array, Floats] | None:
-    """The int8 values behind filters of shape (K, ...), and each filter's scale; None if there are none."""
-    source = weight.base
-    while isinstance(source, np.ndarray) and not isinstance(source, _Source):
-        source = source.base
-    if not isinstance(source, _Source) or weight.size != source.size or min(weight.strides) < 0:
-        return None
-    if address(weight) != address(source):
-        return None
-    strides = [stride // FLOAT32.itemsize for stride in weight.strides]
-    integers = np.ndarray(weight.shape, INT8, source.integers, 0, strides)
-    # The scales may vary along one axis, and that must be the one of the filters.
-    varying = [axis for axis, stride in enumerate(source.scales.strides) if stride and source.shape[axis] > 1]
+def _reshaped_parameter(values: Array, old: Shape, new: Shape) -> Array:
+    """It is repeated only along the new axes that mix with those it varies on."""
+    varying = [axis for axis, size in enumerate(values.shape) if size > 1]
     if not varying:
-        return integers, np.full(len(weight), source.scales.flat[0], FLOAT32)
-    axis = varying[0]
-    if len(varying) > 1 or (source.shape[axis], source.strides[axis]) != (len(weight), weight.strides[0]):
-        return None
-    return integers, np.moveaxis(source.scales, axis, -1)[(0,) * (source.ndim - 1)]
+        return values.reshape(())
+    first, end = varying[0], varying[-1] + 1
+    outer, inner = math.prod(old[:first]), math.prod(old[end:])
+    start = max(i for i in range(len(new)) if outer % math.prod(new[:i]) == 0)
+    stop = min(i for i in range(start, len(new) + 1) if inner % math.prod(new[i:]) == 0)
+    mixed = outer // math.prod(new[:start]), *old[first:end], inner // math.prod(new[stop:])
+    repeated = np.broadcast_to(values.reshape(1, *values.shape[first:end], 1), mixed)
+    return repeated.reshape(new[start:stop] + (1,) * (len(new) - stop))

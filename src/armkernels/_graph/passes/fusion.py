@@ -7,7 +7,7 @@ import numpy as np
 
 from ..._checks.arrays import FLOAT32
 from ..._ops.arithmetic import Arithmetic
-from ..._ops.conv import Convolution
+from ..._ops.convolution import Convolution
 from ..._ops.filtering import Filtering
 from ..._ops.moves import Concatenate, Reshape, Slice, Transpose
 from ..._ops.pad import Pad

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..._ops.arithmetic import Convert
-from ..._ops.conv import Convolution
+from ..._ops.convolution import Convolution
 from ..._ops.pad import Pad
 from ..graph import Graph, Node
 from ..rounding import round_to_halves

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..._checks.arrays import FLOAT32, Array
 from ..._ops.arithmetic import Arithmetic
-from ..._ops.conv import Convolution
+from ..._ops.convolution import Convolution
 from ..._ops.fallback import Numpy
 from ..._ops.moves import Concatenate, Rearrangement, Reshape
 from ..._ops.operation import Operation, apply
@@ -22,9 +22,9 @@ from ..._ops.resize import Resize
 from ..._planner.blocked import takes_one_pass
 from ..._planner.geometry import Images, Slide
 from ..._weights.epilogue import Clamp, Epilogue
-from ..._weights.filters import Filters
-from ..._weights.frozen import frozen
-from ..._weights.quantised import INT8, as_integers
+from ..._weights.filters import Filters, filter_sums
+from ..._weights.quantised import INT8, QuantisedWeight
+from ..._weights.weight import Weight
 from ..graph import Graph, Node
 
 _IDENTITY = BYTES.tobytes()
@@ -55,8 +55,9 @@ def _only_picks(operation: Operation | None, grid: Grid | None) -> Operation | N
 def _integer_filters(
     filters: Filters, source: Grid, result: Grid, clamp: Clamp
 ) -> tuple[Filters, Epilogue] | None:
-    found = as_integers(filters.weight) if filters.input_factors is None else None
-    if not found:
+    if not isinstance(filters.weight, QuantisedWeight) or filters.input_factors is not None:
+        return None
+    if not (found := filters.weight.as_int8()):
         return None
     weight, scales = found
     unit = (
@@ -67,6 +68,11 @@ def _integer_filters(
     return _with_bias(filters._replace(weight=weight, output_factors=None), unit, source, result, clamp)
 
 
+def _magnitudes(weight: Array) -> Array:
+    sums: Array = np.abs(weight).view(np.uint8).sum((1, 2, 3), np.int64)
+    return sums
+
+
 def _with_bias(
     filters: Filters, unit: Array, source: Grid, result: Grid, clamp: Clamp
 ) -> tuple[Filters, Epilogue] | None:
@@ -74,27 +80,28 @@ def _with_bias(
     weight, multipliers = filters.weight, unit / result.scale
     steps = np.divide(filters.bias, unit, out=np.zeros(len(unit)), where=filters.bias != 0)
     # Quantisers give a dead filter the largest bias that int32 holds. It must leave room for the sum.
-    room = np.full(len(unit), 2.0**31 - 1 - 256 * 128 * weight[0].size)
+    room = np.full(len(unit), 2.0**31 - 1 - 256 * 128 * (weight.size // filters.count))
     near = np.abs(steps) > room
-    room[near] = 2.0**31 - 1 - 256 * np.abs(weight[near], dtype=np.int16).sum((1, 2, 3), np.int64)
+    if near.any():
+        room[near] = 2.0**31 - 1 - 256 * filters.measured(_magnitudes)[near]
     whole = np.clip(np.rint(steps), -room, room)
     if not (room.min() >= 0 and np.abs((whole - steps) * multipliers).max() < 0.25):
         return None
-    bias = whole - source.zero * weight.sum((1, 2, 3), np.int64)
+    bias = whole - source.zero * filter_sums(weight)
     epilogue = Epilogue(
         result.clamp(clamp),
         scales=multipliers.astype(FLOAT32),
         zero=result.zero,
-        has_lowest=bool(weight.min() == -128),
+        has_lowest=bool(filters.measured(np.min) == -128),
     )
     return filters._replace(bias=bias.astype(np.int32), zero=source.zero), epilogue
 
 
-def _fits_winograd(weight: Array) -> bool:
+def _fits_winograd(filters: Filters) -> bool:
     """Whether no input can take a sum beyond the 26 bits that kernels/int8/points.h keeps."""
     most = 2**25 // 128 - 1
     return bool(
-        128 * weight[0].size <= most or np.abs(weight).view(np.uint8).sum((1, 2, 3), np.uint32).max() <= most
+        128 * (filters.weight.size // filters.count) <= most or filters.measured(_magnitudes).max() <= most
     )
 
 
@@ -112,7 +119,7 @@ def _filtering(node: Node, result: Grid) -> Node | None:
     if not (found := _integer_filters(operation.filters, source, result, epilogue.clamp)):
         return None
     operation = replace(operation, filters=found[0], epilogue=found[1])
-    if isinstance(operation, Convolution) and kernel == [3, 3] and not _fits_winograd(found[0].weight):
+    if isinstance(operation, Convolution) and kernel == [3, 3] and not _fits_winograd(found[0]):
         operation = replace(operation, algorithm="direct")
     return _integers(node, operation, *node.inputs[0].inputs)
 
@@ -133,8 +140,8 @@ def _average(node: Node, result: Grid) -> Node | None:
         for s in operation.slides(images.size)
     ):
         return None
-    ones = frozen(np.ones((images.channels, 1, *operation.kernel), INT8), INT8)
-    unit = np.full(images.channels, source.scale / ones[0].size)
+    ones = Weight.of(np.ones((images.channels, 1, *operation.kernel), INT8))
+    unit = np.full(images.channels, source.scale / (ones.size // images.channels))
     found = _with_bias(
         Filters(ones, np.zeros(images.channels, FLOAT32), images.channels),
         unit,

@@ -113,7 +113,12 @@ def gain(filters: Filters) -> float:
     if factors.max() <= 1:
         return float(factors.max())
     # Batch norm gives a dead filter a huge factor, but its weights are tiny.
-    return float(np.minimum(factors, np.abs(filters.values()).sum((1, 2, 3))).max())
+    return float(np.minimum(factors, filters.measured(_magnitudes)).max())
+
+
+def _magnitudes(weight: Array) -> Array:
+    sums: Array = np.abs(weight).sum((1, 2, 3))
+    return sums
 
 
 def before_curve(node: Node, known: "Ranges") -> Range:

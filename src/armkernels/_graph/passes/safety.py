@@ -179,4 +179,4 @@ class Choice:
 
 
 def _weights_fit(filters: Filters) -> bool:
-    return Range.of(filters.bias).peak <= _LARGEST and _fits(filters.values())
+    return Range.of(filters.bias).peak <= _LARGEST and filters.measured(_fits)

@@ -2,19 +2,28 @@
 
 import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-import armkernels as ak
-
+from ..._checks import arrays
 from ..._graph import is_traced
+from ..._ops.conv_transpose import MAX_STRIDE, TransposedConvolution, transposed_filters
+from ..._ops.convolution import Convolution
+from ..._planner.geometry import MAX_REACH, Slide
+from ..._weights.epilogue import NOTHING
+from ..._weights.filters import Filters
+from ..._weights.weight import Weight
 from ..model import Array, check_size
 from .common import per_channel
 from .steps import numpy_step
 from .sums import summing
 from .table import Ints, Tensor, operator
+from .weights import as_array, as_function, once
 from .windows import AutoPad, Window, as_images, halves
+
+_SAME = {"SAME_UPPER": "same", "SAME_LOWER": "same_lower"}  # paddings that follow the input's size
 
 
 @operator("Conv")
@@ -32,17 +41,20 @@ def conv(
 ) -> Tensor:
     """Runs in NumPy in three dimensions. Computed weights are packed at every call."""
     window = Window.of(x, _kernel(weight, kernel_shape), strides, dilations, pads)
-    window = window.auto_padded(auto_pad, x.shape[2:])
+    if auto_pad not in ("NOTSET", ""):
+        window = window._replace(padding=((0, 0),) * (x.ndim - 2))
     if group < 1 or weight.shape[0] % group or weight.shape[1] * group != x.shape[1]:
         raise ValueError(f"its weight, in {group} group(s), does not fit {x.shape[1]} channels")
     if x.ndim > 4 or x.dtype != np.float32:
-        by_taps = summing(functools.partial(_conv_in_numpy, window, group), math.prod(weight.shape[1:]))
-        return _biased(numpy_step(by_taps, x, weight), bias)
-    if is_traced(weight):
-        return _biased(numpy_step(functools.partial(_conv, window, group), x, weight), bias)
-    if is_traced(bias):
-        return _biased(_conv(window, group, x, weight), bias)
-    return _conv(window, group, x, weight, bias)
+        step = summing(
+            functools.partial(_conv_in_numpy, window, auto_pad, group), math.prod(weight.shape[1:])
+        )
+    elif is_traced(weight):
+        step = functools.partial(_conv_by_computed, window, auto_pad, group)
+    else:
+        layer = once(_convolution, window, auto_pad, group, weight, None if is_traced(bias) else bias)
+        return _biased(as_images(layer, x), bias if is_traced(bias) else None)
+    return _biased(numpy_step(step, x, as_array(weight)), bias)
 
 
 @operator("ConvTranspose")
@@ -69,14 +81,16 @@ def conv_transpose(
     if len(extra) != rank or min(extra) < 0 or len(output_shape) not in (0, rank, rank + 2):
         raise ValueError(f"its output_padding {extra} or output_shape {output_shape} is not for {rank} axes")
     size, steps = x.shape[2:], window.strides
-    whole = [(size[i] - 1) * steps[i] + window.spans[i] + extra[i] for i in range(rank)]
-    if output_shape or auto_pad.startswith("SAME"):
-        wanted = output_shape[-rank:] or [size[i] * steps[i] for i in range(rank)]
-        window = window._replace(
-            padding=halves([max(0, whole[i] - wanted[i]) for i in range(rank)], auto_pad)
-        )
-        if output_shape:
-            extra = tuple(extra[i] + max(0, wanted[i] - whole[i]) for i in range(rank))
+    if output_shape:  # which leaves the input's size no freedom
+        spare = [
+            (int(size[i]) - 1) * steps[i] + window.spans[i] + extra[i] - output_shape[i - rank]
+            for i in range(rank)
+        ]
+        window = window._replace(padding=halves([max(0, n) for n in spare], auto_pad))
+        extra = tuple(extra[i] + max(0, -spare[i]) for i in range(rank))
+    elif auto_pad in _SAME:
+        totals = [max(0, window.spans[i] + extra[i] - steps[i]) for i in range(rank)]
+        window = window._replace(padding=halves(totals, auto_pad))
     elif auto_pad == "VALID":
         window = window._replace(padding=((0, 0),) * rank)
 
@@ -84,17 +98,8 @@ def conv_transpose(
     if rank > 2 or too_far or is_traced(weight) or x.dtype != np.float32:
         terms = weight.shape[0] // group * math.prod(window.kernel)
         by_taps = summing(functools.partial(_spread_in_numpy, window, extra, group), terms)
-        return _biased(numpy_step(by_taps, x, weight), bias)
-    window = window.in_2d()
-    layer = ak.ConvTranspose2d(
-        weight.reshape(*weight.shape[:2], *window.kernel),
-        None if is_traced(bias) else bias,
-        stride=window.strides,
-        padding=window.padding,
-        output_padding=(0, *extra)[-2:],
-        dilation=window.dilations,
-        groups=group,
-    )
+        return _biased(numpy_step(by_taps, x, as_array(weight)), bias)
+    layer = once(_transposed, window, extra, group, weight, None if is_traced(bias) else bias)
     return _biased(as_images(layer, x), bias if is_traced(bias) else None)
 
 
@@ -108,21 +113,55 @@ def _biased(y: Tensor, bias: Tensor) -> Tensor:
     return y if bias is None else y + per_channel(bias, y)
 
 
-def _conv(window: Window, groups: int, x: Tensor, weight: Array, bias: Array | None = None) -> Tensor:
+def _for_kernels(window: Window, weight: Weight, most_stride: int) -> tuple[Window, Weight]:
+    """Both in two dimensions, and within the kernels' limits."""
     window = window.in_2d()
-    layer = ak.Conv2d(
-        weight if weight.ndim == 4 else weight.reshape(*weight.shape[:2], *window.kernel),
-        bias,
-        stride=window.strides,
-        padding=window.padding,
-        dilation=window.dilations,
-        groups=groups,
+    if not weight.size:
+        raise ValueError(f"its weight must have no empty axis, got {weight.shape}")
+    reach = max(*window.spans, *window.dilations, *window.padding[0], *window.padding[1])
+    if max(window.strides) > most_stride or reach > MAX_REACH:
+        raise ValueError(
+            f"its strides may be {most_stride} at most, and its pads, dilations and span {MAX_REACH}"
+        )
+    if weight.dtype != np.float32:
+        weight = Weight.of(arrays.cast(weight.values(), arrays.FLOAT32))
+    return window, weight.reshape((*weight.shape[:2], *window.kernel))
+
+
+def _bias(bias: Weight | None, count: int) -> Array:
+    if bias is None:
+        return np.zeros(count, np.float32)
+    return arrays.cast(arrays.per_channel(bias.stored, "its bias", count), arrays.FLOAT32)
+
+
+def _convolution(
+    window: Window, auto_pad: AutoPad, groups: int, weight: Weight, bias: Weight | None
+) -> Callable[[Tensor], Tensor]:
+    window, weight = _for_kernels(window, weight, MAX_REACH)
+    geometry: Any = window.strides, window.dilations, _SAME.get(auto_pad, window.padding)
+    return as_function(
+        Convolution(False, Filters(weight, _bias(bias, weight.shape[0]), groups), NOTHING, *geometry)
     )
-    return as_images(layer, x)
 
 
-def _conv_in_numpy(window: Window, groups: int, x: Array, weight: Array) -> Array:
-    views = window.views(x, 0)
+def _transposed(
+    window: Window, extra: Ints, groups: int, weight: Weight, bias: Weight | None
+) -> Callable[[Tensor], Tensor]:
+    window, weight = _for_kernels(window, weight, MAX_STRIDE)
+    filters = transposed_filters(weight, _bias(bias, weight.shape[1] * groups), groups)
+    down, across = (
+        Slide(k, stride, dilation, *cuts) for k, stride, dilation, cuts in zip(*window, strict=True)
+    )
+    rows, columns = (0, *extra)[-2:]
+    return as_function(TransposedConvolution(False, filters, NOTHING, (down, across), (rows, columns)))
+
+
+def _conv_by_computed(window: Window, auto_pad: AutoPad, groups: int, x: Array, weight: Array) -> Tensor:
+    return as_images(_convolution(window, auto_pad, groups, Weight.of(weight), None), x)
+
+
+def _conv_in_numpy(window: Window, auto_pad: AutoPad, groups: int, x: Array, weight: Array) -> Array:
+    views = window.auto_padded(auto_pad, x.shape[2:]).views(x, 0)
     size = views.shape[2 : x.ndim]
     filters = weight.reshape(groups, -1, *weight.shape[1:])
     y = np.zeros((len(x), *filters.shape[:2], math.prod(size)), x.dtype)

@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from ..._graph import is_traced
+from ..._weights.quantised import QuantisedWeight
 from ..model import Array, check_size
 from .common import along, axes_of, axis_of, checked_indices, ints, one_int, same_dtype
 from .steps import numpy_step
@@ -43,6 +44,14 @@ def take_slice(
 def gather(x: Tensor, indices: Tensor, *, axis: int = 0) -> Tensor:
     axis = axis_of(axis, x.ndim)
     check_size((*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]))
+    if isinstance(x, QuantisedWeight):  # only what is picked becomes floats
+        integers, zero_points, scales = (
+            gather(part, indices, axis=axis)
+            if part.shape[axis] == x.shape[axis]
+            else part.reshape(part.shape[:axis] + (1,) * indices.ndim + part.shape[axis + 1 :])
+            for part in (x.stored, x.zero_points, x.scales)
+        )
+        return (integers.astype(np.float32) - zero_points) * scales
     if is_traced(indices):
         return numpy_step(
             lambda x, indices: x.take(checked_indices(indices, x.shape[axis]), axis), x, indices

@@ -2,25 +2,36 @@
 
 import functools
 import math
+from collections.abc import Callable
 
 import numpy as np
 
-import armkernels as ak
-
 from ..._graph import is_traced
+from ..._ops import products
+from ..._weights.weight import Weight
 from .common import cast, fits_into, same_dtype
 from .steps import numpy_step
 from .sums import LONG_SUM, summing
 from .table import Tensor, operator
+from .weights import as_array, as_function, once
 
 
 @operator("MatMul")
 def matmul(a: Tensor, b: Tensor) -> Tensor:
     same_dtype(a, b)
+    is_weight = isinstance(b, np.ndarray | Weight) and b.ndim == 2 and b.size
+    if is_weight and is_traced(a) and a.dtype == np.float32:
+        products.Product().shape(a.shape, b.shape)  # for its error
+        return once(_dense, b)(a)
+    b = as_array(b)
     is_long = a.dtype == np.float32 and a.ndim and a.shape[-1] > LONG_SUM
     if is_long and not (is_traced(a) or is_traced(b)):
-        return ak.matmul(a, b)  # NumPy's sums drift where it has no tuned BLAS
+        return products.matmul(a, b)  # NumPy's sums drift where it has no tuned BLAS
     return a @ b
+
+
+def _dense(weight: Weight) -> Callable[[Tensor], Tensor]:
+    return as_function(products.Dense.of(weight.transpose((1, 0)), np.zeros(weight.shape[1], np.float32)))
 
 
 @operator("Gemm")
@@ -38,7 +49,7 @@ def gemm(
         raise ValueError("its second operand must be a matrix")
     if transA and a.ndim > 1:
         a = a.transpose((*range(a.ndim - 2), a.ndim - 1, a.ndim - 2))
-    y = matmul(a, b.transpose(1, 0) if transB else b)
+    y = matmul(a, b.transpose((1, 0)) if transB else b)
     if alpha != 1:
         y = y * alpha
     if c is not None and beta != 0:

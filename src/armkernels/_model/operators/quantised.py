@@ -9,12 +9,15 @@ import numpy as np
 
 from ..._graph import is_traced
 from ..._ops import quantised as kernels
-from ..._weights.quantised import dequantised
+from ..._weights.frozen import frozen
+from ..._weights.quantised import QuantisedWeight
+from ..._weights.weight import Weight
 from ..model import DTYPES
 from .common import axis_of, cast, fits_into, like
 from .convolution import conv
 from .matrices import matmul
 from .table import Flag, Ints, Tensor, operator
+from .weights import as_array, once
 from .windows import AutoPad
 
 
@@ -29,17 +32,26 @@ def quantise(x: Tensor, scale: Tensor, zero_point: Tensor, axis: int = 1) -> Ten
 
 def dequantise(x: Tensor, scale: Tensor, zero_point: Tensor = None, axis: int = 1) -> Tensor:
     """`(x - zero_point) * scale`, as float32."""
+    return as_array(dequantise_weight(x, scale, zero_point, axis))
+
+
+def dequantise_weight(x: Tensor, scale: Tensor, zero_point: Tensor = None, axis: int = 1) -> Tensor:
+    """The same, but constant bytes become a `QuantisedWeight`."""
     if x.dtype.kind not in "iu":
         raise TypeError(f"a quantised tensor must hold integers, got {x.dtype}")
     if is_traced(x) and x.size and (grid := kernels.grid_of(scale, zero_point, x.dtype)):
         return kernels.dequantise(x, grid)
-    if x.ndim > 1 and x.dtype.itemsize == 1 and not any(map(is_traced, (x, scale, zero_point))):
+    if x.ndim > 1 and x.size and x.dtype.itemsize == 1 and not any(map(is_traced, (x, scale, zero_point))):
         zero = np.zeros((), np.float32) if zero_point is None else _along(zero_point, x, axis)
-        return dequantised(x, _along(scale, x, axis), zero)
+        return once(_quantised_weight, x, _along(scale, x, axis), zero)
     steps = x.astype(np.float32)
     if zero_point is not None:
         steps = steps - _along(zero_point, x, axis)
     return steps * _along(scale, x, axis)
+
+
+def _quantised_weight(integers: Weight, scales: Weight, zero_points: Weight) -> Weight:
+    return QuantisedWeight(integers.stored, scales.stored, zero_points.stored)
 
 
 def _along(values: Tensor, x: Tensor, axis: int) -> Tensor:
@@ -85,7 +97,7 @@ def dequantize_linear(
     block_size: Literal[0] = 0,
     output_dtype: Literal[0, 1, 10] = 0,
 ) -> Tensor:
-    return dequantise(x, scale, zero_point, axis)
+    return dequantise_weight(x, scale, zero_point, axis)
 
 
 @operator("QLinearConv")
@@ -109,7 +121,7 @@ def qlinear_conv(
 ) -> Tensor:
     y = conv(
         dequantise(x, x_scale, x_zero),
-        dequantise(weight, weight_scale, weight_zero, 0),
+        dequantise_weight(weight, weight_scale, weight_zero, 0),
         None if bias is None else dequantise(bias, x_scale * weight_scale, None, 0),
         auto_pad=auto_pad,
         dilations=dilations,
@@ -132,7 +144,7 @@ def qlinear_matmul(
     y_scale: Tensor,
     y_zero: Tensor,
 ) -> Tensor:
-    y = matmul(dequantise(a, a_scale, a_zero, -2), dequantise(b, b_scale, b_zero, -1))
+    y = matmul(dequantise(a, a_scale, a_zero, -2), dequantise_weight(b, b_scale, b_zero, -1))
     return quantise(y, y_scale, y_zero, -2)
 
 
@@ -146,7 +158,12 @@ def dynamic_quantize_linear(x: Tensor) -> Tensor:
 
 def _centred(x: Tensor, zero_point: Tensor, axis: int) -> Tensor:
     """In float64, where sums of products of bytes are exact."""
-    return dequantise(x, np.ones((), np.float32), zero_point, axis).astype(np.float64)
+    steps = dequantise_weight(x, np.ones((), np.float32), zero_point, axis)
+    return once(_in_float64, steps) if isinstance(steps, Weight) else steps.astype(np.float64)
+
+
+def _in_float64(weight: Weight) -> Tensor:
+    return frozen(weight.values(), np.dtype(np.float64))
 
 
 def _wrapped(sums: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ from .activations import leaky_relu, sigmoid
 from .common import like
 from .matrices import gemm
 from .pooling import average_pool, global_average_pool
-from .quantised import dequantise, quantise
+from .quantised import dequantise, dequantise_weight, quantise
 from .shapes import concat
 from .table import Flag, Ints, Tensor, find, operator
 from .windows import AutoPad
@@ -37,7 +37,7 @@ def qgemm(
     transB: Flag = 0,
 ) -> Tensor:
     bias = None if c is None else dequantise(c, a_scale * b_scale, None, -1)
-    left, right = dequantise(a, a_scale, a_zero), dequantise(b, b_scale, b_zero, 0 if transB else 1)
+    left, right = dequantise(a, a_scale, a_zero), dequantise_weight(b, b_scale, b_zero, 0 if transB else 1)
     y = gemm(left, right, bias, alpha=alpha, beta=alpha, transA=transA, transB=transB)
     return y if y_scale is None else quantise(y, y_scale, _or_zero(y_zero, a))
 
