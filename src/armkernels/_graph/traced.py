@@ -1,5 +1,6 @@
 """The array that a traced function sees: NumPy's operators, methods and protocols."""
 
+import itertools
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from types import FrameType
@@ -8,7 +9,10 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
+from .._checks.arrays import Shape
 from .._checks.subclasses import refuse_own_arithmetic
+from .._ops.fallback import Numpy
+from .._sizes import holds_sizes, present
 from .calls import call_flat
 from .functions import call_function, call_in_numpy
 from .graph import Graph, Node
@@ -175,10 +179,24 @@ def lifted(array: Any) -> Any:
     return array if ongoing is None or isinstance(array, Value) else Traced(constant_of(array), ongoing)
 
 
-def numpy_step(function: Callable[..., Any], *arrays: Any) -> Any:
-    """`function(*arrays)`, as one step if some are traced. Its result's shape must not depend on values."""
+def numpy_step(
+    function: Callable[..., Any], *arguments: Any, shape: Shape | None = None, dtype: Any = None
+) -> Any:
+    """`function(*arguments)`, as one step if an array is traced or a size is free.
+
+    The arrays come first. Free sizes in what follows reach the function as each call's own numbers, and it
+    must keep none itself. `shape` and `dtype` are the result's; the latter defaults to the first array's.
+    """
+    arrays = list(itertools.takewhile(lambda x: isinstance(x, Value | np.ndarray | np.generic), arguments))
+    rest = arguments[len(arrays) :]
     traced = next((x for x in arrays if isinstance(x, Value)), None)
-    return function(*arrays) if traced is None else traced.in_numpy(function, arrays)
+    if traced is None and not holds_sizes((rest, shape)):
+        return function(*arrays, *present(rest))
+    traced = lifted(0) if traced is None else traced
+    if shape is None:
+        return traced.in_numpy(function, arrays)
+    dtype = arrays[0].dtype if dtype is None else np.dtype(dtype)
+    return traced.record(Numpy(function, function, tuple(shape), dtype, arguments=rest), arrays)
 
 
 def trace(function: Callable[..., Any], arguments: Form | None, inputs: Sequence[Node]) -> tuple[Graph, Form]:

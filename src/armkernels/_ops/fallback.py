@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from .._checks.arrays import Shape
 from .._program import NumpyStep, Order, View
+from .._sizes import present
 from .operation import Lowering, Operation
 
 
@@ -21,6 +23,7 @@ class Numpy(Operation):
     result_dtype: np.dtype[Any]
     axes: Shape | None = None  # of a reduction that keeps them
     is_pointwise: bool = False
+    arguments: tuple[Any, ...] = ()  # given after the inputs. The only place for free sizes
 
     @property
     def name(self) -> str:  # type: ignore[override]
@@ -39,4 +42,11 @@ class Numpy(Operation):
         )
 
     def lower(self, into: Lowering, inputs: Sequence[View], output: View) -> None:
-        into.add(NumpyStep(self.function, tuple(inputs), output))
+        function = (
+            partial(_bound, self.function, present(self.arguments)) if self.arguments else self.function
+        )
+        into.add(NumpyStep(function, tuple(inputs), output))
+
+
+def _bound(function: Callable[..., Any], arguments: tuple[Any, ...], *inputs: Any) -> Any:
+    return function(*inputs, *arguments)

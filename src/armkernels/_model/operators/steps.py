@@ -2,20 +2,28 @@
 
 from collections.abc import Callable
 from contextvars import ContextVar
+from typing import Any
+
+from numpy.typing import DTypeLike
 
 from ... import _graph
-from ..model import Array, Node, quoted
-from .table import Tensor
+from ..model import Node, quoted
+from .table import Ints, Tensor
 
 current_node: ContextVar[Node | None] = ContextVar("current_node", default=None)  # set by the interpreter
 
 
-def numpy_step(function: Callable[..., Tensor], *arrays: Tensor) -> Tensor:
-    """`function(*arrays)`, now or whenever the network runs. Its result's shape must not depend on values."""
+def numpy_step(
+    function: Callable[..., Tensor],
+    *arguments: Any,
+    shape: Ints | None = None,
+    dtype: DTypeLike | None = None,
+) -> Tensor:
+    """`function(*arguments)`, now or whenever the network runs. See the tracer's `numpy_step`."""
     node = current_node.get()
     assert node is not None
 
-    def step(*values: Array) -> Tensor:
+    def step(*values: Any) -> Tensor:
         try:
             return function(*values)
         except ValueError as error:
@@ -24,4 +32,4 @@ def numpy_step(function: Callable[..., Tensor], *arrays: Tensor) -> Tensor:
             raise ValueError(f"node {quoted(node.name)} ({node.operator}) can't run: {error}") from error
 
     step.__name__ = node.operator
-    return _graph.numpy_step(step, *arrays)
+    return _graph.numpy_step(step, *arguments, shape=shape, dtype=dtype)
