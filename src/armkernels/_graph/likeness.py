@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .._weights.weight import Weight
 from .graph import Node
 
 
@@ -27,6 +28,8 @@ def _parts(value: Any) -> list[Any] | None:
     """What makes it what it is; None for a thing that has no parts."""
     if isinstance(value, Node):
         return [value.operation, value.inputs, value.shape, value.dtype, value.values]
+    if isinstance(value, Weight):  # not what has been made from it
+        return [part for name, part in vars(value).items() if not name.startswith("_")]
     if isinstance(value, tuple | list):
         return list(value)
     if isinstance(value, dict):
