@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from ..._checks import arrays
+from ..._core import MAX_REACH
 from ..._graph import is_traced
 from ..._ops.conv_transpose import MAX_STRIDE, TransposedConvolution, transposed_filters
 from ..._ops.convolution import Convolution
-from ..._planner.geometry import MAX_REACH, Slide
+from ..._planner.geometry import Slide
 from ..._weights.epilogue import NOTHING
 from ..._weights.filters import Filters
 from ..._weights.weight import Weight
@@ -54,7 +55,8 @@ def conv(
     else:
         layer = once(_convolution, window, auto_pad, group, weight, None if is_traced(bias) else bias)
         return _biased(as_images(layer, x), bias if is_traced(bias) else None)
-    return _biased(numpy_step(step, x, as_array(weight)), bias)
+    shape = x.shape[0], weight.shape[0], *_output_size(window, auto_pad, x.shape[2:])
+    return _biased(numpy_step(step, x, as_array(weight), shape=shape, dtype=x.dtype), bias)
 
 
 @operator("ConvTranspose")
@@ -98,7 +100,14 @@ def conv_transpose(
     if rank > 2 or too_far or is_traced(weight) or x.dtype != np.float32:
         terms = weight.shape[0] // group * math.prod(window.kernel)
         by_taps = summing(functools.partial(_spread_in_numpy, window, extra, group), terms)
-        return _biased(numpy_step(by_taps, x, as_array(weight)), bias)
+        result = [
+            (size[i] - 1) * steps[i] + window.spans[i] + extra[i] - sum(window.padding[i])
+            for i in range(rank)
+        ]
+        if any(n < 1 for n in result):
+            raise ValueError(f"its pads {window.padding} leave nothing of its result")
+        shape = x.shape[0], weight.shape[1] * group, *result
+        return _biased(numpy_step(by_taps, x, as_array(weight), shape=shape, dtype=x.dtype), bias)
     layer = once(_transposed, window, extra, group, weight, None if is_traced(bias) else bias)
     return _biased(as_images(layer, x), bias if is_traced(bias) else None)
 
@@ -107,6 +116,16 @@ def _kernel(weight: Tensor, kernel_shape: Ints) -> Ints:
     if kernel_shape and kernel_shape != weight.shape[2:]:
         raise ValueError(f"its kernel_shape {kernel_shape} is not its weight's")
     return tuple(weight.shape[2:])
+
+
+def _output_size(window: Window, auto_pad: AutoPad, size: Ints) -> Ints:
+    reaches = [
+        n - 1 if auto_pad in _SAME else n + sum(sides) - span
+        for n, sides, span in zip(size, window.padding, window.spans, strict=True)
+    ]
+    if any(reach < 0 for reach in reaches):
+        raise ValueError(f"its kernel spans {window.spans}, which is more than its padded input")
+    return tuple(reach // stride + 1 for reach, stride in zip(reaches, window.strides, strict=True))
 
 
 def _biased(y: Tensor, bias: Tensor) -> Tensor:
@@ -176,8 +195,6 @@ def _spread_in_numpy(window: Window, extra: Ints, groups: int, x: Array, weight:
     size, axes = x.shape[2:], range(x.ndim - 2)
     reach = [(size[i] - 1) * window.strides[i] + 1 for i in axes]
     whole = [reach[i] + window.spans[i] - 1 + extra[i] for i in axes]
-    if any(sum(window.padding[i]) >= whole[i] for i in axes):
-        raise ValueError(f"its pads {window.padding} leave nothing of {tuple(whole)}")
     y = np.zeros(check_size((len(x), weight.shape[1] * groups, *whole)), x.dtype)
     filters = weight.reshape(groups, -1, *weight.shape[1:]).swapaxes(1, 2)
     pixels = x.reshape(len(x), groups, filters.shape[2], math.prod(size))

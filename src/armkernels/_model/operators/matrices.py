@@ -12,7 +12,7 @@ from ..._weights.weight import Weight
 from .common import cast, fits_into, same_dtype
 from .steps import numpy_step
 from .sums import LONG_SUM, summing
-from .table import Tensor, operator
+from .table import Ints, Tensor, operator
 from .weights import as_array, as_function, once
 
 
@@ -63,16 +63,30 @@ def einsum(*operands: Tensor, equation: str) -> Tensor:
     same_dtype(*operands)
     equation = equation.replace(" ", "")
     contract = functools.partial(np.einsum, equation, optimize=True)
-    return numpy_step(summing(contract, _terms(equation, operands)), *operands)
+    # NumPy checks the equation, on one element of each operand.
+    np.einsum(equation, *(np.zeros((1,) * x.ndim) for x in operands))
+    shape, terms = _contraction(equation, operands)
+    return numpy_step(summing(contract, terms), *operands, shape=shape, dtype=operands[0].dtype)
 
 
-def _terms(equation: str, operands: tuple[Tensor, ...]) -> int:
-    """How many products make each result."""
+def _contraction(equation: str, operands: tuple[Tensor, ...]) -> tuple[Ints, int]:
+    """The result's shape, and how many products make each of its values."""
     given, arrow, kept = equation.partition("->")
-    sizes: dict[str, int] = {}
-    for labels, x in zip(given.split(","), operands, strict=False):
-        first, _, last = labels.partition("...")
-        for label, size in *zip(first, x.shape, strict=False), *zip(last[::-1], x.shape[::-1], strict=False):
-            sizes[label] = max(size, sizes.get(label, 0))
-    summed = (label for label in sizes if (label not in kept if arrow else given.count(label) > 1))
-    return math.prod(sizes[label] for label in summed)
+    sizes: dict[str | int, int] = {}  # the axes of an ellipsis are labelled -1, -2... from its end
+    for labels, x in zip(given.split(","), operands, strict=True):
+        for label, size in zip(_labels(labels, x.ndim - len(labels) + 3), x.shape, strict=True):
+            known = sizes.setdefault(label, size)
+            if known is not size and known != size:
+                if 1 not in (known, size):
+                    raise ValueError(f"its equation gives one axis the sizes {known} and {size}")
+                sizes[label] = known * size
+    if not arrow:
+        kept = "..." + "".join(sorted(c for c in given if c.isalpha() and given.count(c) == 1))
+    result = _labels(kept, sum(isinstance(label, int) for label in sizes))
+    summed = (size for label, size in sizes.items() if label not in result)
+    return tuple(sizes[label] for label in result), math.prod(summed)
+
+
+def _labels(term: str, ellipsis_axes: int) -> list[str | int]:
+    first, ellipsis, last = term.partition("...")
+    return [*first, *range(-ellipsis_axes if ellipsis else 0, 0), *last]
