@@ -10,7 +10,8 @@ pytest.register_assert_rewrite("accuracy", "calls", "support")
 import support  # noqa: E402
 
 import armkernels as ak  # noqa: E402
-from armkernels._planner import machine  # noqa: E402
+from armkernels._ops import operation  # noqa: E402
+from armkernels._planner import chains, machine, plan_convolution  # noqa: E402
 from armkernels._system import Cache, Processor  # noqa: E402
 
 
@@ -60,4 +61,13 @@ def eager_threads(set_threads, monkeypatch):
     """Give `set_threads`, and make every call use them all. Small work would otherwise get only one."""
     monkeypatch.setattr("armkernels._runtime._BYTES_PER_THREAD", 1)
     monkeypatch.setattr("armkernels._planner.machine._OPERATIONS_PER_THREAD", 1)
-    return set_threads
+    _forget_plans()
+    yield set_threads
+    _forget_plans()
+
+
+def _forget_plans():
+    """The caches' keys don't hold the thresholds, so plans would leak into a test and out of it."""
+    plan_convolution.cache_clear()
+    chains.plan_chain.cache_clear()
+    operation._functions_programs._entries = {}

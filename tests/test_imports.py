@@ -37,6 +37,16 @@ C_MAY_INCLUDE = {
 }
 
 
+def imported_names(node, importer):
+    """In full, whether the statement is relative or absolute."""
+    if isinstance(node, ast.Import):
+        return [tuple(alias.name.split(".")) for alias in node.names]
+    if isinstance(node, ast.ImportFrom):
+        base = *importer[: -node.level], *(node.module.split(".") if node.module else ())
+        return [(*base, alias.name) for alias in node.names]
+    return []
+
+
 def python_imports():
     """For each module, those that it imports, anywhere in its text. Each is a tuple of names."""
     paths = {p.relative_to(PACKAGE).with_suffix("").parts: p for p in PACKAGE.rglob("*.py")}
@@ -48,9 +58,9 @@ def python_imports():
     for name, path in paths.items():
         imports[name] = set()
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.ImportFrom) and node.level:
-                base = *name[: -node.level], *(node.module.split(".") if node.module else ())
-                imports[name] |= {module((*base, alias.name)) or module(base) for alias in node.names}
+            for target in imported_names(node, ("armkernels", *name)):
+                if target[0] == "armkernels":
+                    imports[name].add(module(target[1:]) or module(target[1:-1]))
     return imports
 
 

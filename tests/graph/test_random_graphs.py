@@ -4,12 +4,16 @@ import itertools
 import os
 import time
 
+import numpy as np
 import pytest
-from random_graphs import RandomGraph
+from random_cuts import cut_at_random
+from random_graphs import QuantisedGraph, RandomGraph
 from support import EMULATED, add_note
 
 import armkernels as ak
 from armkernels._graph import passes
+from armkernels._ops import operation
+from armkernels._program import View
 
 COUNT = 6 if EMULATED else 40  # of each test
 
@@ -33,9 +37,38 @@ def test_compiled_equals_plain(batch, eager_threads):
 
 @pytest.mark.parametrize("name", passes.PASSES)
 def test_without_each_pass(name, monkeypatch):
-    monkeypatch.setattr(passes, "PASSES", {key: value for key, value in passes.PASSES.items() if key != name})
+    precision = "float16" if name == "halves" else "float32"
+    if ak.compile(abs, precision=precision).precision != precision:
+        pytest.skip("needs ARMv8.2")
+    every, changed = passes.PASSES, 0
     for seed in range(1000, 1000 + COUNT // 2):
-        check(seed)
+        graph = QuantisedGraph(seed) if name == "integers" else RandomGraph(seed, chains=name == "chain")
+        plans = []
+        for chosen in every, {key: value for key, value in every.items() if key != name}:
+            monkeypatch.setattr(passes, "PASSES", chosen)
+            if name == "chain":  # the planner finds none worthwhile in images so small
+                cut_at_random(monkeypatch, seed)
+            network = ak.compile(graph, precision=precision)
+            plans.append([(s.operation, s.algorithm, s.dtype) for s in network.plan(graph.x).steps])
+        graph.check(network)
+        changed += plans[0] != plans[1]
+    assert changed, "the pass had nothing to do"
+
+
+def test_eager_threads_reach_a_call_that_was_planned_before(set_threads, request):
+    def threads_used():
+        ak.max_pool2d(x, 3)
+        last = max(operation._functions_programs._entries.values(), key=lambda entry: entry[0])[1][2]
+        conv = operation.program_for(
+            layer._operation, [View.new(x.shape, x.dtype, array=1)], x.shape, x.dtype
+        )
+        return [max(step.threads for step in program.steps) for program in (last, conv)]
+
+    x, layer = np.ones((1, 4, 8, 8), np.float32), ak.Conv2d(np.ones((4, 4, 3, 3)), padding=1)
+    set_threads(2)
+    assert threads_used() == [1, 1]
+    request.getfixturevalue("eager_threads")
+    assert threads_used() == [2, 2]
 
 
 @pytest.mark.skipif("ARMKERNELS_FUZZ_SECONDS" not in os.environ, reason="`make fuzz` runs it")

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 import armkernels as ak
+from armkernels._model.operators.quantised import dequantise, qlinear_conv, quantise
 
 ACTIVATIONS = [None, None, "relu", "relu6", "silu", "tanh", "hardswish", "hardsigmoid", ("leaky_relu", 0.1)]
 
@@ -237,10 +238,36 @@ class RandomGraph:
 
     def check(self, network, bound=1e-4):
         """Winograd's bound is 6e-5 a layer, and a network may pick another algorithm than a plain call
-        does.
+        does. Each output is judged by its own largest value.
         """
-        scale = max(np.abs(value).max() for value in self.values)
         for actual, expected in zip(network(self.x), self(self.x), strict=True):
             assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
             assert actual.flags.c_contiguous
-            np.testing.assert_allclose(actual, expected, rtol=0, atol=bound * scale)
+            np.testing.assert_allclose(actual, expected, rtol=0, atol=bound * np.abs(expected).max())
+
+
+class QuantisedGraph(RandomGraph):
+    """Scales are powers of two and sums are short, so floats and integers give the very same bytes."""
+
+    def __init__(self, seed):
+        self.rng = np.random.default_rng(seed)
+        self.x = self.bytes(1, self.channels(), *self.rng.integers(1, 14, 2))
+        self.steps = [self.pick(self.mix, self.depthwise, self.maximum)(self.x.shape[1]) for _ in range(4)]
+        self.outputs = range(1, len(self.steps) + 1)
+
+    def bytes(self, *shape):
+        return self.rng.integers(-128, 128, shape, np.int8)
+
+    def filtered(self, weight, **options):
+        grid = np.float32(1 / 16), self.bytes()
+        return lambda v: qlinear_conv(v[-1], *grid, weight, np.float32(1 / 512), None, *grid, **options)
+
+    def mix(self, channels):
+        return self.filtered(self.bytes(channels, channels, 1, 1))
+
+    def depthwise(self, channels):
+        return self.filtered(self.bytes(channels, 1, 3, 3), group=channels, auto_pad="SAME_LOWER")
+
+    def maximum(self, _):
+        grid = np.float32(1 / 16), self.bytes()
+        return lambda v: quantise(ak.max_pool2d(dequantise(v[-1], *grid), 3, padding=1), *grid)

@@ -80,7 +80,7 @@ def _parameters(x, weight, per_channel, bias):
     return dequantise_weight(weight, scales, None, 0), (bias * units).astype(F), bias, units
 
 
-def _layer(kind, weight, bias, **options):
+def quantised_layer(kind, weight, bias=None, **options):
     """No public layer takes a quantised weight, so it goes in afterwards."""
     layer = kind(weight.values(), bias, **options)
     filters = layer._operation.filters
@@ -98,7 +98,9 @@ def conv(x, filters, kernel=(1, 1), *, per_channel=True, activation=None, bias=N
     real_weight, real_bias, bias, units = _parameters(x, weight, per_channel, bias)
 
     def function(layout, x):
-        return _layer(ak.Conv2d, real_weight, real_bias, activation=activation, layout=layout, **options)(x)
+        return quantised_layer(
+            ak.Conv2d, real_weight, real_bias, activation=activation, layout=layout, **options
+        )(x)
 
     sums = reference.conv2d(x.centred, weight, bias, **options)
     return _requantised(sums, units[:, None, None], activation, grid, function, x)
@@ -110,7 +112,7 @@ def linear(x, outputs, *, form="Linear", per_channel=True, bias=None, grid=None)
 
     def function(_, x):
         if form == "Linear":
-            return _layer(ak.Linear, real_weight, real_bias)(x)
+            return quantised_layer(ak.Linear, real_weight, real_bias)(x)
         return matmul(x, real_weight.transpose((1, 0))) + real_bias
 
     return _requantised(x.centred @ weight.T.astype(np.int64) + bias, units, None, grid, function, x)

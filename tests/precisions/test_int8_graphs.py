@@ -14,6 +14,7 @@ from integer_graphs import (
     conv,
     picked,
     pointwise,
+    quantised_layer,
     rounded,
     tensor,
 )
@@ -21,7 +22,7 @@ from random_cuts import cut_at_random
 from support import EMULATED, LAYOUTS, add_note, bits, seed
 
 import armkernels as ak
-from armkernels._model.operators.quantised import dequantise, quantise
+from armkernels._model.operators.quantised import dequantise, dequantise_weight, quantise
 
 COUNT = 6 if EMULATED else 25  # of each test
 BATCHES = [pytest.param(0, marks=pytest.mark.quick), 1, 2]
@@ -86,7 +87,7 @@ def test_random_chains_in_random_pieces(batch, monkeypatch, set_threads):
 
 @pytest.mark.quick
 def test_padding_holds_the_zero_point():
-    layer = ak.Conv2d(dequantise(np.ones((1, 1, 3, 3), np.int8), ONE), padding=1)
+    layer = quantised_layer(ak.Conv2d, dequantise_weight(np.ones((1, 1, 3, 3), np.int8), ONE), padding=1)
     network = ak.compile(lambda x: quantise(layer(dequantise(x, ONE, np.uint8(128))), ONE, np.uint8(0)))
     assert network(np.full((1, 1, 1, 1), 130, np.uint8)).item() == 2
 
@@ -108,37 +109,45 @@ def test_nan_is_quantised_to_the_zero_point():
 
 @pytest.mark.quick
 def test_a_bias_beyond_int32():
-    layer = ak.Conv2d(dequantise(np.ones((1, 1, 1, 1), np.int8), F(1e-9)), [5])
+    layer = quantised_layer(ak.Conv2d, dequantise_weight(np.ones((1, 1, 1, 1), np.int8), F(1e-9)), [5])
     network = ak.compile(lambda x: quantise(layer(dequantise(x, F(0.5), ZERO)), F(0.5), ZERO))
     assert network(np.ones((1, 1, 1, 1), np.int8)).item() == 10
 
 
 def test_a_sum_beyond_int32():
     x = np.full((1, 140_000), -128, np.int8)
-    layer = ak.Linear(dequantise(x, ONE))
+    layer = quantised_layer(ak.Linear, dequantise_weight(x, ONE))
     network = ak.compile(lambda x: quantise(layer(dequantise(x, ONE, ZERO)), F(128 * 128 * 1400), ZERO))
     assert network(x).item() == 100
 
 
 def weights(*shape, axis=0, zero=None, dtype=np.int8):
-    return dequantise(bits(*shape, dtype=dtype), (1 + bits(shape[axis]).astype(F)) / F(1e5), zero, axis)
+    return dequantise_weight(
+        bits(*shape, dtype=dtype), (1 + bits(shape[axis]).astype(F)) / F(1e5), zero, axis
+    )
 
 
-# Each takes the module that computes it, a dequantised image, and a maker of dequantised weights.
+def conv2d(module, x, weight, **options):
+    if module is reference:
+        return reference.conv2d(x, weight.values(), **options)
+    return quantised_layer(ak.Conv2d, weight, **options)(x)
+
+
+# Each takes the module that computes it, a dequantised image, and a maker of quantised weights.
 WITHOUT_A_RULE = {
-    "scales by input": lambda m, x, w: m.conv2d(x, w(6, 6, 3, 3, axis=1)),
-    "weights of 9 bits": lambda m, x, w: m.conv2d(x, w(6, 6, 3, 3, zero=np.uint8(9), dtype=np.uint8)),
-    "reversed weights": lambda m, x, w: m.conv2d(x, w(6, 6, 3, 3)[::-1]),
-    "some of the weights": lambda m, x, w: m.conv2d(x, w(9, 6, 3, 3)[:6]),
-    "transposed weights": lambda m, x, w: m.conv2d(x, w(6, 6, 3, 3).transpose(1, 0, 3, 2)),
-    "repeated weights": lambda m, x, w: m.conv2d(x, np.broadcast_to(w(6, 6, 3, 3)[:1], (6, 6, 3, 3))),
-    "a curve before rounding": lambda m, x, w: m.conv2d(x, w(6, 6, 3, 3), activation="silu"),
-    "a residual before rounding": lambda m, x, w: m.conv2d(x, w(6, 6, 1, 1)) + x,
+    "scales by input": lambda m, x, w: conv2d(m, x, w(6, 6, 3, 3, axis=1)),
+    "weights of 9 bits": lambda m, x, w: conv2d(m, x, w(6, 6, 3, 3, zero=np.uint8(9), dtype=np.uint8)),
+    "reversed weights": lambda m, x, w: conv2d(m, x, w(6, 6, 3, 3)[::-1, :]),
+    "some of the weights": lambda m, x, w: conv2d(m, x, w(9, 6, 3, 3)[:6, :]),
+    "transposed weights": lambda m, x, w: conv2d(m, x, w(6, 6, 3, 3).transpose((1, 0, 3, 2))),
+    "reshaped weights": lambda m, x, w: conv2d(m, x, w(4, 81).reshape((6, 6, 3, 3))),
+    "a curve before rounding": lambda m, x, w: conv2d(m, x, w(6, 6, 3, 3), activation="silu"),
+    "a residual before rounding": lambda m, x, w: conv2d(m, x, w(6, 6, 1, 1)) + x,
     "a scale after": lambda m, x, w: (
-        m.conv2d(x, w(6, 6, 1, 1)) * F([[[-2]], [[0]], [[1]], [[3]], [[1]], [[1]]]) + 0.3
+        conv2d(m, x, w(6, 6, 1, 1)) * F([[[-2]], [[0]], [[1]], [[3]], [[1]], [[1]]]) + 0.3
     ),
-    "a scale before": lambda m, x, w: m.conv2d(x * 2, w(6, 6, 1, 1)),
-    "wide depthwise": lambda m, x, w: m.conv2d(x, w(6, 1, 3, 3), dilation=6, padding=6, groups=6),
+    "a scale before": lambda m, x, w: conv2d(m, x * 2, w(6, 6, 1, 1)),
+    "wide depthwise": lambda m, x, w: conv2d(m, x, w(6, 1, 3, 3), dilation=6, padding=6, groups=6),
     "bilinear": lambda m, x, w: m.resize2d(x, (9, 50), mode="bilinear"),
     "uneven averages": lambda m, x, w: m.avg_pool2d(x, 3, padding=1, count_include_pad=False),
     "ceil_mode": lambda m, x, w: m.avg_pool2d(x, 3, ceil_mode=True),
