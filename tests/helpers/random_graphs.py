@@ -238,12 +238,15 @@ class RandomGraph:
 
     def check(self, network, bound=1e-4):
         """Winograd's bound is 6e-5 a layer, and a network may pick another algorithm than a plain call
-        does. Each output is judged by its own largest value.
+        does. Each output is judged by its own largest value. In halves, what came before it counts too:
+        a curve such as tanh shrinks a sum, but not its error.
         """
-        for actual, expected in zip(network(self.x), self(self.x), strict=True):
+        for i, actual, expected in zip(self.outputs, network(self.x), self(self.x), strict=True):
+            terms = self.values[: i + 1] if network.precision == "float16" else [expected]
+            scale = max(np.abs(value).max() for value in terms)
             assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
             assert actual.flags.c_contiguous
-            np.testing.assert_allclose(actual, expected, rtol=0, atol=bound * np.abs(expected).max())
+            np.testing.assert_allclose(actual, expected, rtol=0, atol=bound * scale)
 
 
 class QuantisedGraph(RandomGraph):
