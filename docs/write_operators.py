@@ -15,7 +15,7 @@ HEADER = f"""# ONNX operators
 
 `make docs` writes this page from the code. `ak.load` reads these {len(TABLE)} operators, in opsets \
 {OLDEST_OPSET} to {NEWEST_OPSET}.
-It refuses any other, such as control flow, recurrent layers and sequences. [models.md](models.md) has the
+It refuses any other, such as those of strings and of optional values. [models.md](models.md) has the
 rules that they share, and `net.profile(x)` shows which steps of a model run in NumPy."""
 
 

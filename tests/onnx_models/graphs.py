@@ -1,6 +1,7 @@
 """Small ONNX models, written briefly, and ONNX Runtime as their reference."""
 
 import numpy as np
+import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 import armkernels as ak
@@ -29,17 +30,22 @@ def declared(name, value):
     return helper.make_tensor_value_info(name, TensorProto.FLOAT, value)
 
 
-def model(nodes, inputs, outputs="y", opset=13, **weights):
-    """`inputs`, and `outputs` unless it is only names, map names to what `declared` takes."""
-    outputs = [(name, None) for name in outputs.split()] if isinstance(outputs, str) else outputs.items()
-    graph = helper.make_graph(
-        nodes if isinstance(nodes, list) else [nodes],
-        "test",
-        [declared(*item) for item in inputs.items()],
-        [declared(*item) for item in outputs],
-        [numpy_helper.from_array(np.asarray(value), name) for name, value in weights.items()],
+def graph(nodes, inputs, outputs, **weights):
+    """`inputs` and `outputs` are only names, or map names to what `declared` takes."""
+    inputs, outputs = (
+        [
+            declared(*item)
+            for item in (((name, None) for name in v.split()) if isinstance(v, str) else v.items())
+        ]
+        for v in (inputs, outputs)
     )
-    return helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", opset)])
+    weights = [numpy_helper.from_array(np.asarray(value), name) for name, value in weights.items()]
+    return helper.make_graph(nodes if isinstance(nodes, list) else [nodes], "test", inputs, outputs, weights)
+
+
+def model(nodes, inputs, outputs="y", opset=13, **weights):
+    main = graph(nodes, inputs, outputs, **weights)
+    return helper.make_model(main, ir_version=8, opset_imports=[helper.make_opsetid("", opset)])
 
 
 def run(nodes, x, outputs="y", opset=13, **weights):
@@ -54,6 +60,23 @@ def runtime_outputs(proto, *arrays):
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     session = onnxruntime.InferenceSession(proto.SerializeToString(), options)
     return session.run(None, {info.name: x for info, x in zip(session.get_inputs(), arrays, strict=True)})
+
+
+def refusal(source, **options):
+    with pytest.raises(ValueError) as caught:
+        ak.load(source, **options)
+    return str(caught.value)
+
+
+def small_chooser():
+    """`x * gain ** 2 + (1, 2)` or `-x`, with a subgraph, a default and metadata."""
+    then = graph([node("Mul", "x square", "m"), node("Add", "m b", "t")], "", "t", b=floats(1, 2))
+    choice = node("If", "c", then_branch=then, else_branch=graph(node("Neg", "x", "t"), "", "t"))
+    inputs = {"x": ["batch", 2], "c": np.array(True), "gain": []}
+    proto = model([node("Mul", "gain gain", "square"), choice], inputs, gain=np.float32(2))
+    helper.set_model_props(proto, {"names": "cat, dög"})
+    proto.producer_name, proto.model_version = "hand", 7
+    return proto
 
 
 def small_detector():

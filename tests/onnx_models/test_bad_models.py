@@ -6,19 +6,13 @@ import os
 
 import numpy as np
 import pytest
-from graphs import floats, ints, model, node, small_detector
-from onnx import TensorProto, helper
+from graphs import floats, graph, ints, model, node, refusal, small_detector
+from onnx import TensorProto
 
 import armkernels as ak
 
 X = {"x": [1, 2, 4, 4]}
 WEIGHT = np.ones((3, 2, 1, 1), np.float32)
-
-
-def refusal(source, **options):
-    with pytest.raises(ValueError) as caught:
-        ak.load(source, **options)
-    return str(caught.value)
 
 
 def test_every_truncation():
@@ -38,7 +32,7 @@ def test_a_foreign_file_is_shown(tmp_path, data):
 def test_what_is_no_model_at_all(tmp_path):
     with pytest.raises(FileNotFoundError):
         ak.load(tmp_path / "absent.onnx")
-    with pytest.raises(TypeError, match="model must be a path, bytes or an onnx"):
+    with pytest.raises(TypeError, match="model must be a path, bytes, a binary file or an onnx"):
         ak.load(3)
     os.mkfifo(tmp_path / "pipe")
     assert "a folder, a pipe" in refusal(tmp_path) and "a folder, a pipe" in refusal(tmp_path / "pipe")
@@ -76,10 +70,10 @@ def test_broken_graphs(nodes, words):
 
 
 def test_all_that_is_unsupported_is_named_at_once():
-    branch = helper.make_graph([], "branch", [], [])
+    branch = graph(node("Inner", "x", "i", name="inside"), "", "i")
     nodes = [
-        node("LSTM", "x", "a", name="first"),
-        node("LSTM", "a", "b"),
+        node("Unknown", "x", "a", name="first"),
+        node("Unknown", "a", "b"),
         node("If", "b", "c", name="choice", then_branch=branch, else_branch=branch),
         node("Resize", "c", "d", name="up", mode="lanczos", sharpen=1),
         node("Relu", "d", "e", name="foreign", domain="com.example"),
@@ -87,8 +81,8 @@ def test_all_that_is_unsupported_is_named_at_once():
         node("GRU", "x", "unused"),
     ]
     assert refusal(model(nodes, X)).splitlines()[1:] == [
-        "  node 'first' and 1 more: the operator LSTM is not supported",
-        "  node 'choice': the operator If is not supported",
+        "  node 'first' and 1 more: the operator Unknown is not supported",
+        "  node 'inside' and 1 more: the operator Inner is not supported",
         "  node 'up': Resize does not support the attribute mode='lanczos'",
         "  node 'up': Resize does not support the attribute sharpen=1",
         "  node 'foreign': the operator com.example.Relu is not supported",

@@ -43,7 +43,7 @@ def test_inputs_and_outputs_are_frozen_records(path):
 
 
 def test_outputs_picks_any_tensors_and_drops_the_rest():
-    nodes = [node("Relu", "x", "r"), node("ArgMax", "r", "best"), node("LSTM", "r")]
+    nodes = [node("Relu", "x", "r"), node("ArgMax", "r", "best"), node("Unknown", "r")]
     network = ak.load(model(nodes, {"x": [2]}), outputs=["best", "r"])
     assert [dataclasses.astuple(info) for info in network.outputs] == [
         ("best", (1,), np.int64),
@@ -63,6 +63,8 @@ def test_an_inner_output_of_a_float16_model():
         ({"outputs": ["nothing"]}, ValueError, "'nothing' is no tensor"),
         ({"outputs": []}, ValueError, "outputs must name"),
         ({"outputs": [0]}, TypeError, "outputs must be a list"),
+        ({"threads": 0}, ValueError, "threads"),
+        ({"threads": 1.5}, TypeError, "threads"),
         ({"precision": "int8"}, ValueError, "precision"),
     ],
 )

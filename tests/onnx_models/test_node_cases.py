@@ -11,7 +11,7 @@ from onnx.backend.test.case.node import collect_testcases
 import armkernels as ak
 from armkernels._model.operators import TABLE
 
-LEAST_RUN = 1423  # all that are not refused, with onnx 1.24; later releases add cases
+LEAST_RUN = 1491  # all that are not refused, with onnx 1.24; later releases add cases
 
 # What a refusal may say: narrow number formats, strings, sequences, training and opsets before 7.
 REFUSALS = (
@@ -22,6 +22,7 @@ REFUSALS = (
     "training",
     "RoiAlign does not support the attribute mode='max'",
     "the model has opset 1,",
+    "Scan is supported from opset 9",
 )
 
 # Its expected means count the cells that `ceil_mode` adds. PyTorch and ONNX Runtime don't.
@@ -32,6 +33,13 @@ def arrays(values):
     return [onnx.numpy_helper.to_array(v) if isinstance(v, onnx.TensorProto) else v for v in values]
 
 
+def nodes_in(graph):
+    for node in graph.node:
+        yield node
+        for attribute in node.attribute:
+            yield from nodes_in(attribute.g)
+
+
 @pytest.fixture(scope="module")
 def cases():
     with warnings.catch_warnings():
@@ -40,7 +48,8 @@ def cases():
     return [
         case
         for case in every_case
-        if all(node.op_type in TABLE and not node.domain for node in case.model.graph.node)
+        if all(node.op_type in TABLE and not node.domain for node in nodes_in(case.model.graph))
+        and not any(TABLE[node.op_type][0].draws for node in case.model.graph.node)
         # These spell LogSoftmax as log(sum(exp)), which can't give the tiny values that they expect.
         and not ("small_log_probability" in case.name and "expanded" in case.name)
     ]
@@ -84,7 +93,10 @@ def test_node_cases(cases, stores_weights):
     assert not failures, "\n".join(failures)
     assert len(ran) >= LEAST_RUN
     tested = {node.op_type for case in ran for node in case.model.graph.node}
-    assert {name for name in TABLE if "." not in name} <= tested
+    # ONNX's cases for the others are random, or have sequences as inputs or outputs.
+    assert {
+        name for name in TABLE if "." not in name and "Sequence" not in name and not TABLE[name][0].draws
+    } <= tested
 
 
 def test_the_table_knows_every_attribute_by_its_name_and_default():
@@ -97,6 +109,8 @@ def test_the_table_knows_every_attribute_by_its_name_and_default():
         if schema.domain or schema.name not in TABLE or schema.deprecated or opset > NEWEST_OPSET:
             continue
         if onnx.defs.get_schema(schema.name, opset).since_version != schema.since_version:
+            continue
+        if opset < TABLE[schema.name][0].since:
             continue
         operator = find(schema.name, opset)
         for name, attribute in schema.attributes.items():

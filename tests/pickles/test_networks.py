@@ -30,6 +30,7 @@ def test_the_first_format_loads():
     network = pickle.loads(FIXTURE.read_bytes())
     assert isinstance(network, ak.Network)
     assert [(i.name, i.shape, i.dtype) for i in network.inputs] == [("x", (None, 2, 4, 4), np.float32)]
+    assert network.metadata == {}
     check(network)
 
 
@@ -63,8 +64,9 @@ def test_a_pickle_names_one_class_and_only_the_public_module():
 @pytest.mark.parametrize(
     ("damage", "words"),
     [
-        (lambda state: state.update(version=2), "format version 2.*upgrade"),
+        (lambda state: state.update(version=3), "format version 3.*upgrade"),
         (lambda state: state.update(version=None), "damaged"),
+        (lambda state: state.update(version=0), "damaged"),
         (lambda state: state.pop("data"), "damaged"),
         (lambda state: state["graph"].update(opset=11), "checksum"),
         (lambda state: state["data"].reverse(), "checksum"),

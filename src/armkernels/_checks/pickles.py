@@ -9,7 +9,7 @@ from .arguments import show
 
 @contextlib.contextmanager
 def restoring(name: str, state: Any, newest: int, checksum: Callable[[Any], int]) -> Iterator[None]:
-    """Checks the format version and the checksum. An error inside also means that the state is damaged."""
+    """Checks the checksum, and that the format is from 1 to `newest`. An error inside also means damage."""
     version = state.get("version") if isinstance(state, dict) else None
     if type(version) is int and version > newest:
         raise ValueError(
@@ -17,7 +17,7 @@ def restoring(name: str, state: Any, newest: int, checksum: Callable[[Any], int]
             "upgrade armkernels"
         )
     try:
-        if version != newest:
+        if type(version) is not int or version < 1:
             raise ValueError(f"its format version is {show(version)}")
         if state["checksum"] != checksum(state):
             raise ValueError("its checksum does not match")

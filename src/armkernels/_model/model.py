@@ -1,8 +1,10 @@
 """A model as plain Python values, and the limits that it keeps."""
 
+import functools
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -15,6 +17,7 @@ Array: TypeAlias = NDArray[Any]
 OLDEST_OPSET, NEWEST_OPSET = 7, 29
 MAX_ELEMENTS = 2**30  # of one tensor: 4 GB of float32
 MAX_RANK = 32  # NumPy 1's limit
+MAX_NESTING = 30  # of subgraphs and functions together; protobuf parses little more
 _LONGEST_NAME = 200  # in a message
 
 # By the numbers of ONNX's TensorProto.DataType.
@@ -44,17 +47,68 @@ class Node(NamedTuple):
     operator: str  # with its domain and a dot in front, unless that is ONNX's own
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
-    attributes: dict[str, Any]  # numbers, strings, tuples of those, and arrays
+    attributes: dict[str, Any]  # numbers, strings, tuples of those, arrays and subgraphs
+
+
+@dataclass(frozen=True, eq=False)
+class Subgraph:
+    """A branch or a loop's body. Its outputs may also be its inputs, outer tensors or constants."""
+
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    nodes: tuple[Node, ...]
+
+    @functools.cached_property
+    def captured(self) -> tuple[str, ...]:
+        """The outer tensors and constants that it reads, at any depth."""
+        own = {*self.inputs, *(name for node in self.nodes for name in node.outputs)}
+        used = [*(name for node in self.nodes for name in reads(node)), *self.outputs]
+        return tuple(name for name in dict.fromkeys(used) if name not in own)
 
 
 class Model(NamedTuple):
-    """Each node comes after those that make its inputs, and some output needs it."""
+    """Each node comes after those that make what it reads, and some output needs it.
+
+    That holds in subgraphs too. No two tensors share a name, whichever graphs they are in.
+    """
 
     opset: int
     inputs: tuple[TensorInfo, ...]
     outputs: tuple[TensorInfo, ...]
     nodes: tuple[Node, ...]
     constants: dict[str, Array]
+    defaults: Mapping[str, TensorInfo] = MappingProxyType({})  # constants that a call may replace
+    unfolded: tuple[Node, ...] = ()  # `nodes` before defaults were folded into them, if any were
+    metadata: Mapping[str, str] = MappingProxyType({})
+    provenance: Mapping[str, str | int] = MappingProxyType({})  # by the names of ONNX Runtime's ModelMetadata
+    size_names: Mapping[str, tuple[str | None, ...]] = MappingProxyType({})  # of inputs' and outputs' axes
+
+
+def subgraphs(node: Node) -> list[Subgraph]:
+    return [value for value in node.attributes.values() if isinstance(value, Subgraph)]
+
+
+def reads(node: Node) -> tuple[str, ...]:
+    """The inputs that the node is given, and then what its subgraphs capture."""
+    return (*filter(None, node.inputs), *(name for graph in subgraphs(node) for name in graph.captured))
+
+
+def every_node(nodes: Iterable[Node]) -> Iterator[Node]:
+    """The nodes, each followed by those inside it."""
+    for node in nodes:
+        yield node
+        for graph in subgraphs(node):
+            yield from every_node(graph.nodes)
+
+
+def with_subgraphs(node: Node, change: Callable[[Subgraph], Subgraph]) -> Node:
+    changed = {name: change(value) for name, value in node.attributes.items() if isinstance(value, Subgraph)}
+    return node._replace(attributes=node.attributes | changed) if changed else node
+
+
+def passed_out(node: Node, graph: Subgraph) -> Iterator[tuple[str, str]]:
+    """Each output of a subgraph, with the output of its node that it becomes."""
+    return zip(graph.outputs[1:] if node.operator == "Loop" else graph.outputs, node.outputs, strict=False)
 
 
 def working_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:

@@ -3,7 +3,7 @@
 import heapq
 from collections.abc import Container, Sequence
 
-from .model import Node, quoted
+from .model import Node, quoted, reads
 
 
 def needed_in_order(nodes: Sequence[Node], given: Container[str], outputs: Sequence[str]) -> list[int]:
@@ -49,10 +49,11 @@ def _makers(nodes: Sequence[Node], given: Container[str]) -> dict[str, int]:
 
 
 def _sources(node: Node, makers: dict[str, int], given: Container[str]) -> set[int]:
-    for name in filter(None, node.inputs):
+    names = reads(node)
+    for name in names:
         if name not in makers and name not in given:
             raise ValueError(f"node {quoted(node.name)} reads tensor {quoted(name)}, which is missing")
-    return {makers[name] for name in node.inputs if name in makers}
+    return {makers[name] for name in names if name in makers}
 
 
 def _on_a_cycle(waiting: dict[int, set[int]]) -> int:

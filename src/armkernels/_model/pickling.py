@@ -6,14 +6,23 @@ from typing import Any
 import numpy as np
 
 from .._checks.pickles import restoring
-from .model import Array, Model, Node, TensorInfo, check_size
+from .model import Array, Model, Node, Subgraph, TensorInfo, check_size, every_node
 from .operators import node_problems
 from .problems import Problems
 
-_FORMAT_VERSION = 1
+_FORMAT_VERSION = 2
+# What a graph of format 1 lacks.
+_ADDED_IN_2: dict[str, Any] = {
+    "threads": None,
+    "defaults": [],
+    "unfolded": [],
+    "metadata": {},
+    "provenance": {},
+    "size_names": {},
+}
 
 
-def to_state(model: Model, precision: str) -> dict[str, Any]:
+def to_state(model: Model, precision: str, threads: int | None) -> dict[str, Any]:
     data: list[bytes] = []  # not arrays, because NumPy 1 can't load those that NumPy 2 pickles
 
     def store(array: Array) -> dict[str, Any]:
@@ -23,8 +32,14 @@ def to_state(model: Model, precision: str) -> dict[str, Any]:
     def plain_info(info: TensorInfo) -> tuple[Any, ...]:
         return info.name, info.shape, None if info.dtype is None else info.dtype.name
 
+    def plain_attribute(value: Any) -> Any:
+        if isinstance(value, Subgraph):
+            nodes = [plain_node(node) for node in value.nodes]
+            return {"inputs": value.inputs, "outputs": value.outputs, "nodes": nodes}
+        return store(value) if isinstance(value, np.ndarray) else value
+
     def plain_node(node: Node) -> tuple[Any, ...]:
-        attributes = {k: store(v) if isinstance(v, np.ndarray) else v for k, v in node.attributes.items()}
+        attributes = {name: plain_attribute(value) for name, value in node.attributes.items()}
         return node.name, node.operator, node.inputs, node.outputs, attributes
 
     graph = {
@@ -34,20 +49,27 @@ def to_state(model: Model, precision: str) -> dict[str, Any]:
         "outputs": [plain_info(info) for info in model.outputs],
         "nodes": [plain_node(node) for node in model.nodes],
         "constants": {name: store(value) for name, value in model.constants.items()},
+        "threads": threads,
+        "defaults": [plain_info(info) for info in model.defaults.values()],
+        "unfolded": [plain_node(node) for node in model.unfolded],
+        "metadata": dict(model.metadata),
+        "provenance": dict(model.provenance),
+        "size_names": dict(model.size_names),
     }
     return {"version": _FORMAT_VERSION, "graph": graph, "data": data, "checksum": _checksum(graph, data)}
 
 
-def from_state(state: dict[str, Any]) -> tuple[Model, str]:
-    """The model, and the precision that was asked for."""
+def from_state(state: dict[str, Any]) -> tuple[Model, str, int | None]:
+    """The model, and the precision and threads that were asked for."""
     with restoring("Network", state, _FORMAT_VERSION, lambda s: _checksum(s["graph"], s["data"])):
-        model = _model(state["graph"], state["data"])
+        graph = _ADDED_IN_2 | state["graph"] if state["version"] == 1 else state["graph"]
+        model, precision, threads = _model(graph, state["data"]), graph["precision"], graph["threads"]
 
     problems = Problems()  # a later release may have written it, with operators that this one lacks
-    for node in model.nodes:
+    for node in every_node(model.nodes + model.unfolded):
         problems.add_all(node_problems(node, model.opset), "node", node.name)
     problems.refuse()
-    return model, state["graph"]["precision"]
+    return model, precision, threads
 
 
 def _model(graph: dict[str, Any], data: list[bytes]) -> Model:
@@ -59,14 +81,31 @@ def _model(graph: dict[str, Any], data: list[bytes]) -> Model:
     def infos(plain: list[Any]) -> tuple[TensorInfo, ...]:
         return tuple(TensorInfo(name, shape, dtype and np.dtype(dtype)) for name, shape, dtype in plain)
 
-    nodes = tuple(
-        Node(
-            name, operator, inputs, outputs, {k: array(v) if type(v) is dict else v for k, v in plain.items()}
+    def attribute(plain: Any) -> Any:
+        if type(plain) is not dict:
+            return plain
+        if "nodes" in plain:
+            return Subgraph(plain["inputs"], plain["outputs"], nodes(plain["nodes"]))
+        return array(plain)
+
+    def nodes(plain: list[Any]) -> tuple[Node, ...]:
+        return tuple(
+            Node(name, operator, inputs, outputs, {k: attribute(v) for k, v in attributes.items()})
+            for name, operator, inputs, outputs, attributes in plain
         )
-        for name, operator, inputs, outputs, plain in graph["nodes"]
+
+    return Model(
+        graph["opset"],
+        infos(graph["inputs"]),
+        infos(graph["outputs"]),
+        nodes(graph["nodes"]),
+        {name: array(stored) for name, stored in graph["constants"].items()},
+        {info.name: info for info in infos(graph["defaults"])},
+        nodes(graph["unfolded"]),
+        graph["metadata"],
+        graph["provenance"],
+        graph["size_names"],
     )
-    constants = {name: array(stored) for name, stored in graph["constants"].items()}
-    return Model(graph["opset"], infos(graph["inputs"]), infos(graph["outputs"]), nodes, constants)
 
 
 def _checksum(graph: dict[str, Any], data: list[bytes]) -> int:

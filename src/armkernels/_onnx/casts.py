@@ -5,12 +5,13 @@ Inside a network, float32 stands for the file's float16. So the file's own types
 
 from collections.abc import Iterable, Iterator
 
-from .._model.model import FLOAT, FLOAT16, Node
+from .._model.model import FLOAT, FLOAT16, Node, Subgraph, passed_out, subgraphs, with_subgraphs
 
 # A result has the type of the node's first input, but for these.
 _TYPED_BY = {"CastLike": 1, "DequantizeLinear": 1, "OneHot": 2, "RMSNormalization": 1, "Where": 1}
 _NEVER_HALVES = """
-    ArgMax ArgMin Equal Greater GreaterOrEqual IsInf IsNaN Less LessOrEqual NonZero QuantizeLinear Shape Size
+    ArgMax ArgMin Equal Greater GreaterOrEqual IsInf IsNaN Less LessOrEqual Multinomial NonZero
+    QuantizeLinear SequenceLength Shape Size
 """.split()  # noqa: SIM905
 _TYPE_ATTRIBUTES = "to", "dtype", "output_dtype"
 
@@ -28,13 +29,30 @@ def with_plain_casts(nodes: Iterable[Node], stored_halves: Iterable[str]) -> Ite
 
     `stored_halves` are the inputs, weights and results of constant nodes that the file has in float16.
     """
-    halves = set(stored_halves)
-    widened: set[str] = set()  # converters leave pairs of casts that undo each other
+    return _plain(nodes, set(stored_halves), set())
+
+
+def _plain(nodes: Iterable[Node], halves: set[str], widened: set[str]) -> Iterator[Node]:
+    """`widened` are the halves that were cast to float32: converters leave pairs that undo each other."""
+
+    def plain_graph(graph: Subgraph) -> Subgraph:
+        return Subgraph(graph.inputs, graph.outputs, tuple(_plain(graph.nodes, halves, widened)))
+
     for node in nodes:
+        if graphs := subgraphs(node):
+            for graph in graphs:
+                halves.update(
+                    inner for inner, outer in zip(graph.inputs, node.inputs, strict=False) if outer in halves
+                )
+            yield with_subgraphs(node, plain_graph)
+            halves.update(outer for inner, outer in passed_out(node, graphs[0]) if outer and inner in halves)
+            continue
         is_cast = node.operator in ("Cast", "CastLike")
         was_half = is_cast and (node.inputs[0] in halves or node.inputs[0] in widened)
         if _gives_halves(node, halves):
-            halves.update(filter(None, node.outputs if node.operator == "Split" else node.outputs[:1]))
+            halves.update(
+                filter(None, node.outputs if node.operator in ("Split", "LSTM") else node.outputs[:1])
+            )
             if is_cast:
                 to = FLOAT if was_half else FLOAT16
                 yield Node(node.name, "Cast", node.inputs[:1], node.outputs, {"to": to})

@@ -2,38 +2,45 @@
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
+from typing import BinaryIO, SupportsIndex
 
+from .. import _core
+from .._checks.arguments import integer
 from .._model.folding import fold_constants
 from .._model.model import Model
 from .._model.network import _LoadedNetwork
-from .protobuf import Message, parse, with_inferred_types
+from .protobuf import Message, parse, path_of, with_inferred_types
 from .reader import describe, read
 
 
 def load(
-    model: str | os.PathLike[str] | bytes | Message,
+    model: str | os.PathLike[str] | bytes | BinaryIO | Message,
     *,
     precision: str = "float32",
     outputs: Sequence[str] | None = None,
+    threads: SupportsIndex | None = None,
 ) -> _LoadedNetwork:
     """Read an ONNX model, and return it as a `Network`. It needs the `onnx` package.
 
     Tensors keep the file's layouts, names and dtypes. The network's `inputs` and `outputs` are frozen
-    records of `name`, `shape` (None where a size is free) and `dtype`. It pickles, and the pickle loads
-    on any architecture with NumPy alone. A model that can't run raises `ValueError`, which names every
-    unsupported operator and attribute.
+    records of `name`, `shape` (None where a size is free) and `dtype`, and `metadata` is the file's own.
+    An input that has a default is left out of `inputs`, and may be given by name. The network pickles, and
+    the pickle loads on any architecture with NumPy alone. A model that can't run raises `ValueError`,
+    which names every unsupported operator and attribute.
 
     Parameters
     ----------
-    model : a path, bytes or an `onnx.ModelProto`
-        Weights in other files are found only from a path, and only in its folder or in Hugging Face's cache.
+    model : a path, bytes, a binary file or an `onnx.ModelProto`
+        Weights in other files are found only from a file on disk, in its folder or in Hugging Face's cache.
     precision : "float32" or "float16"
         As for `compile`. It alone decides, also for a model that is stored in float16.
     outputs : names of tensors, optional
         Any tensors of the graph, in the order wanted. What they don't need never runs.
+    threads : 1 to 1024, optional
+        The most that this network uses. None follows `set_num_threads`.
     """
-    network = _LoadedNetwork(_read(model, _names(outputs)), precision)
+    most = None if threads is None else integer(threads, "threads", 1, _core.MAX_THREADS)
+    network = _LoadedNetwork(_read(model, _names(outputs)), precision, most)
     network._prepare_if_fixed()
     return network
 
@@ -51,8 +58,7 @@ def _names(outputs: Sequence[str] | None) -> list[str] | None:
 
 def _read(source: object, outputs: list[str] | None) -> Model:
     proto = parse(source)
-    path = Path(source) if isinstance(source, str | os.PathLike) else None
-    model = fold_constants(read(proto, path, outputs))
+    model = fold_constants(read(proto, path_of(source), outputs))
     if outputs and any(info.dtype is None for info in model.outputs):
         model = model._replace(outputs=describe(with_inferred_types(proto), outputs))
     return model

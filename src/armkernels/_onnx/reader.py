@@ -1,76 +1,112 @@
 """From a ModelProto to a Model, which holds only what the wanted outputs need."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from .._model.model import FLOAT16, NEWEST_OPSET, OLDEST_OPSET, Model, Node, TensorInfo, check_size, quoted
+from .._model.model import (
+    NEWEST_OPSET,
+    OLDEST_OPSET,
+    Model,
+    Node,
+    Subgraph,
+    TensorInfo,
+    check_size,
+    every_node,
+    reads,
+)
 from .._model.operators import node_problems
+from .._model.operators.sequences import check_sequences
 from .._model.ordering import needed_in_order
 from .._model.problems import Problems
 from .casts import with_plain_casts
+from .functions import OWN_DOMAINS
 from .protobuf import Message, text
-from .tensors import read_dtype, read_tensor
+from .scopes import Flattener, by_name, weights_of
+from .tensors import element_type, read_dtype, read_tensor
 
-_OWN_DOMAINS = "", "ai.onnx"
-_FLOAT, _INT, _STRING, _TENSOR, _FLOATS, _INTS = 1, 2, 3, 4, 6, 7  # AttributeProto.AttributeType
+# AttributeProto.AttributeType
+_FLOAT, _INT, _STRING, _TENSOR, _FLOATS, _INTS, _STRINGS = 1, 2, 3, 4, 6, 7, 8
 
 
 def read(proto: Message, path: Path | None, outputs: Sequence[str] | None) -> Model:
     """`path` is where the model came from, if from a file. Raises ValueError for one that can't run."""
     graph, opset = proto.graph, _opset(proto)
-    if graph.sparse_initializer:
-        raise ValueError("the model has sparse weights, which are not supported")
-    weights = _by_name(graph.initializer, "weight")
-    # Older files list their weights among the inputs.
-    inputs = {name: value for name, value in _by_name(graph.input, "input").items() if name not in weights}
     if outputs is None:
         outputs = [text(value.name) for value in graph.output]
     if not outputs:
         raise ValueError("the model has no outputs")
-
-    messages = []
-    for message in graph.node:
-        # Half of an exported graph may be constants, which are quicker to take as weights than to run.
-        if (
-            _holds_a_tensor(message)
-            and (name := text(message.output[0])) not in weights
-            and name not in inputs
-        ):
-            weights[name] = message.attribute[0].t
-        else:
-            messages.append(message)
-    every_node = [_node(message) for message in messages]
-    order = needed_in_order(every_node, weights.keys() | inputs.keys(), outputs)
-    nodes = tuple(every_node[index] for index in order)
+    inputs, flat = by_name(graph.input, "input"), Flattener(proto, opset)
+    listed = flat.main_graph(graph, outputs)
+    order = needed_in_order(listed, flat.weights.keys() | inputs.keys(), outputs)
+    nodes = tuple(listed[index] for index in order)
 
     problems = Problems()
-    for index, node in zip(order, nodes, strict=True):
-        with problems.of("node", node.name):
-            node.attributes.update({text(a.name): _attribute(a, path) for a in messages[index].attribute})
-            problems.add_all(node_problems(node, opset), "node", node.name)
-    constants = {}
-    for name in dict.fromkeys([*(name for node in nodes for name in node.inputs), *outputs]):
-        if name in weights:
+    _read_attributes(nodes, opset, path, problems)
+    check_sequences(nodes, outputs, problems)
+    constants, arrays = {}, {}
+    for name in dict.fromkeys([*(name for node in nodes for name in reads(node)), *outputs]):
+        if (weight := flat.weights.get(name)) is not None:
             with problems.of("weight", name):
-                constants[name] = read_tensor(weights[name], path)
-    described_inputs = []
+                if id(weight) not in arrays:  # every call of a function has the same ones
+                    arrays[id(weight)] = read_tensor(weight, path)
+                constants[name] = arrays[id(weight)]
+    required, defaults = [], {}
     for name, value in inputs.items():
-        with problems.of("input", name):
-            described_inputs.append(_input(value))
+        if name not in flat.weights:
+            with problems.of("input", name):
+                required.append(_input(value))
+        else:
+            # One that nothing reads may be of any type.
+            with (problems if name in constants else Problems()).of("input", name):
+                shape = _tensor_info(value).shape if value.type.WhichOneof("value") else None
+                defaults[name] = TensorInfo(name, shape, read_dtype(element_type(flat.weights[name])))
     problems.refuse()
-    nodes = tuple(with_plain_casts(nodes, _stored_halves(inputs, weights, messages)))
-    return Model(opset, tuple(described_inputs), describe(proto, outputs), nodes, constants)
+    return Model(
+        opset,
+        tuple(required),
+        describe(proto, outputs),
+        tuple(with_plain_casts(nodes, flat.halves)),
+        constants,
+        defaults,
+        metadata={text(entry.key): text(entry.value) for entry in proto.metadata_props},
+        provenance=_provenance(proto),
+        size_names=_size_names(graph, {*inputs, *outputs}),
+    )
 
 
-def _stored_halves(
-    inputs: dict[str, Message], weights: dict[str, Message], messages: Sequence[Message]
-) -> Iterator[str]:
-    yield from (name for name, value in inputs.items() if value.type.tensor_type.elem_type == FLOAT16)
-    yield from (name for name, tensor in weights.items() if tensor.data_type == FLOAT16)
-    for message in messages:
-        if message.op_type == "ConstantOfShape" and any(a.t.data_type == FLOAT16 for a in message.attribute):
-            yield from map(text, message.output)
+def _read_attributes(nodes: Sequence[Node], opset: int, path: Path | None, problems: Problems) -> None:
+    """Put values in the place of the nodes' messages, and check each node."""
+    values: dict[int, tuple[Message, Any]] = {}  # for all calls of a function; a kept message keeps its id
+    for node in every_node(nodes):
+        with problems.of("node", node.name):
+            for name, message in node.attributes.items():
+                if not isinstance(message, Subgraph | tuple):
+                    if id(message) not in values:
+                        values[id(message)] = message, _attribute(message, path)
+                    node.attributes[name] = values[id(message)][1]
+            problems.add_all(node_problems(node, opset), "node", node.name)
+
+
+def _provenance(proto: Message) -> dict[str, str | int]:
+    return {
+        "producer_name": text(proto.producer_name),
+        "graph_name": text(proto.graph.name),
+        "domain": text(proto.domain),
+        "description": text(proto.doc_string),
+        "graph_description": text(proto.graph.doc_string),
+        "version": proto.model_version,
+    }
+
+
+def _size_names(graph: Message, wanted: set[str]) -> dict[str, tuple[str | None, ...]]:
+    found = {}
+    for value in *graph.value_info, *graph.input, *graph.output:
+        if text(value.name) in wanted:
+            names = tuple(text(size.dim_param) or None for size in value.type.tensor_type.shape.dim)
+            if any(names):
+                found[text(value.name)] = names
+    return found
 
 
 def describe(proto: Message, names: Sequence[str]) -> tuple[TensorInfo, ...]:
@@ -82,14 +118,16 @@ def describe(proto: Message, names: Sequence[str]) -> tuple[TensorInfo, ...]:
             with problems.of("output", name):
                 described[name] = _tensor_info(value)
     problems.refuse()
-    for weight in graph.initializer:
-        if (name := text(weight.name)) in wanted:
-            described[name] = TensorInfo(name, tuple(weight.dims), read_dtype(weight.data_type))
+    for name, weight in weights_of(graph).items():
+        if name in wanted:
+            described[name] = TensorInfo(name, tuple(weight.dims), read_dtype(element_type(weight)))
     return tuple(described[name] for name in names)
 
 
 def _opset(proto: Message) -> int:
-    versions = [entry.version for entry in proto.opset_import if entry.domain in _OWN_DOMAINS]
+    versions = [entry.version for entry in proto.opset_import if entry.domain in OWN_DOMAINS] or [
+        entry.version for f in proto.functions for entry in f.opset_import if entry.domain in OWN_DOMAINS
+    ]
     if not versions:
         raise ValueError("the model names no ONNX opset, so it may be truncated")
     version = int(max(versions))  # ONNX's rule for a domain that is imported twice
@@ -101,42 +139,15 @@ def _opset(proto: Message) -> int:
     return version
 
 
-def _by_name(messages: Sequence[Message], kind: str) -> dict[str, Message]:
-    found = {}
-    for message in messages:
-        name = text(message.name)
-        if not name or name in found:
-            raise ValueError(f"{kind} {quoted(name)} {'is defined twice' if name else 'has no name'}")
-        found[name] = message
-    return found
-
-
-def _holds_a_tensor(message: Message) -> bool:
-    return (
-        message.op_type == "Constant"
-        and message.domain in _OWN_DOMAINS
-        and len(message.output) == 1
-        and message.output[0] != ""
-        and [(a.name, a.type) for a in message.attribute] == [("value", _TENSOR)]
-    )
-
-
-def _node(message: Message) -> Node:
-    """A node without its attributes, which are read only if it is needed."""
-    operator, outputs = text(message.op_type), tuple(map(text, message.output))
-    if message.domain not in _OWN_DOMAINS:
-        operator = f"{text(message.domain)}.{operator}"
-    name = text(message.name) or next(filter(None, outputs), operator)
-    return Node(name, operator, tuple(map(text, message.input)), outputs, {})
-
-
 def _attribute(attribute: Message, path: Path | None) -> Any:
-    """The value, or None for a kind that no operator here takes, such as a graph."""
+    """The value, or None for a kind that no operator here takes, such as a type."""
     kind = attribute.type
     if kind == _TENSOR:
         return read_tensor(attribute.t, path)
     if kind in (_INTS, _FLOATS):
         return tuple(attribute.ints if kind == _INTS else attribute.floats)
+    if kind == _STRINGS:
+        return tuple(map(text, attribute.strings))
     if kind == _STRING:
         return text(attribute.s)
     return attribute.i if kind == _INT else attribute.f if kind == _FLOAT else None

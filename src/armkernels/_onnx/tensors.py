@@ -31,7 +31,17 @@ def read_dtype(number: int) -> np.dtype[Any]:
     return DTYPES[number]
 
 
+def is_sparse(tensor: Message) -> bool:
+    return bool(tensor.DESCRIPTOR.name == "SparseTensorProto")
+
+
+def element_type(tensor: Message) -> int:
+    return int((tensor.values if is_sparse(tensor) else tensor).data_type)
+
+
 def read_tensor(tensor: Message, model_path: Path | None) -> Array:
+    if is_sparse(tensor):
+        return _filled_in(tensor, model_path)
     dtype, shape = read_dtype(tensor.data_type), check_size(tensor.dims)
     count = math.prod(shape)
     if tensor.data_location == _EXTERNAL:
@@ -46,6 +56,28 @@ def read_tensor(tensor: Message, model_path: Path | None) -> Array:
     if values.size != count:
         raise ValueError(f"its shape {shape} needs {count} values, but it holds {values.size}")
     return frozen(values.astype(working_dtype(dtype), copy=False).reshape(shape))
+
+
+def _filled_in(sparse: Message, model_path: Path | None) -> Array:
+    shape, values = check_size(sparse.dims), read_tensor(sparse.values, model_path)
+    dense = np.zeros(shape, values.dtype)
+    if values.size:
+        indices = read_tensor(sparse.indices, model_path)
+        # Each value has one index into the flat tensor, or one for each axis.
+        target = dense.reshape(-1) if indices.ndim == 1 else dense
+        if (
+            indices.dtype.kind != "i"
+            or indices.shape not in (values.shape, (*values.shape, dense.ndim))
+            or values.ndim != 1
+        ):
+            raise ValueError(
+                f"its {indices.dtype} indices {indices.shape} don't fit its values {values.shape}"
+            )
+        indices = indices.reshape(values.size, -1)
+        if (indices < 0).any() or (indices >= np.array(target.shape)).any():
+            raise ValueError(f"its indices are outside its shape {shape}")
+        target[tuple(indices.T)] = values
+    return frozen(dense)
 
 
 def _from_bytes(data: bytes, dtype: np.dtype[Any]) -> Array:

@@ -3,6 +3,7 @@
 from . import (
     activations,
     arithmetic,
+    control,
     convolution,
     detection,
     indexing,
@@ -11,9 +12,12 @@ from . import (
     pooling,
     quantised,
     quantised_microsoft,
+    random,
+    recurrent,
     reductions,
     resizing,
     sampling,
+    sequences,
     shapes,
 )
 from .steps import current_node
@@ -33,6 +37,10 @@ FAMILIES = (
     shapes,
     indexing,
     detection,
+    recurrent,
+    control,
+    sequences,
+    random,
     quantised,
     quantised_microsoft,
 )

@@ -6,6 +6,8 @@
   if it has any other, or one that doesn't fit the annotation, which may be a `Literal`.
 - Where an opset turned an attribute into an input, the positional parameter of that name takes either.
 - A keyword-only `result_count` is given the number of the node's outputs.
+- A keyword-only `state` is given an instance of its annotation, which is new at each `bind`.
+- An attribute annotated `Body` is a subgraph. It arrives as a function from its inputs to its outputs.
 """
 
 import functools
@@ -18,16 +20,18 @@ from typing import Annotated, Any, Literal, TypeAlias, TypeVar, get_args, get_or
 
 import numpy as np
 
-from ..model import OLDEST_OPSET, Array, Node, printable
+from ..model import OLDEST_OPSET, Array, Node, Subgraph, printable
 
 Tensor: TypeAlias = Any  # an array, or the tracer's stand-in for one; they share no base class
 Known: TypeAlias = Annotated[Array, "needed by value"]
+Body: TypeAlias = Callable[..., tuple[Tensor, ...]]
 Ints: TypeAlias = tuple[int, ...]
 Flag: TypeAlias = Literal[0, 1]
 
 ANY_NUMBER = sys.maxsize
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+_Check: TypeAlias = Callable[[Node], Iterator[str]]
 
 
 @dataclass
@@ -37,6 +41,9 @@ class Operator:
     results: int  # the most outputs that a node may have
     reads_values: bool  # false if the shapes of its inputs decide its result
     folds: bool  # whether a node of constants is replaced by its result
+    eager: bool  # whether it must be given real arrays, never traced ones
+    draws: bool  # whether its result changes from call to call, and so is traced whatever its inputs are
+    check: _Check | None  # finds the problems of a node that fits the signature
 
     @functools.cached_property
     def _parameters(self) -> list[inspect.Parameter]:
@@ -48,7 +55,8 @@ class Operator:
 
     @functools.cached_property
     def attributes(self) -> dict[str, inspect.Parameter]:
-        return {p.name: p for p in self._parameters if p.kind == p.KEYWORD_ONLY and p.name != "result_count"}
+        keywords = (p for p in self._parameters if p.kind == p.KEYWORD_ONLY)
+        return {p.name: p for p in keywords if p.name not in ("result_count", "state")}
 
     @functools.cached_property
     def known(self) -> list[int]:
@@ -69,6 +77,8 @@ class Operator:
         }
         if self._parameters[-1].name == "result_count":
             keywords["result_count"] = len(node.outputs)
+        elif self._parameters[-1].name == "state":
+            keywords["state"] = self._parameters[-1].annotation()
         return functools.partial(self.function, **keywords) if keywords else self.function
 
     def problems(self, node: Node) -> Iterator[str]:
@@ -77,7 +87,7 @@ class Operator:
             yield f"takes {len(self.inputs)} inputs at most, got {given}"
         if any(node.outputs[self.results :]):
             yield f"is supported with {self.results} output(s), got {len(node.outputs)}"
-        if variadic and not (node.inputs and all(node.inputs)):
+        if variadic and not (node.inputs and all(node.inputs[len(self.inputs) - 1 :])):
             yield "lacks an input"
         for i, p in enumerate(() if variadic else self.inputs):
             if p.default is p.empty and not (node.inputs[i] if i < given else p.name in node.attributes):
@@ -93,13 +103,15 @@ class Operator:
                     p.name == name and p.kind == p.POSITIONAL_OR_KEYWORD for p in self.inputs[max(given, 1) :]
                 )
             if not supported:
-                shown = "" if value is None or isinstance(value, np.ndarray) else f"={reprlib.repr(value)}"
+                shown = f"={reprlib.repr(value)}" if isinstance(value, int | float | str | tuple) else ""
                 yield f"does not support the attribute {printable(name)}{shown}"
 
 
 def _fits(value: Any, annotation: Any) -> bool:
     if annotation is Ints:  # most attributes, so it is worth skipping the introspection
         return isinstance(value, tuple) and all(isinstance(item, int) for item in value)
+    if annotation is Body:
+        return isinstance(value, Subgraph)
     origin, arguments = get_origin(annotation), get_args(annotation)
     if origin is Literal:
         return isinstance(value, int | str) and value in arguments
@@ -116,12 +128,21 @@ TABLE: dict[str, list[Operator]] = {}  # each name's versions, oldest first
 
 
 def operator(
-    name: str, *, since: int = OLDEST_OPSET, results: int = 1, reads_values: bool = True, folds: bool = True
+    name: str,
+    *,
+    since: int = OLDEST_OPSET,
+    results: int = 1,
+    reads_values: bool = True,
+    folds: bool = True,
+    eager: bool = False,
+    draws: bool = False,
+    check: _Check | None = None,
 ) -> Callable[[_Function], _Function]:
     """Enter a function in the table. `since` is for a later version whose meaning differs."""
 
     def enter(function: _Function) -> _Function:
-        TABLE.setdefault(name, []).append(Operator(function, since, results, reads_values, folds))
+        entry = Operator(function, since, results, reads_values, folds, eager, draws, check)
+        TABLE.setdefault(name, []).append(entry)
         return function
 
     return enter
@@ -135,4 +156,8 @@ def node_problems(node: Node, opset: int) -> list[str]:
     """Why the node can't run, whatever its inputs."""
     if node.operator not in TABLE:
         return [f"the operator {printable(node.operator)} is not supported"]
-    return [f"{node.operator} {problem}" for problem in find(node.operator, opset).problems(node)]
+    if opset < (since := TABLE[node.operator][0].since):
+        return [f"the operator {node.operator} is supported from opset {since}"]
+    found = find(node.operator, opset)
+    problems = list(found.problems(node)) or (found.check(node) if found.check else ())
+    return [f"{node.operator} {problem}" for problem in problems]
