@@ -41,6 +41,15 @@ def test_a_quantised_network_of_the_first_format_loads():
     assert network.precision == ak.compile(abs, precision="float16").precision
 
 
+def test_the_second_format_loads():
+    """onnx_models/graphs.py's `small_chooser`, loaded with threads=2."""
+    network = pickle.loads((TESTS / "pickles/network-2.pkl").read_bytes())
+    assert (network.metadata, network._threads) == ({"names": "cat, dög"}, 2)
+    assert network([[1, 3]], True).tolist() == [[5, 14]]
+    assert network([[1, 3]], False).tolist() == [[-1, -3]]
+    assert network([[1, 3]], True, gain=3).tolist() == [[10, 29]]
+
+
 def test_a_compiled_layer_of_the_first_format_loads():
     network = pickle.loads((TESTS / "pickles/compiled-1.pkl").read_bytes())
     weight = (np.arange(36) * 7 % 11 - 5).reshape(2, 2, 3, 3) / 8
