@@ -88,7 +88,7 @@ def chosen_backends(macros: set[str]) -> dict[str, list[str]]:
 def variants(backend: str, macros: set[str]) -> dict[str, tuple[str, list[str]]]:
     """A back end's builds: each one's element type and flags. Newer cores' are chosen at run time."""
     builds: dict[str, tuple[str, list[str]]] = {"float32": ("float32", [])}
-    if backend in ("neon", "scalar"):
+    if backend != "avx512":  # which takes AVX2's
         builds["int8"] = "int8", []
     if backend == "neon" and "CAN_BUILD_FOR_ARMV8_2" in macros:
         builds |= {"float16": ("float16", [HALVES]), "sdot": ("int8", [SDOT])}

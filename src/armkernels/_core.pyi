@@ -6,6 +6,9 @@ BACKEND: str
 BACKENDS: tuple[str, ...]
 VECTORS: dict[str, tuple[int, int, int, int, int, int]]
 CURVES: dict[str, int]
+OPERAND_NAMES: list[str]
+DRIVERS: dict[str, tuple[dict[str, tuple[str, int]], str]]
+NUMBER_BYTES: int
 OPENMP: bool
 LINE_BYTES: int
 L1_BYTES: int
@@ -26,9 +29,18 @@ def address(array: NDArray[Any]) -> int: ...
 
 @final
 class Program:
-    def __init__(self, steps: list[Any], team_size: int) -> None: ...
+    def __init__(
+        self,
+        steps: list[Any],
+        plans: list[list[int]] | Program,
+        team_size: int,
+        patches: list[tuple[int, int, int]] = ...,
+        values: list[Any] = ...,
+    ) -> None: ...
     @property
     def scratch_bytes(self) -> int: ...
-    def bind(self, operands: list[tuple[object, ...]], arrays: int, arena_bytes: int) -> None: ...
+    def bind(
+        self, operands: list[list[object]], arrays: int, arena_bytes: int, values: list[Any]
+    ) -> None: ...
     def run(self, *arrays: NDArray[Any] | None) -> None: ...
     def time(self, *arrays: NDArray[Any] | None) -> list[float]: ...

@@ -4,11 +4,14 @@ import math
 import os
 import sys
 import threading
+from collections.abc import Callable
+from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
-from typing import SupportsIndex
+from typing import Any, SupportsIndex
 
 from . import _core
 from ._checks.arguments import integer
+from ._sizes import larger, smaller
 from ._system import Cache, cpu_quota, processor
 
 # Nobody waits for a thread that is slow to wake, so it need only repay the call that wakes it.
@@ -45,6 +48,18 @@ class _OpenMP(threading.local):
 
 _threads = _default_threads()
 _openmp = _OpenMP()
+_networks_own: ContextVar[int] = ContextVar("threads", default=0)
+
+
+def thread_count(n: SupportsIndex, name: str) -> int:
+    return integer(n, name, 1, _core.MAX_THREADS)
+
+
+def with_threads(count: int, function: Callable[..., Any], *arguments: Any) -> Any:
+    """Calls a function for which `count` stands in for the process's number."""
+    context = copy_context()
+    context.run(_networks_own.set, count if _core.OPENMP else 1)
+    return context.run(function, *arguments)
 
 
 def set_num_threads(n: SupportsIndex) -> None:
@@ -53,7 +68,7 @@ def set_num_threads(n: SupportsIndex) -> None:
     This overrules any limit that the calling thread has set through OpenMP so far.
     """
     global _threads
-    count = integer(n, "n, the number of threads,", 1, _core.MAX_THREADS)
+    count = thread_count(n, "n, the number of threads,")
     _threads = count if _core.OPENMP else 1
     # A later limit shows only as a change in OpenMP's count, so that count must not start below ours.
     # But it is left alone if another library chose it, or takes it for its own, as PyTorch does.
@@ -70,8 +85,8 @@ def get_num_threads() -> int:
     The default is `OMP_NUM_THREADS`, or else the CPUs that the process may use, within its container's
     quota. A limit set through OpenMP since import or `set_num_threads`, as by threadpoolctl, lowers it.
     """
-    limit = _core.openmp_threads()
-    return _threads if limit >= _threads or limit == _openmp.overruled else limit
+    most, limit = _networks_own.get() or _threads, _core.openmp_threads()
+    return most if limit >= most or limit == _openmp.overruled else limit
 
 
 def info() -> Info:
@@ -94,4 +109,4 @@ def info() -> Info:
 
 def threads_for(n_bytes: int) -> int:
     """The threads worth waking for one pass over this much memory."""
-    return min(get_num_threads(), n_bytes // _BYTES_PER_THREAD) or 1
+    return 1 if (most := get_num_threads()) == 1 else larger(1, smaller(most, n_bytes // _BYTES_PER_THREAD))

@@ -15,6 +15,7 @@ from compiled import check
 from support import EMULATED, assert_same_bits, noise, run_script
 
 import armkernels as ak
+from armkernels._graph.compiled import Call
 from armkernels._weights import packing
 
 quick, native = pytest.mark.quick, pytest.mark.native
@@ -153,9 +154,9 @@ def test_the_most_recently_used_shapes_stay_prepared():
         network(noise(1))
         network(noise(size))
     assert traced == list(range(1, 42))
-    for size in (41, 11, 1, 10):
+    for size in (41, 11, 1, 2):
         network(noise(size))
-    assert traced[41:] == [10]
+    assert traced[41:] == [2]
 
 
 @pytest.fixture
@@ -294,8 +295,8 @@ def test_the_arena_is_little_more_than_what_is_live(best_back_end_only):
 
     for function in (residual, u_net):
         network = ak.compile(function)
-        plan = network.plan(noise(1, 3, 64, 64))
-        (prepared,) = network._planned.values()
+        plan = network.plan(x := noise(1, 3, 64, 64))
+        prepared = network._compiled.prepared(Call([x]))
         assert plan.activation_bytes <= 1.2 * most_live_bytes(prepared.program.steps)
 
 

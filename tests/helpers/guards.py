@@ -28,5 +28,7 @@ def guarded(array, at_end):
 def guarded_call(network, inputs, at_end):
     """Call a network with its inputs, and the memory of its inner values, beside unreadable pages."""
     size = -(-network.plan(*inputs).activation_bytes // 64) * 64
-    network._arenas[:] = [guarded(np.full(max(size, 64), 0xFF, np.uint8), at_end)]  # NaN, if it is read
+    network._runner.arenas[:] = [
+        guarded(np.full(max(size, 64), 0xFF, np.uint8), at_end)
+    ]  # NaN, if it is read
     return network(*(guarded(x, at_end) for x in inputs))

@@ -43,7 +43,7 @@ def test_inputs_and_outputs_are_frozen_records(path):
 
 
 def test_outputs_picks_any_tensors_and_drops_the_rest():
-    nodes = [node("Relu", "x", "r"), node("ArgMax", "r", "best"), node("LSTM", "r")]
+    nodes = [node("Relu", "x", "r"), node("ArgMax", "r", "best"), node("Unknown", "r")]
     network = ak.load(model(nodes, {"x": [2]}), outputs=["best", "r"])
     assert [dataclasses.astuple(info) for info in network.outputs] == [
         ("best", (1,), np.int64),
@@ -63,6 +63,8 @@ def test_an_inner_output_of_a_float16_model():
         ({"outputs": ["nothing"]}, ValueError, "'nothing' is no tensor"),
         ({"outputs": []}, ValueError, "outputs must name"),
         ({"outputs": [0]}, TypeError, "outputs must be a list"),
+        ({"threads": 0}, ValueError, "threads"),
+        ({"threads": 1.5}, TypeError, "threads"),
         ({"precision": "int8"}, ValueError, "precision"),
     ],
 )
@@ -110,10 +112,13 @@ def test_a_wrong_shape(wanted, shape, ending):
         assert str(caught.value).endswith(ending)
 
 
-def test_shapes_that_are_computed_from_shapes_need_no_tail(path):
+def test_only_data_sizes_a_result_outside_the_programs(path):
     network, x = ak.load(path), noise(1, 2, 4, 4)
-    tail = network.profile(x)[len(network.plan(x).steps) :]
-    assert [(step.name, step.operation, step.algorithm) for step in tail] == [("found", "NonZero", "numpy")]
+    for steps in network.profile(x), network.plan(x).steps:
+        assert [(step.name, step.operation) for step in steps if step.algorithm == "numpy"] == [
+            ("passes", "greater"),
+            ("found", "NonZero"),
+        ]
 
 
 def test_threads_share_a_network_with_a_tail(path):

@@ -30,6 +30,7 @@ def test_the_first_format_loads():
     network = pickle.loads(FIXTURE.read_bytes())
     assert isinstance(network, ak.Network)
     assert [(i.name, i.shape, i.dtype) for i in network.inputs] == [("x", (None, 2, 4, 4), np.float32)]
+    assert network.metadata == {}
     check(network)
 
 
@@ -38,6 +39,15 @@ def test_a_quantised_network_of_the_first_format_loads():
     network = pickle.loads((TESTS / "pickles/quantised-1.pkl").read_bytes())
     assert (network(X[:1]) * 32).ravel().tolist() == [-9, 79, -8, 32, 8, -3, -3, -10]  # from ONNX Runtime
     assert network.precision == ak.compile(abs, precision="float16").precision
+
+
+def test_the_second_format_loads():
+    """onnx_models/graphs.py's `small_chooser`, loaded with threads=2."""
+    network = pickle.loads((TESTS / "pickles/network-2.pkl").read_bytes())
+    assert (network.metadata, network._threads) == ({"names": "cat, dög"}, 2)
+    assert network([[1, 3]], True).tolist() == [[5, 14]]
+    assert network([[1, 3]], False).tolist() == [[-1, -3]]
+    assert network([[1, 3]], True, gain=3).tolist() == [[10, 29]]
 
 
 def test_a_compiled_layer_of_the_first_format_loads():
@@ -63,8 +73,9 @@ def test_a_pickle_names_one_class_and_only_the_public_module():
 @pytest.mark.parametrize(
     ("damage", "words"),
     [
-        (lambda state: state.update(version=2), "format version 2.*upgrade"),
+        (lambda state: state.update(version=3), "format version 3.*upgrade"),
         (lambda state: state.update(version=None), "damaged"),
+        (lambda state: state.update(version=0), "damaged"),
         (lambda state: state.pop("data"), "damaged"),
         (lambda state: state["graph"].update(opset=11), "checksum"),
         (lambda state: state["data"].reverse(), "checksum"),

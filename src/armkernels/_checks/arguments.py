@@ -7,6 +7,7 @@ from typing import Any, SupportsIndex, TypeAlias
 
 import numpy as np
 
+from .. import _sizes
 from .._core import MAX_REACH
 
 Size: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
@@ -25,8 +26,9 @@ def is_sequence(value: object) -> bool:
 
 
 def integer(value: Any, name: str, least: int, most: int = MAX_REACH) -> int:
-    if type(value) is int and least <= value <= most:
-        return value
+    if type(value) in (int, _sizes.Size) and least <= value <= most:
+        whole: int = value
+        return whole
     try:
         if isinstance(value, bool | np.bool_):
             raise TypeError

@@ -25,7 +25,7 @@ def flat_arguments(positional: tuple[Any, ...], named: dict[str, Any]) -> tuple[
     arrays: list[Any] = []
 
     def found(value: Any, name: str) -> None:
-        arrays.append(value if isinstance(value, Symbol) else _dense(value, name))
+        arrays.append(value if isinstance(value, Symbol) else _as_array(value, name))
 
     parts = [take_apart(value, f"argument {i}", found) for i, value in enumerate(positional)]
     parts += [take_apart(value, name, found) for name, value in named.items()]
@@ -33,9 +33,12 @@ def flat_arguments(positional: tuple[Any, ...], named: dict[str, Any]) -> tuple[
     return arrays, None if usual else Form(tuple, tuple(parts), tuple(named))
 
 
-def _dense(value: Any, name: str) -> Array:
+def _as_array(value: Any, name: str) -> Array:
     refuse_own_arithmetic(value, name)
-    array = numbers(value, name)
+    return dense(numbers(value, name))
+
+
+def dense(array: Array) -> Array:
     if array.flags.c_contiguous and array.flags.aligned:
         return array
     return copy_into(np.empty(array.shape, array.dtype), array)

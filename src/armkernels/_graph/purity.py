@@ -70,6 +70,7 @@ class Purity:
         self._function = function
         self._first: Snapshot | None = None  # with the function's own changes since
         self._own: set[tuple[int, Any]] = set()  # the places of those
+        self.has_drawn = False  # random numbers, which a trace that is given up would waste
 
     @contextlib.contextmanager
     def inside_another(self) -> Iterator[None]:
@@ -83,6 +84,7 @@ class Purity:
                 self._note_own(before.changes())
 
     def _note_own(self, changes: dict[Holder, Contents]) -> None:
+        self.has_drawn |= any(isinstance(holder, Draws) for holder in changes)
         self._own |= {_place(holder, key) for holder, keys in changes.items() for key in keys}
 
     def _way_back(self, first: Snapshot | None) -> dict[Holder, Contents]:
@@ -107,13 +109,15 @@ class Purity:
         others = {holder: earlier for holder, earlier in changes.items() if not isinstance(holder, Values)}
         return {holder: others.get(holder, {}) | writes.get(holder, {}) for holder in (*others, *writes)}
 
-    def traced(self, trace: Tracing) -> tuple[Graph, Form]:
+    def traced(self, trace: Tracing, *, may_change: bool) -> tuple[Graph, Form]:
         """What `trace` gives, if it would at every call. A failure undoes the function's changes."""
         with _turn, meanwhile(self._way_back(self._first)):
             before = Snapshot(self._function)
             try:
                 result = trace()
                 changes = before.changes()
+                if changes and not may_change:
+                    raise _refusal("may keep a free size")
                 after = Snapshot(self._function) if changes else before
                 for i in after.stand_ins.keys() - before.stand_ins.keys():
                     raise _refusal(f"leaves an array in `{after.stand_ins[i][1]}`")

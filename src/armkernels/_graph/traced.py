@@ -1,5 +1,7 @@
 """The array that a traced function sees: NumPy's operators, methods and protocols."""
 
+import contextlib
+import itertools
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from types import FrameType
@@ -8,14 +10,16 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
+from .._checks.arrays import Shape
 from .._checks.subclasses import refuse_own_arithmetic
+from .._sizes import Size, SizeArray, holds_sizes, present
 from .calls import call_flat
 from .functions import call_function, call_in_numpy
 from .graph import Graph, Node
 from .indexing import get_item, set_item
 from .nesting import ARRAY, SCALAR, Form, leaves, put_together
 from .recording import current_name, current_trace, recording, refuse
-from .symbols import Value, constant_of, needs_values
+from .symbols import Value, needs_values, node_of_untraced
 from .ufuncs import call_ufunc
 
 _REDUCTIONS: dict[Any, Callable[..., Any]] = {
@@ -45,8 +49,12 @@ def _check_operands(operands: Any) -> None:
     for operand in operands:
         if isinstance(operand, list | tuple):
             _check_operands(operand)
-        elif not isinstance(operand, Value | type):
+        elif not isinstance(operand, Value | type | Size | SizeArray):
             refuse_own_arithmetic(operand, "an operand")
+
+
+def _cast(values: Any, dtype: np.dtype[Any]) -> Any:
+    return values.astype(dtype)
 
 
 def _is_our_own(frame: FrameType) -> bool:
@@ -149,7 +157,7 @@ class Traced(Value, NDArrayOperatorsMixin):
     def astype(self, dtype: Any, *, copy: bool = True) -> Any:
         if np.dtype(dtype) == self.dtype:
             return self.copy("K") if copy else self
-        result = self.in_numpy(lambda values: values.astype(dtype), [self], np.ndarray.astype)
+        result = self.step(_cast, [self], self.shape, np.dtype(dtype), (np.dtype(dtype),), np.ndarray.astype)
         result.is_scalar = self.is_scalar
         return result
 
@@ -170,27 +178,48 @@ def is_traced(value: object) -> bool:
 
 
 def lifted(array: Any) -> Any:
-    """A constant as a traced array, while a trace is going on. What is done with it then runs at each call."""
+    """A constant or sizes as a traced array, during a trace. What is done with it then runs at each call."""
     ongoing = current_trace()
-    return array if ongoing is None or isinstance(array, Value) else Traced(constant_of(array), ongoing)
+    return array if ongoing is None or isinstance(array, Value) else Traced(node_of_untraced(array), ongoing)
 
 
-def numpy_step(function: Callable[..., Any], *arrays: Any) -> Any:
-    """`function(*arrays)`, as one step if some are traced. Its result's shape must not depend on values."""
+def numpy_step(function: Callable[..., Any], *arguments: Any, shape: Shape, dtype: Any = None) -> Any:
+    """`function(*arguments)`, as one step if an array is traced or a size is free.
+
+    The arrays come first. Free sizes in what follows reach the function as each call's own numbers, and it
+    must keep none itself. `shape` and `dtype` are the result's; the latter defaults to the first array's.
+    """
+    arrays = list(itertools.takewhile(lambda x: isinstance(x, Value | np.ndarray | np.generic), arguments))
+    rest = arguments[len(arrays) :]
     traced = next((x for x in arrays if isinstance(x, Value)), None)
-    return function(*arrays) if traced is None else traced.in_numpy(function, arrays)
+    if traced is None and not holds_sizes((rest, shape)):
+        return function(*arrays, *present(rest))
+    traced = lifted(0) if traced is None else traced
+    dtype = arrays[0].dtype if dtype is None else np.dtype(dtype)
+    return traced.step(function, arrays, tuple(shape), dtype, rest)
+
+
+@contextlib.contextmanager
+def tracing(inputs: Sequence[Node]) -> Iterator[list[Any]]:
+    """Gives the inputs as traced arrays."""
+    with recording() as ongoing:
+        yield [Traced(node, ongoing, is_writable=False) for node in inputs]
+
+
+def graph_of(inputs: Sequence[Node], results: Sequence[Any]) -> Graph:
+    anchor = lifted(0)
+    return Graph(inputs, [anchor.node_of(result) for result in results])
 
 
 def trace(function: Callable[..., Any], arguments: Form | None, inputs: Sequence[Node]) -> tuple[Graph, Form]:
     """The function's graph, and the form of its results."""
-    with recording() as ongoing:
-        values = []
-        for node, leaf in zip(inputs, leaves(arguments) if arguments else [ARRAY] * len(inputs), strict=True):
-            values.append(Traced(node, ongoing, is_writable=False))
-            values[-1].is_scalar, values[-1].is_dense = leaf is SCALAR, False
+    with tracing(inputs) as values:
+        for value, leaf in zip(
+            values, leaves(arguments) if arguments else [ARRAY] * len(inputs), strict=True
+        ):
+            value.is_scalar, value.is_dense = leaf is SCALAR, False
         results, form = call_flat(function, arguments, values)
-        anchor = Traced(constant_of(0), ongoing)
-        return Graph(inputs, [anchor.node_of(result) for result in results]), form
+        return graph_of(inputs, results), form
 
 
 def trace_inside(function: Callable[..., Any], arguments: Form | None, inputs: Sequence[Any]) -> Any:

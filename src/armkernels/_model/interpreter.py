@@ -1,16 +1,19 @@
 """Runs nodes, on arrays or on traced arrays."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, MutableMapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._graph import named
+from .._graph import is_traced, lifted, named
+from .._sizes import SizeArray
 from .model import MAX_ELEMENTS, Node, check_size, printable, quoted
 from .operators import Operator, Tensor, current_node, find
+from .operators.weights import keeping_weights
+from .shape_arithmetic import on_sizes
 
 
-class Call(NamedTuple):
+class Bound(NamedTuple):
     """A node with its operator looked up and its attributes bound, so that tracing has little to do."""
 
     node: Node
@@ -19,35 +22,70 @@ class Call(NamedTuple):
     step_name: str
 
     @classmethod
-    def of(cls, node: Node, opset: int) -> "Call":
+    def of(cls, node: Node, opset: int) -> "Bound":
         operator = find(node.operator, opset)
-        return cls(node, operator, operator.bind(node), printable(node.name))
+        return cls(node, operator, keeping_weights(node.operator, operator.bind(node)), printable(node.name))
+
+    def needs_values(self, values: Mapping[str, Tensor]) -> bool:
+        """Whether it wants to know an input that is traced."""
+        inputs = self.node.inputs
+        return any([is_traced(values.get(inputs[i])) for i in self.operator.known if i < len(inputs)])
 
 
-def run(calls: Iterable[Call], values: dict[str, Tensor]) -> None:
-    """Add each call's results to `values`."""
-    with np.errstate(all="ignore"):  # infinities and NaNs are results like any other
-        for node, _, function, step_name in calls:
-            arguments = [values[name] if name else None for name in node.inputs]
-            token = current_node.set(node)
-            try:
-                with named(step_name):
-                    results = function(*arguments)
-                # An operator may give optional results that this node leaves out.
-                for name, result in zip(
-                    node.outputs, results if isinstance(results, tuple) else (results,), strict=False
-                ):
-                    if result.size > MAX_ELEMENTS:
-                        check_size(result.shape)
-                    values[name] = np.asarray(result) if isinstance(result, np.generic) else result
-            except (ArithmeticError, IndexError, TypeError, ValueError) as error:
-                raise ValueError(f"{_failure(node, arguments)}: {error}") from error
-            except MemoryError as error:
-                raise MemoryError(f"{_failure(node, arguments)}: {error}") from None
-            finally:
-                current_node.reset(token)
+def run(nodes: Iterable[Bound], values: MutableMapping[str, Tensor]) -> None:
+    """Add each node's results to `values`."""
+    for bound in nodes:
+        store(bound.node, evaluate(bound, values), values)
+
+
+def store(node: Node, results: Sequence[Tensor], values: MutableMapping[str, Tensor]) -> None:
+    """An operator may give optional results that this node leaves out."""
+    values.update(zip(node.outputs, results, strict=False))
+
+
+def evaluate(bound: Bound, values: Mapping[str, Tensor], **bodies: Any) -> tuple[Tensor, ...]:
+    node = bound.node
+    arguments = [values[name] if name else None for name in node.inputs]
+    token = current_node.set(node)
+    try:
+        with named(bound.step_name):
+            results = _results(bound, arguments, bodies)
+        return tuple(map(_checked, results if isinstance(results, tuple) else (results,)))
+    except (ArithmeticError, IndexError, TypeError, ValueError) as error:
+        raise ValueError(f"{_failure(node, arguments)}: {error}") from error
+    except MemoryError as error:
+        raise MemoryError(f"{_failure(node, arguments)}: {error}") from None
+    finally:
+        current_node.reset(token)
+
+
+def _results(bound: Bound, arguments: list[Tensor], bodies: dict[str, Any]) -> Any:
+    node, operator = bound.node, bound.operator
+    sized = [i for i, x in enumerate(arguments) if type(x) is SizeArray]
+    if sized and operator.reads_values:
+        is_sized_by_them = not set(sized).isdisjoint(operator.known)
+        if operator.folds and not is_sized_by_them and (results := on_sizes(node, bound.function, arguments)):
+            return results
+        # What comes from a free size is an operand at run time, and so is a constant that it cuts or spreads.
+        for i in {*sized, *[0] * is_sized_by_them}.difference(operator.known):
+            arguments = [*arguments[:i], _lifted(arguments[i]), *arguments[i + 1 :]]
+    return bound.function(*arguments, **bodies)
+
+
+def _lifted(x: Tensor) -> Tensor:
+    return x if type(x) is list or x is None else lifted(x)
+
+
+def _checked(result: Tensor) -> Tensor:
+    if type(result) is not list and result.size > MAX_ELEMENTS:
+        check_size(result.shape)
+    return np.asarray(result) if isinstance(result, np.generic) else result
 
 
 def _failure(node: Node, arguments: list[Tensor]) -> str:
-    shown = [f"{x.dtype} {x.shape}" for x in arguments[:8] if x is not None]
+    shown = [
+        f"a sequence of {len(x)}" if type(x) is list else f"{x.dtype} {x.shape}"
+        for x in arguments[:8]
+        if x is not None
+    ]
     return f"node {quoted(node.name)} ({node.operator}) can't run on {', '.join(shown) or 'its attributes'}"

@@ -1,26 +1,89 @@
 """The Network that `load` returns."""
 
 import copyreg
+import dataclasses
+import functools
 from typing import Any
 
 import numpy as np
 
-from .._graph import Network, is_traced
-from .._graph.reports import Profile, TimedStep
+from .._checks.arrays import cast
+from .._graph import Network, is_traced, lifted
+from .._graph.runners import Runner
+from .._runtime import get_num_threads, with_threads
+from .folding import with_inputs
 from .inputs import in_order
-from .model import Model, TensorInfo, printable, shape_text
-from .parts import Parts
+from .interpreter import Bound
+from .model import Model, Node, TensorInfo, printable, quoted, shape_text, working_dtype
+from .operators import Tensor, find
+from .operators.weights import as_array
 from .pickling import from_state, to_state
+from .segments import Routine
+
+_KEPT_VARIANTS = 8
+
+
+def _cast(x: Tensor, dtype: np.dtype[Any]) -> Tensor:
+    return x if x.dtype == dtype else cast(x, dtype)
+
+
+def _as_declared(info: TensorInfo, x: Tensor) -> Tensor:
+    """Traced, even if it is a constant, so that each call gives a new array."""
+    x = lifted(as_array(x))
+    if info.dtype is not None and x.dtype not in (info.dtype, working_dtype(info.dtype)):
+        raise ValueError(f"output {quoted(info.name)} is declared {info.dtype}, but is {x.dtype}")
+    return _cast(x, x.dtype if info.dtype is None else info.dtype)
+
+
+def _routine(model: Model, precision: str) -> tuple[list[str], Routine]:
+    """The names under which it takes the model's inputs, and the routine. Both ends convert float16."""
+    operator = dataclasses.replace(find("Identity", model.opset), folds=False)
+
+    def end(info: TensorInfo, source: str, result: str, function: Any) -> Bound:
+        return Bound(
+            Node(info.name, "input or output", (source,), (result,), {}),
+            operator,
+            function,
+            printable(info.name),
+        )
+
+    # No name in a file has a surrogate from this range.
+    given = [f"\ud800{info.name}" if info.dtype == np.float16 else info.name for info in model.inputs]
+    returned = [f"\ud801{i}" for i in range(len(model.outputs))]
+    widen = functools.partial(_cast, dtype=np.dtype(np.float32))
+    nodes = [
+        *(
+            end(info, name, info.name, widen)
+            for info, name in zip(model.inputs, given, strict=True)
+            if name != info.name
+        ),
+        *(Bound.of(node, model.opset) for node in model.nodes),
+        *(
+            end(info, info.name, name, functools.partial(_as_declared, info))
+            for info, name in zip(model.outputs, returned, strict=True)
+        ),
+    ]
+    declared = {
+        name: [size is None for size in info.shape]
+        for info, name in zip(model.inputs, given, strict=True)
+        if info.shape is not None
+    }
+    return given, Routine(model, nodes, returned, precision, declared)
 
 
 class _LoadedNetwork(Network):
-    """A Network whose function runs the nodes of an ONNX model."""
+    """A Network that runs the nodes of a model."""
 
     __module__ = "armkernels"  # the name that pickles keep
 
-    def __init__(self, model: Model, precision: str) -> None:
-        self._model, self._parts = model, Parts(model)
-        super().__init__(self._parts.run_body, precision)
+    def __init__(self, model: Model, precision: str, threads: int | None = None) -> None:
+        self._configure(precision, threads)
+        self._model = model
+        self._names, self._routine = _routine(model, self.precision)
+        # For calls that replace defaults, by their names.
+        self._variants = functools.lru_cache(_KEPT_VARIANTS)(
+            lambda names: _LoadedNetwork(with_inputs(model, names), precision, threads)
+        )
 
     @property
     def inputs(self) -> tuple[TensorInfo, ...]:
@@ -30,34 +93,30 @@ class _LoadedNetwork(Network):
     def outputs(self) -> tuple[TensorInfo, ...]:
         return self._model.outputs
 
-    def _arguments(
-        self, arrays: tuple[Any, ...], named: dict[str, Any]
-    ) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        return in_order(self._model.inputs, arrays, named), {}
+    @property
+    def metadata(self) -> dict[str, str]:
+        """The file's own keys and values, such as class names."""
+        return dict(self._model.metadata)
 
-    def __call__(self, /, *arrays: Any, **named: Any) -> Any:
-        results = super().__call__(*arrays, **named)
-        if self._parts.tail:
-            if any(map(is_traced, results)):
-                raise TypeError("this model's shapes depend on values, so a compiled function can't call it")
-            results = self._parts.run_tail(results)
-        return results[0] if len(results) == 1 else results
-
-    def profile(self, /, *arrays: Any, **named: Any) -> Profile:
-        steps = list(super().profile(*arrays, **named))
-        if self._parts.tail:
-            for call, result, seconds in self._parts.time_tail(super().__call__(*arrays, **named)):
-                operation = call.node.operator
-                steps.append(
-                    TimedStep(call.step_name, operation, "numpy", result.dtype, result.shape, seconds)
-                )
-        return Profile(steps)
+    def _execute(self, runner: Runner, arrays: tuple[Any, ...], named: dict[str, Any]) -> Any:
+        if named and (replaced := sorted(named.keys() & self._model.defaults.keys())):
+            return self._variants(tuple(replaced))._execute(runner, arrays, named)
+        inputs = in_order(self._model.inputs, arrays, named)
+        values = dict(zip(self._names, inputs, strict=True))
+        results = (
+            self._routine.run_traced(values)
+            if any(map(is_traced, inputs))
+            else self._routine.run(runner, values)
+        )
+        return results[0] if len(results) == 1 else tuple(results)
 
     def _prepare_if_fixed(self) -> None:
-        """Do now what the first call would, so that layers that don't fit together are an error of `load`."""
+        """Trace now, so that layers that don't fit together are an error of `load`."""
         shapes: list[Any] = [info.shape for info in self.inputs]
         if all(shape is not None and None not in shape for shape in shapes):
-            self.plan(*map(np.empty, shapes, [info.dtype for info in self.inputs]))
+            stand_ins = map(np.empty, shapes, [info.dtype for info in self.inputs])
+            values = dict(zip(self._names, stand_ins, strict=True))
+            with_threads(self._threads or get_num_threads(), self._routine.prepare, values)
 
     def __repr__(self) -> str:
         inputs, outputs = (
@@ -67,7 +126,8 @@ class _LoadedNetwork(Network):
         return f"<Network from {inputs or 'nothing'} to {outputs}>"
 
     def __reduce__(self) -> Any:
-        return copyreg.__newobj__, (_LoadedNetwork,), to_state(self._model, self._precision)  # type: ignore[attr-defined]
+        state = to_state(self._model, self._precision, self._threads)
+        return copyreg.__newobj__, (_LoadedNetwork,), state  # type: ignore[attr-defined]
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         _LoadedNetwork.__init__(self, *from_state(state))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from .._checks.arrays import Shape
-from .._planner.chains import ChainPlan, Link, plan_links
+from .._planner.chains import ChainBlocking, Link, fit_chain
 from .._program import Operands, Order, Step, View
 from .operation import Lowering, Operation
 from .windows import Sliding, images_of
@@ -17,7 +17,7 @@ class Chain(Operation):
     links: tuple[Sliding, ...]
     shapes: tuple[Shape, ...]  # of each link's result
     has_residual: tuple[bool, ...]
-    plan: ChainPlan
+    blocking: ChainBlocking
 
     @property
     def name(self) -> str:  # type: ignore[override]
@@ -46,19 +46,19 @@ class Chain(Operation):
                 )
             )
             links.append(Link(problem, link.method(problem)))
-        plans = plan_links(links, self.plan.blocks, machine)
+        blocking, all_blocks = fit_chain(tuple(links), self.blocking, machine)
         steps = tuple(
             operation.step(link.problem, blocks, sites, machine)
-            for operation, link, blocks, sites in zip(self.links, links, plans, all_sites, strict=True)
+            for operation, link, blocks, sites in zip(self.links, links, all_blocks, all_sites, strict=True)
         )
         algorithm = "+".join(step.algorithm for step in steps)
-        plan = len(steps), self.plan.blocks
+        plan = {"links": len(steps), **blocking.blocks._asdict()}
         into.add(
             Step(
                 "chain",
                 plan,
                 Operands(),
-                self.plan.threads,
+                blocking.threads,
                 machine.element,
                 algorithm=algorithm,
                 links=steps,

@@ -21,6 +21,7 @@ class Numpy(Operation):
     result_dtype: np.dtype[Any]
     axes: Shape | None = None  # of a reduction that keeps them
     is_pointwise: bool = False
+    arguments: tuple[Any, ...] = ()  # given after the inputs. The only place for free sizes
 
     @property
     def name(self) -> str:  # type: ignore[override]
@@ -39,4 +40,4 @@ class Numpy(Operation):
         )
 
     def lower(self, into: Lowering, inputs: Sequence[View], output: View) -> None:
-        into.add(NumpyStep(self.function, tuple(inputs), output))
+        into.add(NumpyStep(self.function, tuple(inputs), output, self.arguments))

@@ -1,27 +1,26 @@
-"""Matrix products."""
+"""The operations that multiply matrices."""
 
-import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from .._checks.arrays import FLOAT32, Floats, Shape, floats, refuse_overlap
+from .._checks.arrays import FLOAT32, Floats, Shape
+from .._checks.shapes import broadcast_shapes
 from .._planner import Machine, Problem, plan_matmul
 from .._planner.blocked import READ_WEIGHT
 from .._planner.geometry import Images, Slide
 from .._planner.problem import even_block
-from .._program import Loop, NumpyStep, Operands, Step, View, loop_numbers
+from .._program import Loop, NumpyStep, Operands, Step, View, loop_fields
+from .._sizes import derived, present
 from .._weights import packing
-from .._weights.epilogue import NOTHING, ActivationSpec, Epilogue, parse_activation, plain_activation
+from .._weights.epilogue import NOTHING, Epilogue
 from .._weights.filters import Filters
+from .._weights.weight import Weight
 from .filtering import Filtering, lower_filters
-from .layer import Layer
-from .operation import Lowering, Operation, apply
-from .windows import images_of
+from .operation import Lowering, Operation
+from .windows import image_fields, images_of
 
 # A transposed matrix is read in place, unless the rows are so many, or so short, that one transpose costs
 # less than the dot driver loses.
@@ -35,20 +34,33 @@ def _is_narrow(depth: int, columns: int, output: View, machine: Machine) -> bool
     return output.dtype == FLOAT32 and columns <= max(3, machine.lanes // 2) and depth >= 16 * machine.lanes
 
 
+@derived
+def _dot_blocks(count: int, sizes: Shape, machine: Machine) -> tuple[int, int, int]:
+    """The threads, and an item's rows and columns."""
+    rows, columns, depth = sizes
+    work = count * machine.vectors(depth) * max(rows * columns, READ_WEIGHT * (rows + columns))
+    block_rows = even_block(rows, max(_FEW_ROWS, machine.l1 // 2 // depth), _DOT_TILE)
+    return machine.for_work(work).threads, block_rows, even_block(columns, _DOT_BLOCK, _DOT_TILE)
+
+
 def _dot_step(
     sizes: Shape, strides: Shape, loops: Sequence[Loop], operands: Operands, machine: Machine
 ) -> Step:
     """`sizes` are the rows, the columns and the depth. `strides` are those of A's rows and of B's."""
     rows, columns, depth = sizes
-    work = math.prod(loop.size for loop in loops) * machine.vectors(depth)
-    threads = machine.for_work(work * max(rows * columns, READ_WEIGHT * (rows + columns))).threads
-    blocks = (
-        even_block(rows, max(_FEW_ROWS, machine.l1 // 2 // depth), _DOT_TILE),
-        even_block(columns, _DOT_BLOCK, _DOT_TILE),
-    )
-    return Step(
-        "dot", (sizes, strides, blocks, operands.bias is not None, loop_numbers(loops)), operands, threads
-    )
+    threads, block_rows, block_columns = _dot_blocks(math.prod(loop.size for loop in loops), sizes, machine)
+    plan = {
+        "rows": rows,
+        "columns": columns,
+        "depth": depth,
+        "a_stride": strides[0],
+        "b_stride": strides[1],
+        "block_rows": block_rows,
+        "block_columns": block_columns,
+        "biased": "bias" in operands,
+        "batch": loop_fields(loops),
+    }
+    return Step("dot", plan, operands, threads)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,8 +70,8 @@ class Dense(Filtering):
     name = "linear"
 
     @classmethod
-    def of(cls, weight: Floats, bias: Floats, epilogue: Epilogue = NOTHING) -> "Dense":
-        return cls(True, Filters(weight[:, :, None, None], bias), epilogue)
+    def of(cls, weight: Floats | Weight, bias: Floats, epilogue: Epilogue = NOTHING) -> "Dense":
+        return cls(True, Filters(Weight.of(weight).reshape((*weight.shape, 1, 1)), bias), epilogue)
 
     def shape(self, *shapes: Shape) -> Shape:
         x, (outputs, inputs) = shapes[0], self.filters.weight.shape[:2]
@@ -88,17 +100,17 @@ class Dense(Filtering):
         columns, depth = self.filters.weight.shape[:2]
         weights = self.filters.packed(self.filters.weight.nbytes, packing.pack_rows, FLOAT32.name, depth)
         operands = Operands(
-            x,
-            weights,
-            self.filters.padded_bias(0, FLOAT32),
-            residual[0] if residual else None,
-            *self.epilogue.parameters(FLOAT32),
-            into.dense_output(output),
+            a=x,
+            b=weights,
+            bias=self.filters.padded_bias(0, FLOAT32),
+            residual=residual[0] if residual else None,
+            output=into.dense_output(output),
+            **self.epilogue.operands(FLOAT32),
         )
         step = _dot_step(
             (x.size // depth, columns, depth), (depth, depth), [], operands, into.machine(output)
         )
-        into.add(step._replace(epilogue=self.epilogue.numbers))
+        into.add(step._replace(epilogue=self.epilogue.fields))
 
 
 def _as_row(view: View) -> View | None:
@@ -114,6 +126,15 @@ def _has_dense_rows(matrices: View) -> bool:
     return matrices.strides[-1] == 1 or matrices.shape[-1] == 1
 
 
+def _suits_dots(a: View, b: View, output: View, machine: Machine) -> bool:
+    depth, columns = b.shape[-2:]
+    if output.dtype == FLOAT32 and not _has_dense_rows(b) and b.strides[-2] == 1 and depth >= _LEAST_DEPTH:
+        rows_per_b = math.prod(a.shape[:-1]) // math.prod(b.shape[:-2])
+        if rows_per_b <= _FEW_ROWS and rows_per_b * _DEPTH_PER_ROW <= depth:
+            return True
+    return _is_narrow(depth, columns, output, machine)
+
+
 @dataclass(frozen=True)
 class Product(Operation):
     name = "matmul"
@@ -123,27 +144,26 @@ class Product(Operation):
         a, b = shapes
         if not a or not b or a[-1] != b[-2:][0]:
             raise ValueError(f"a and b must have shapes (..., M, K) and (..., K, N), got {a} and {b}")
-        pairs = list(itertools.zip_longest(a[-3::-1], b[-3::-1], fillvalue=1))[::-1]
-        if any(m != n and 1 not in (m, n) for m, n in pairs):
-            raise ValueError(f"the batch axes of a and b must broadcast, got shapes {a} and {b}")
-        return *(n if m == 1 else m for m, n in pairs), *a[-2:-1], *b[1:][-1:]  # a vector gives no axis
+        try:
+            batch = broadcast_shapes(a[:-2], b[:-2])
+        except ValueError:
+            raise ValueError(f"the batch axes of a and b must broadcast, got shapes {a} and {b}") from None
+        return *batch, *a[-2:-1], *b[1:][-1:]  # a vector gives no axis
 
     def lower(self, into: Lowering, inputs: Sequence[View], output: View) -> None:
         a, b = inputs
         if a.shape[-1] == 0:
-            into.add(NumpyStep(partial(np.zeros, output.shape, output.dtype), (), output))
+            into.add(NumpyStep(np.zeros, (), output, (output.shape, output.dtype)))
             return
         a = a._replace(shape=(1, *a.shape), strides=(0, *a.strides)) if len(a.shape) == 1 else a
         b = b._replace(shape=(*b.shape, 1), strides=(*b.strides, 1)) if len(b.shape) == 1 else b
         (rows, depth), columns, machine = a.shape[-2:], b.shape[-1], into.machine(output)
-        if depth >= _LEAST_DEPTH and columns == 1 and not _has_dense_rows(a) and a.strides[-2] == 1:
+        if columns == 1 and not _has_dense_rows(a) and a.strides[-2] == 1 and depth >= _LEAST_DEPTH:
             a, b, rows, columns = _flipped(b), _flipped(a), 1, rows  # W.T @ x is x @ W
-        transposed = depth >= _LEAST_DEPTH and not _has_dense_rows(b) and b.strides[-2] == 1
-        rows_per_b = a.size // depth // math.prod(b.shape[:-2])
-        few_rows = output.dtype == FLOAT32 and rows_per_b <= min(_FEW_ROWS, depth // _DEPTH_PER_ROW)
-        by_dots = (transposed and few_rows) or _is_narrow(depth, columns, output, machine)
+        # The GEMM serves any size well enough, so only the other choice has to stay true.
+        by_dots = _suits_dots(*present((a, b, output)), machine) and _suits_dots(a, b, output, machine)
         a, b = (v if _has_dense_rows(v) else into.dense_input(v) for v in (a, _flipped(b) if by_dots else b))
-        batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
+        batch = broadcast_shapes(a.shape[:-2], b.shape[:-2])
         a, b = a.broadcast((*batch, rows, depth)), b.broadcast((*batch, *b.shape[-2:]))
         loops = [Loop(size, (a.strides[i], b.strides[i])) for i, size in enumerate(batch) if size > 1]
         a_stride = a.strides[-2]
@@ -151,60 +171,18 @@ class Product(Operation):
             size, (stride, _) = loops.pop()  # matrices that meet the same b are one tall matrix
             rows, a_stride = rows * size, stride if rows == 1 else a_stride
         if by_dots:
-            operands = Operands(a, b, output=into.dense_output(output))
+            operands = Operands(a=a, b=b, output=into.dense_output(output))
             into.add(_dot_step((rows, columns, depth), (a_stride, b.strides[-2]), loops, operands, machine))
             return
         right = Images(1, depth, 1, columns, 0, b.strides[-2], 0, 1)
         blocks, threads = plan_matmul(math.prod(loop.size for loop in loops), rows, right, machine)
-        plan = rows, a_stride, right, 0, blocks, False, loop_numbers(loops)
-        into.add(
-            Step("matmul", plan, Operands(b, a, output=into.dense_output(output)), threads, machine.element)
-        )
-
-
-class Linear(Layer):
-    """A prepared fully connected layer: `activation(x @ weight.T + bias)`.
-
-    Parameters
-    ----------
-    weight : (out, in)
-    bias : (out,), optional
-
-    Examples
-    --------
-    >>> import armkernels as ak
-    >>> ak.Linear([[1, 2], [3, 4]], [0, -100], activation="relu")([1, 10])
-    array([21.,  0.], dtype=float32)
-    """
-
-    __module__ = "armkernels"  # the name that pickles keep
-
-    def __init__(
-        self, weight: ArrayLike, bias: ArrayLike | None = None, *, activation: ActivationSpec = None
-    ) -> None:
-        super().__init__(weight, bias, ("out", "in"))
-        outputs = len(self._weight)
-        self._operation = Dense.of(
-            self._weight, self._bias_for(outputs), parse_activation(activation, outputs)
-        )
-        self._arguments = {"activation": plain_activation(activation)}
-
-    def __call__(self, x: ArrayLike, *, out: Floats | None = None) -> Floats:
-        """Apply the layer to `x` of shape (..., in)."""
-        return self._run(x, None, out)
-
-
-def matmul(a: ArrayLike, b: ArrayLike, *, out: Floats | None = None) -> Floats:
-    """Multiply (..., M, K) by (..., K, N), broadcasting as NumPy does. For a fixed `b`, `Linear` is faster.
-
-    >>> import armkernels as ak
-    >>> ak.matmul([[1, 2]], [[3], [4]])
-    array([[11.]], dtype=float32)
-    """
-    inputs = {"a": floats(a, "a"), "b": floats(b, "b")}
-    for name, array in inputs.items():
-        if isinstance(array, np.ndarray) and min(array.strides, default=0) < 0:
-            refuse_overlap(out, name, array)
-            inputs[name] = array.copy()
-    result: Floats = apply(Product(), inputs, out)
-    return result
+        plan = {
+            "rows": rows,
+            "a_stride": a_stride,
+            "b": image_fields(right),
+            **blocks._asdict(),
+            "biased": False,
+            "batch": loop_fields(loops),
+        }
+        operands = Operands(a=a, b=b, output=into.dense_output(output))
+        into.add(Step("matmul", plan, operands, threads, machine.element))

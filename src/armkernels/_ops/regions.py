@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._checks.arrays import Array
 from .._planner import Machine, Problem
 from .._planner.blocked import READ_WEIGHT
 from .._planner.geometry import Slide, ceil_div
 from .._program import View
+from .._sizes import holds_sizes, present
 from .._weights.epilogue import Epilogue
-from .._weights.filters import Filters
-from .._weights.frozen import frozen
+from .._weights.filters import Filters, filter_sums
+from .._weights.weight import Weight
 from .filtering import lower_filters
 from .operation import Lowering
 from .windows import Sites, images_of
@@ -29,11 +29,12 @@ _MOST_WEIGHTS = 4  # times the plain size: each region packs its own
 class _Band(NamedTuple):
     """Outputs along one axis, and the taps that reach the image from each of them."""
 
-    outputs: range
+    first: int
+    outputs: int
     taps: range
 
     def slide(self, whole: Slide) -> Slide:
-        skipped = self.outputs.start * whole.stride + self.taps.start * whole.dilation
+        skipped = self.first * whole.stride + self.taps.start * whole.dilation
         return whole._replace(kernel=len(self.taps), before=whole.before - skipped, after=0)
 
 
@@ -49,8 +50,16 @@ def _bands(slide: Slide, size: int, outputs: int) -> list[_Band]:
         taps = (
             first_to_reach(edge, start * slide.stride, slide.dilation, slide.kernel) for edge in (0, size)
         )
-        bands.append(_Band(range(start, end), range(*taps)))
+        bands.append(_Band(start, end - start, range(*taps)))
     return bands
+
+
+def _regions(axes: list[tuple[Slide, int, int]], cut: list[bool]) -> tuple[list[_Band], list[_Band]]:
+    down, across = (
+        _bands(*axis) if is_cut else [_Band(0, axis[2], range(axis[0].kernel))]
+        for axis, is_cut in zip(axes, cut, strict=True)
+    )
+    return down, across
 
 
 def tap_cost(filters: Filters, machine: Machine) -> int:
@@ -68,7 +77,7 @@ def _saves_work(problem: Problem, down: list[_Band], across: list[_Band], per_ta
     taps = problem.y.kernel * problem.x.kernel
     if sum(len(y.taps) for y in down) * sum(len(x.taps) for x in across) > _MOST_WEIGHTS * taps:
         return False
-    cut = sum(cost(len(y.outputs) * len(x.outputs), len(y.taps) * len(x.taps)) for y in down for x in across)
+    cut = sum(cost(y.outputs * x.outputs, len(y.taps) * len(x.taps)) for y in down for x in across)
     return cut < WORTHWHILE * cost(problem.output.height * problem.output.width, taps)
 
 
@@ -94,13 +103,17 @@ def lower_unpadded(
     assert sites.output
     axes = list(zip((problem.y, problem.x), problem.input.size, problem.output.size, strict=True))
     may_cut = problem.border == "constant" and not algorithm.startswith("winograd")
-    if always or (may_cut and not all(_is_mostly_inside(*axis) for axis in axes)):
-        down, across = (_bands(*axis) for axis in axes)
-        per_tap = tap_cost(filters, into.machine(sites.output))
-        if always or (_saves_work(problem, down, across, per_tap) and np.isfinite(filters.weight).all()):
-            for y, x in itertools.product(down, across):
-                _lower_region(into, filters, epilogue, problem, sites, y, x)
-            return
+    if always or (may_cut and not all(_is_mostly_inside(*present(axis)) for axis in axes)):
+        per_tap, now = tap_cost(filters, into.machine(sites.output)), present(problem)
+        # Cutting along a free axis pins it, so that is the last resort.
+        for pins in (False, True)[always : 1 + (always or holds_sizes(axes))]:
+            cut = [pins or not holds_sizes(axis) for axis in axes]
+            if always or (
+                _saves_work(now, *_regions(present(axes), cut), per_tap) and filters.weight.is_finite()
+            ):
+                for y, x in itertools.product(*_regions(axes, cut)):
+                    _lower_region(into, filters, epilogue, problem, sites, y, x)
+                return
     lower_filters(into, filters, epilogue, problem, sites, algorithm)
 
 
@@ -108,7 +121,7 @@ def _lower_region(
     into: Lowering, filters: Filters, epilogue: Epilogue, problem: Problem, sites: Sites, y: _Band, x: _Band
 ) -> None:
     def region_of(view: View) -> View:
-        return view.slice(2, y.outputs.start, len(y.outputs)).slice(3, x.outputs.start, len(x.outputs))
+        return view.slice(2, y.first, y.outputs).slice(3, x.first, x.outputs)
 
     assert sites.output
     output = region_of(sites.output)
@@ -121,19 +134,19 @@ def _lower_region(
     lower_filters(into, _with_fewer_taps(filters, weight), epilogue, problem, sites, "direct")
 
 
-def _with_fewer_taps(filters: Filters, weight: Array) -> Filters:
+def _with_fewer_taps(filters: Filters, weight: Weight) -> Filters:
     """In int8, padding holds the zero point and the bias takes it away, so a dropped tap's share goes too."""
     if not filters.zero:
         return filters._replace(weight=weight)
-    dropped = filters.weight.sum((1, 2, 3), np.int32) - weight.sum((1, 2, 3), np.int32)
-    return filters._replace(weight=weight, bias=filters.bias + filters.zero * dropped)
+    dropped = filter_sums(filters.weight) - filter_sums(weight)
+    return filters._replace(weight=weight, bias=filters.bias + filters.zero * dropped.astype(np.int32))
 
 
 def lower_bias_alone(into: Lowering, filters: Filters, epilogue: Epilogue, sites: Sites) -> None:
     """For outputs that no tap reaches: a convolution of an empty image, by zeros."""
     assert sites.input and sites.output
     nothing = sites.input._replace(shape=(sites.input.shape[0], 1, 0, 0))
-    weight = frozen(np.zeros((filters.count, 1, 1, 1)), filters.weight.dtype)
+    weight = Weight.of(np.zeros((filters.count, 1, 1, 1), filters.weight.dtype))
     zeros = _with_fewer_taps(filters, weight)._replace(groups=1, output_factors=None, input_factors=None)
     problem = Problem(images_of(nothing), images_of(sites.output), Slide(1), Slide(1))
     lower_filters(into, zeros, epilogue, problem, sites._replace(input=nothing), "direct")

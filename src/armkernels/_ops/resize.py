@@ -12,6 +12,7 @@ from .._core import L1_BYTES
 from .._planner.geometry import Images, ceil_div
 from .._program import Operands, Order, Step, View
 from .._runtime import threads_for
+from .._sizes import larger, smaller
 from .operation import Lowering, apply
 from .windows import OnImages
 
@@ -48,17 +49,30 @@ class Resize(OnImages):
             source, result = into.dense_input(source), into.dense_output(result)
             planes, channels, strides = samples * channels, 1, (1, 1)
         threads = threads_for(source.nbytes + result.nbytes)
-        rows = max(_BAND_ROWS, 2 * L1_BYTES // min(self.size[1] * channels * 4, L1_BYTES // 4))
-        rows = min(rows, 2 * ceil_div(planes * self.size[0], 2 * threads))
-        flags = self.bilinear and self.size != tuple(size), self.align_corners
-        plan = planes, channels, *size, *self.size, *strides, *flags, rows
-        into.add(Step("resize", plan, Operands(source, output=result), threads, output.dtype.name))
+        rows = larger(_BAND_ROWS, 2 * L1_BYTES // smaller(self.size[1] * channels * 4, L1_BYTES // 4))
+        rows = smaller(rows, 2 * ceil_div(planes * self.size[0], 2 * threads))
+        plan = {
+            "planes": planes,
+            "channels": channels,
+            "height": size[0],
+            "width": size[1],
+            "new_height": self.size[0],
+            "new_width": self.size[1],
+            "input_stride": strides[0],
+            "output_stride": strides[1],
+            "bilinear": self.bilinear and self.size != tuple(size),
+            "align_corners": self.align_corners,
+            "band_rows": rows,
+        }
+        into.add(Step("resize", plan, Operands(input=source, output=result), threads, output.dtype.name))
 
 
 def _pixel_stride(view: View) -> int:
     """Of (N, C, H, W) images with contiguous channels and evenly spaced pixels; otherwise 0."""
     pixels = view.transpose(_INTERLEAVED).reshape((view.size // view.shape[1], view.shape[1]))
-    return max(pixels.strides[0], view.shape[1]) if pixels and pixels.strides[1] == 1 else 0
+    if not pixels or pixels.strides[1] != 1:
+        return 0
+    return view.shape[1] if pixels.shape[0] == 1 else pixels.strides[0]  # which is 0 if they are broadcast
 
 
 def resize2d(

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core import MAX_PASS_SPAN, WIDE_IMAGE
+from .._sizes import derived, estimate
 from .geometry import Images, Slide, ceil_div, round_up
 from .machine import Machine
 from .problem import Blocks, Problem, even_block
@@ -124,6 +125,7 @@ def _direct_passes(problem: Problem, machine: Machine) -> tuple[tuple[int, int],
     return (even_block(y_taps, deepest // (x_taps * channels)), x_taps), channels
 
 
+@derived
 def plan_direct(problem: Problem, machine: Machine) -> Blocks:
     y, x, out, groups = problem.y, problem.x, problem.output, problem.groups
     inputs, filters = problem.input.channels // groups, out.channels // groups
@@ -172,6 +174,7 @@ def plan_direct(problem: Problem, machine: Machine) -> Blocks:
     return Blocks("direct", machine.threads, cost, *box, taps, channels, pass_channels)
 
 
+@derived
 def plan_stencil(problem: Problem, method: str, machine: Machine) -> Blocks:
     y, x, source, out = problem.y, problem.x, problem.input, problem.output
     # A stencil waits on memory about as long as it computes.
@@ -207,8 +210,8 @@ def plan_stencil(problem: Problem, method: str, machine: Machine) -> Blocks:
 def pixels_suit_lanes(problem: Problem, machine: Machine) -> bool:
     """Whether a 1x1 convolution of NCHW is best a plain product. Small planes leave lanes empty, and
     transposing them costs less."""
-    channels, filters = problem.input.channels, problem.output.channels
-    pixels = problem.output.height * problem.output.width
+    channels, filters = int(problem.input.channels), int(problem.output.channels)
+    pixels = estimate(problem.output.height * problem.output.width)
     as_product = (filters + PACK) * channels * machine.vectors(pixels)
     transposed = pixels * (channels * machine.vectors(filters) + (channels + filters) / 4 * TRANSPOSE)
     return as_product < transposed
@@ -223,6 +226,7 @@ class ProductBlocks(NamedTuple):
     pack: bool
 
 
+@derived
 def plan_matmul(count: int, rows: int, b: Images, machine: Machine) -> tuple[ProductBlocks, int]:
     """The blocks and threads for `count` products.
 

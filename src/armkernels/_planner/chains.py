@@ -10,7 +10,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from .._core import LINE_BYTES, MAX_LINKS, WIDE_IMAGE
-from .blocked import GEMM_START, UNEVEN, plan_direct, plan_stencil
+from .._sizes import derived, estimate, present
+from .blocked import GEMM_START, MAX_WINDOW, UNEVEN, plan_direct, plan_stencil
 from .geometry import Images, Slide, ceil_div, round_up
 from .machine import BARRIER, Machine
 from .problem import Blocks, Problem
@@ -39,10 +40,11 @@ class ChainBlocks(NamedTuple):
     channels: int
 
 
-class ChainPlan(NamedTuple):
+class ChainBlocking(NamedTuple):
     saving: float
     threads: int
     blocks: ChainBlocks
+    size: tuple[int, int]  # of the output that the blocks were cut for
 
 
 def can_follow(problem: Problem) -> bool:
@@ -150,19 +152,21 @@ class _Model:
 
 
 @functools.lru_cache(maxsize=256)
-def plan_chain(links: tuple[Link, ...], machine: Machine) -> ChainPlan | None:
+def plan_chain(links: tuple[Link, ...], machine: Machine) -> ChainBlocking | None:
     """None unless it is faster than the links apart."""
     model = _Model(links, machine)
     gain = model.gain()
     if gain <= len(links) * BARRIER:
         return None
     cost, blocks = min(model.cost(*cut) for cut in set(model.cuts()))
-    return ChainPlan(gain - cost, model.machine.threads, blocks) if cost < gain else None
+    return ChainBlocking(gain - cost, model.machine.threads, blocks, model.out.size) if cost < gain else None
 
 
-def split_into_chains(links: Sequence[Link], machine: Machine) -> list[tuple[int, int, ChainPlan]]:
+def split_into_chains(links: Sequence[Link], machine: Machine) -> list[tuple[int, int, ChainBlocking]]:
     """The ranges of consecutive layers that together save the most."""
-    best: list[tuple[float, list[tuple[int, int, ChainPlan]]]] = [(0, [])]  # for each prefix
+    estimate(links[0].problem.pixels)
+    links = present(links)
+    best: list[tuple[float, list[tuple[int, int, ChainBlocking]]]] = [(0, [])]  # for each prefix
     for end in range(1, len(links) + 1):
         best.append(best[-1])
         for start in range(end - 2, max(-1, end - MAX_LINKS - 1), -1):
@@ -174,7 +178,29 @@ def split_into_chains(links: Sequence[Link], machine: Machine) -> list[tuple[int
     return best[-1][1]
 
 
-def plan_links(links: Sequence[Link], chain: ChainBlocks, machine: Machine) -> list[Blocks]:
+def _recut(links: Sequence[Link], plan: ChainBlocking, machine: Machine) -> ChainBlocking:
+    """For another size: as many boxes, or more across if their rows would no longer fit."""
+    model = _Model(links, machine)
+    (height, width), (down, across) = model.out.size, map(ceil_div, plan.size, plan.blocks[:2])
+    while True:
+        columns = min(ceil_div(width, across), MAX_WINDOW)
+        cost, blocks = model.cost(ceil_div(height, down), columns, plan.blocks.channels)
+        if cost < math.inf or columns <= WIDE_IMAGE:
+            return ChainBlocking(0, model.machine.threads, blocks, (height, width))
+        across *= 2
+
+
+@derived
+def fit_chain(
+    links: tuple[Link, ...], plan: ChainBlocking, machine: Machine
+) -> tuple[ChainBlocking, list[Blocks]]:
+    """The chain for the links' own size, and each link's blocks."""
+    if plan.size != links[-1].problem.output.size:
+        plan = _recut(links, plan, machine)
+    return plan._replace(saving=0), _block_links(links, plan.blocks, machine)
+
+
+def _block_links(links: Sequence[Link], chain: ChainBlocks, machine: Machine) -> list[Blocks]:
     """Each link's own blocks, for one thread and one band."""
     alone = machine._replace(threads=1, cache=min(machine.cache_per_thread, PRIVATE_ROOM))
     heights = _reaches([link.problem.y for link in links], chain.band_rows)

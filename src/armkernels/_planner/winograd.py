@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core import L1_BYTES, LINE_BYTES
+from .._sizes import derived
 from .blocked import GEMM_START, READ_WEIGHT, gemm_step_cost, transpose_cost
 from .geometry import Slide, ceil_div, round_up
 from .machine import BARRIER, Machine
@@ -64,7 +65,7 @@ class _Cuts(NamedTuple):
 class _Model:
     """The costs of one variant on one problem. Sizes are in bytes, and most are for one tile."""
 
-    def __init__(self, problem: Problem, tile: int, machine: Machine) -> None:
+    def __init__(self, problem: Problem, tile: int, machine: Machine, expands: bool | None) -> None:
         out, kernel, size = problem.output, problem.y.kernel, machine.size
         side = tile + kernel - 1
         integers = machine.element == "int8"
@@ -92,7 +93,7 @@ class _Model:
         self.fill_cost += read_cost * side / tile / self.tiles
         self.drain_cost = machine.vectors(self.columns) * output_cost + write_cost / self.tiles
 
-        self.cuts = cuts = self._cuts()
+        self.cuts = cuts = self._cuts(expands)
         self.blocks, self.expands = np.ceil(self.tiles / cuts.tiles), cuts.expanded > 0
         self.passes = np.ceil(self.channels / np.where(self.expands, cuts.expanded, self.channels))
         self.weight_bytes = np.where(self.expands, self.plain_bytes, self.transformed_bytes)
@@ -107,7 +108,7 @@ class _Model:
         self.open_blocks = np.where(cuts.shared, 1, machine.sharers)
         self.scratch = self.owned + self.open_blocks * cuts.tiles * self.point_bytes
 
-    def _cuts(self) -> _Cuts:
+    def _cuts(self, expands: bool | None) -> _Cuts:
         machine = self.machine
         most = max(1, min(self.tiles, MAX_BLOCK_BYTES // (self.point_bytes + self.product_bytes)))
         counts = {ceil_div(self.tiles, min(rows * machine.sum_rows, most)) for rows in BLOCK_ROWS}
@@ -124,6 +125,7 @@ class _Model:
             for n in PANELS_TOGETHER[1:]
             if d < self.channels and n <= self.panels
         ]
+        passes = [both for both in passes if expands in (None, both[0] > 0)]
         shares = (0, 1) if min(machine.threads, self.panels) > 1 else (0,)
         choices = itertools.product(sizes, passes, shares)
         return _Cuts(*np.array([(size, *both, share) for size, both, share in choices], float).T)
@@ -203,11 +205,13 @@ class _Model:
         return traffic
 
 
-def plan_winograd(problem: Problem, tile: int, machine: Machine) -> Blocks:
+@derived
+def plan_winograd(problem: Problem, tile: int, machine: Machine, expands: bool | None = None) -> Blocks:
+    """`expands` says whether the weights stay plain, if that is settled."""
     products = max(problem.pixels, READ_WEIGHT) * 4 * problem.input.channels  # F(2,3)'s four an output
     machine = machine.for_work(products * machine.vectors(problem.output.channels))
     machine = machine._replace(panel=machine.point_panel)
-    model = _Model(problem, tile, machine)
+    model = _Model(problem, tile, machine, expands)
     costs = model.costs()
     best = costs.argmin()
     tiles, expanded, together, shared = (int(values[best]) for values in model.cuts)

@@ -1,7 +1,7 @@
 """The one runner. A run's arrays are the arena, the inputs and the outputs, in that order."""
 
+import copy
 import itertools
-import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -10,9 +10,10 @@ import numpy as np
 from .. import _core
 from .._checks.arrays import Array, aligned_empty
 from .._checks.quiet import quiet
+from .._sizes import Values, filler, present
 from .arena import place
-from .steps import AnyStep, NumpyStep, Operand, Packed, Step
-from .views import View
+from .parts import InNumpy, Kernels, with_links
+from .steps import AnyStep, NumpyStep, Packed, Step
 
 _BYTE = np.dtype(np.uint8)
 
@@ -20,41 +21,62 @@ _BYTE = np.dtype(np.uint8)
 class Program:
     """Steps, their packed weights, and the size of their arena. Consecutive kernels run in one C call."""
 
-    def __init__(self, steps: Sequence[AnyStep], arrays: int, team_size: int, *, pack: bool = True) -> None:
-        """Without `pack` it can't run yet, but it knows its sizes."""
+    def __init__(
+        self,
+        steps: Sequence[AnyStep],
+        arrays: int,
+        team_size: int,
+        *,
+        pack: bool = True,
+        values: Values | None = None,
+    ) -> None:
+        """Without `pack` it can't run yet, but it knows its sizes. Free sizes need their tape's `values`."""
         self.steps, self._arrays = steps, arrays
-        self.arena_bytes = place(steps)
-        self._parts: list[tuple[_core.Program, list[Step]] | NumpyStep] = []
+        self._arena_bytes = filler(place(steps))
+        self._parts: list[Kernels | InNumpy] = []
         for kind, group in itertools.groupby(steps, type):
             run: list[Any] = list(group)
-            self._parts += run if kind is NumpyStep else [(_core.Program(_zigzag(run), team_size), run)]
+            self._parts += map(InNumpy, run) if kind is NumpyStep else [Kernels(run, team_size)]
+        values = values or []
+        self._size(
+            values,
+            [part.first if isinstance(part, Kernels) else part.resized(values) for part in self._parts],
+        )
         self.run: Callable[..., None]
         if pack:
             self.pack()
 
+    def _size(self, values: Values, sized: list[Any]) -> None:
+        self._values, self._sized, self.arena_bytes, self.is_packed = (
+            values,
+            sized,
+            self._arena_bytes(values),
+            False,
+        )
+
+    def resized(self, values: Values) -> "Program":
+        """The same steps and weights, for a replay of their tape."""
+        other = copy.copy(self)
+        vars(other).pop("run", None)
+        other._size(values, [part.resized(values) for part in self._parts])
+        return other
+
     @quiet
     def pack(self) -> None:
-        for part in self._parts:
-            if not isinstance(part, NumpyStep):
-                operands = [tuple(map(_located, s.operands)) for step in part[1] for s in (step, *step.links)]
-                part[0].bind(operands, self._arrays, self.arena_bytes)
-        calls = [_numpy_call(part) if isinstance(part, NumpyStep) else part[0].run for part in self._parts]
+        calls = []
+        for part, sized in zip(self._parts, self._sized, strict=True):
+            if isinstance(part, Kernels):
+                sized.bind(part.packed_operands, self._arrays, self.arena_bytes, self._values)
+            calls.append(sized.run if isinstance(part, Kernels) else sized)
         run = calls[0] if len(calls) == 1 else _in_turn(calls)
-        self.run = quiet(run) if any(isinstance(part, NumpyStep) for part in self._parts) else run
+        self.run = quiet(run) if any(isinstance(part, InNumpy) for part in self._parts) else run
+        self.is_packed = True
 
     @property
     def scratch_bytes(self) -> int:
         return max(
-            (part[0].scratch_bytes for part in self._parts if not isinstance(part, NumpyStep)), default=0
+            (sized.scratch_bytes for sized in self._sized if isinstance(sized, _core.Program)), default=0
         )
-
-    @property
-    def weight_bytes(self) -> int:
-        """Of the packed weights and the other constant arrays, each counted once."""
-        kernels = [s for step in self.steps if isinstance(step, Step) for s in (step, *step.links)]
-        packed = {operand for step in kernels for operand in step.operands if isinstance(operand, Packed)}
-        constants = {view.buffer for step in self.steps for view in step.views()}
-        return sum(x.nbytes for x in (*packed, *(b.constant for b in constants)) if x is not None)
 
     def new_arena(self) -> Array:
         return aligned_empty((self.arena_bytes,), _BYTE)
@@ -62,43 +84,20 @@ class Program:
     @quiet
     def time(self, *arrays: Array | None) -> list[float]:
         """Runs, and returns each step's seconds."""
-        seconds = []
-        for part in self._parts:
-            if isinstance(part, NumpyStep):
-                start = time.perf_counter()
-                _numpy_call(part)(*arrays)
-                seconds.append(time.perf_counter() - start)
-            else:
-                times = part[0].time(*arrays)
-                firsts = itertools.accumulate((1 + len(step.links) for step in part[1][:-1]), initial=0)
-                seconds += [times[first] for first in firsts]
-        return seconds
+        return [
+            t
+            for part, sized in zip(self._parts, self._sized, strict=True)
+            for t in part.seconds(sized, *arrays)
+        ]
 
 
-def _zigzag(steps: list[Step]) -> list[Step]:
-    """Every other step starts at the end, where the one before it left the cache warm."""
-    return [step._replace(backwards=True) if i % 2 else step for i, step in enumerate(steps)]
-
-
-def _located(operand: Operand) -> object:
-    if isinstance(operand, View):
-        buffer = operand.buffer
-        if buffer.constant is not None:
-            return buffer.constant[operand.offset :]
-        return buffer.array, buffer.start + operand.offset * buffer.dtype.itemsize
-    return operand.array() if isinstance(operand, Packed) else operand
-
-
-def _numpy_call(step: NumpyStep) -> Callable[..., None]:
-    def call(*arrays: Array | None) -> None:
-        result = np.asarray(step.function(*[view.within(arrays) for view in step.inputs]))
-        if result.shape != step.output.shape:
-            raise ValueError(
-                f"a shape depends on values: a step gave {result.shape}, not {step.output.shape}"
-            )
-        np.copyto(step.output.within(arrays), result)
-
-    return call
+def weight_bytes(steps: Sequence[AnyStep]) -> int:
+    """Of the packed weights and the other constant arrays, each counted once."""
+    kernels = with_links([step for step in steps if isinstance(step, Step)])
+    packed = {x for step in kernels for x in step.operands.values() if isinstance(x, Packed)}
+    constants = [view.buffer.constant for step in steps for view in step.views()]
+    sizes = {(_core.address(x), x.nbytes) for x in constants if x is not None}
+    return sum(present(x.nbytes) for x in packed) + sum(size for _, size in sizes)
 
 
 def _in_turn(calls: list[Callable[..., None]]) -> Callable[..., None]:

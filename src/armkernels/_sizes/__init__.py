@@ -6,21 +6,24 @@ but for speed: where a condition fails, the work is done afresh.
 """
 
 from .arrays import SizeArray
-from .deriving import derive, estimate, filler, holds_sizes, larger, present, smaller
-from .size import Size, StaleSize
+from .deriving import derive, derived, estimate, filler, holds_sizes, larger, present, smaller
+from .size import Real, Size, StaleSize, slot_of
 from .tape import Tape, Values
 
 __all__ = [
+    "Real",
     "Size",
     "SizeArray",
     "StaleSize",
     "Tape",
     "Values",
     "derive",
+    "derived",
     "estimate",
     "filler",
     "holds_sizes",
     "larger",
     "present",
+    "slot_of",
     "smaller",
 ]

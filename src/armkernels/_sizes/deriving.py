@@ -1,8 +1,9 @@
 """Functions of free sizes that are recorded whole, and structures with free sizes in them."""
 
+import functools
 import operator
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
+from typing import Any, ParamSpec, TypeVar, cast
 
 import numpy as np
 
@@ -10,8 +11,10 @@ from .arrays import SizeArray
 from .size import Real, Size, slot_of
 from .tape import Tape, Values
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
+_KEPT_RESULTS = 1024
 _FAR = 4  # times: a choice that was made for one size is made again beyond this
 
 
@@ -52,7 +55,7 @@ def holds_sizes(value: Any) -> bool:
 def present(value: T) -> T:
     """With each size's value of now, on no condition. For what may be stale without being wrong."""
     if type(value) is Size or type(value) is Real:
-        return value.value  # type: ignore[return-value]
+        return cast(T, cast(Size, value).value)
     parts = _parts(value)
     if all([type(part) is int for part in parts]) and type(value) is not SizeArray:
         return value
@@ -65,7 +68,7 @@ def filler(value: T) -> Callable[[Values], T]:
     return _filler(value)[0]
 
 
-def _filler(value: Any) -> tuple[Callable[[Values], Any], Hashable]:
+def _filler(value: Any) -> tuple[Callable[[Values], Any], Any]:
     """Also a key that only equal structures have."""
     tape = _tape_of(value)
     if tape is None:
@@ -148,8 +151,10 @@ def estimate(size: int) -> int:
     return value
 
 
-def _extreme(choose: Callable[[Any, Any], Any]) -> Callable[[int, int], int]:
+def _extreme(choose: Callable[[int, int], int]) -> Callable[[int, int], int]:
     def extreme(a: int, b: int) -> int:
+        if type(a) is int and type(b) is int:
+            return choose(a, b)
         tape = _tape_of((a, b))
         if tape is None or type(a - b) is int:
             return a if choose(a - b, 0) == a - b else b
@@ -160,3 +165,13 @@ def _extreme(choose: Callable[[Any, Any], Any]) -> Callable[[int, int], int]:
 
 
 smaller, larger = _extreme(min), _extreme(max)  # on no condition, as the built-in ones would make
+
+
+@functools.lru_cache(_KEPT_RESULTS)
+def _remembered(function: Callable[..., T], *arguments: Hashable) -> T:
+    return function(*arguments)
+
+
+def derived(function: Callable[P, T]) -> Callable[P, T]:
+    """Makes each call a `derive`, and keeps recent results, since networks repeat their layers."""
+    return functools.wraps(function)(functools.partial(derive, _remembered, function))

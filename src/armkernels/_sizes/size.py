@@ -153,7 +153,8 @@ class Size:
     __slots__ = "is_pinned", "slot", "tape", "terms", "value"
 
     def __init__(self, tape: Tape, terms: Terms) -> None:
-        self.tape, self.terms, self.slot, self.is_pinned = tape, terms, None, False
+        self.tape, self.terms, self.is_pinned = tape, terms, False
+        self.slot: Any = None
         values = tape.values
         self.value: int = sum(
             [math.prod([values[i] for i in product], start=k) for product, k in terms.items()]

@@ -1,7 +1,7 @@
 """The record of what was worked out from free sizes, and of the conditions that were assumed."""
 
 import operator
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 Values: TypeAlias = list[Any]  # by slot
@@ -14,7 +14,7 @@ class Tape:
     def __init__(self, free: Sequence[Any]) -> None:
         self.values: Values = list(free)  # as they are while it is recorded; the free ones come first
         self.is_open = True
-        self.known: dict[Hashable, Any] = {}  # what has been recorded, by what it was made from
+        self.known: dict[Any, Any] = {}  # what has been recorded, by what it was made from
         self._entries: list[tuple[int | slice, Callable[..., Any], Callable[[Values], Any], object]] = []
 
     def close(self) -> None:

@@ -8,7 +8,7 @@ from ..._ops.chain import Chain
 from ..._ops.filtering import Filtering
 from ..._ops.windows import Sliding
 from ..._planner import Machine, this_machine
-from ..._planner.chains import ChainPlan, Link, can_follow, split_into_chains
+from ..._planner.chains import ChainBlocking, Link, can_follow, split_into_chains
 from ..._planner.geometry import Images
 from ..graph import Graph, Node
 
@@ -54,7 +54,7 @@ def _runs(graph: Graph, threads: int) -> list[list[tuple[Node, Link]]]:
 
 
 def chain(graph: Graph, threads: int) -> Graph:
-    found: dict[Node, tuple[int, ChainPlan]] = {}  # by their last nodes
+    found: dict[Node, tuple[int, ChainBlocking]] = {}  # by their last nodes
     for run in _runs(graph, threads):
         nodes, links = zip(*run, strict=True)
         for start, end, plan in split_into_chains(links, this_machine(threads, nodes[0].dtype)):

@@ -18,13 +18,15 @@ def top_k(x: Tensor, k: Known, *, axis: int = -1, largest: Flag = 1, sorted: Fla
     if not 0 <= count <= x.shape[axis]:
         raise ValueError(f"it can't take {count} of {x.shape[axis]} elements")
 
-    def rank(x: Array) -> Array:
+    def rank(x: Array, count: int) -> Array:
         keys = np.moveaxis(x, axis, -1)
         rows = keys.reshape(math.prod(keys.shape[:-1]), keys.shape[-1])
         return np.moveaxis(_best(rows, count, largest).reshape(*keys.shape[:-1], count), -1, axis)
 
-    indices = numpy_step(rank, x)
-    return numpy_step(lambda x, i: np.take_along_axis(x, i.astype(np.intp), axis), x, indices), indices
+    shape = *x.shape[:axis], count, *x.shape[axis + 1 :]
+    indices = numpy_step(rank, x, count, shape=shape, dtype=np.int64)
+    values = numpy_step(lambda x, i: np.take_along_axis(x, i.astype(np.intp), axis), x, indices, shape=shape)
+    return values, indices
 
 
 def _ranking(values: Array, largest: int) -> Tensor:
@@ -46,25 +48,25 @@ def _best(rows: Array, count: int, largest: int) -> Array:
     return found
 
 
-@operator("NonZero")
-def non_zero(x: Known) -> Tensor:
+@operator("NonZero", eager=True)
+def non_zero(x: Tensor) -> Tensor:
     return np.argwhere(x).T.astype(np.int64)
 
 
-@operator("Compress")
-def compress(x: Tensor, condition: Known, *, axis: int | None = None) -> Tensor:
+@operator("Compress", eager=True)
+def compress(x: Tensor, condition: Tensor, *, axis: int | None = None) -> Tensor:
     if axis is None:
         x, axis = x.reshape((x.size,)), 0
     return np.take(x, np.flatnonzero(condition), axis=axis_of(axis, x.ndim))
 
 
-@operator("NonMaxSuppression")
+@operator("NonMaxSuppression", eager=True)
 def non_max_suppression(
-    boxes: Known,
-    scores: Known,
-    max_output_boxes_per_class: Known | None = None,
-    iou_threshold: Known | None = None,
-    score_threshold: Known | None = None,
+    boxes: Tensor,
+    scores: Tensor,
+    max_output_boxes_per_class: Tensor = None,
+    iou_threshold: Tensor = None,
+    score_threshold: Tensor = None,
     *,
     center_point_box: Flag = 0,
 ) -> Tensor:
