@@ -76,7 +76,7 @@ STATEFUL = lines("""
     return x * (np.random.rand() < 2)
     return x * (random.random() < 2)
     return x + np.random.default_rng().random()
-    return x + time.perf_counter_ns()
+    return x + time.perf_counter_ns() % 2**24
 """)
 
 

@@ -1,4 +1,4 @@
-"""What is kept of a function, by how long it holds: templates for ranges of sizes, and programs for shapes."""
+"""What is kept of a function: templates, which hold for ranges of sizes, and programs for shapes."""
 
 import itertools
 from collections.abc import Callable, Hashable, Sequence

@@ -14,6 +14,7 @@ from ..._ops.moves import Concatenate, Reshape, Slice, Transpose
 from ..._ops.pad import Pad
 from ..._ops.products import Dense
 from ..._planner.geometry import Images
+from ..._sizes import present
 from ..._weights.epilogue import OPEN, Clamp
 from ..graph import Node
 from .patterns import Affine, as_affine, formula_of, has_subnormal, is_tame, per_channel
@@ -101,9 +102,7 @@ def _affine_into_filters(affine: Affine) -> Node | None:
 
 def _affine_into_affine(node: Node, affine: Affine) -> Node | None:
     before = as_affine(affine.x, formula_of(affine.x)) if affine.x.users == 1 else None
-    if not before or np.prod(np.broadcast_shapes(*(k.shape for k in (*before[1:], *affine[1:])))) > max(
-        node.shape, default=1
-    ):
+    if not before or np.broadcast(*before[1:], *affine[1:]).size > max(present(node.shape), default=1):
         return None
     if np.abs(before.shifts * np.maximum(np.abs(affine.scales), 1)).max() > _SMALL_SHIFT:
         return None
