@@ -72,3 +72,13 @@ def _forget_plans():
     deriving._remembered.cache_clear()
     chains.plan_chain.cache_clear()
     operation._functions_programs._entries = {}
+
+
+@pytest.fixture
+def builds(monkeypatch):
+    """The templates that have been built."""
+    from armkernels._graph.compiled import Compiled
+
+    made, build = [], Compiled._build
+    monkeypatch.setattr(Compiled, "_build", lambda *args: made.append(build(*args)) or made[-1])
+    return made

@@ -147,7 +147,7 @@ class RandomGraph:
         return self.pick(lambda v: layer(v[i]), lambda v: v[i] @ weight.T)
 
     def attend(self, i, shape):
-        return lambda v: ak.softmax(v[i] @ v[i].swapaxes(2, 3) / shape[-1]) @ v[i]
+        return lambda v: ak.softmax(v[i] @ v[i].swapaxes(2, 3) / v[i].shape[-1]) @ v[i]
 
     def pool(self, i, shape):
         function, kernel = self.pick(ak.max_pool2d, ak.avg_pool2d), self.pick(2, 3, 5)
@@ -236,14 +236,24 @@ class RandomGraph:
         )
         return lambda v: function(v[i], axis)
 
-    def check(self, network, bound=1e-4):
+    def is_ill_conditioned(self):
+        """Whether the plain calls miss their own results once the input moves by a rounding error."""
+        moved = self(self.x * (1 + np.float32(2**-22) * self.noise(*self.x.shape)))
+        try:
+            self.check(lambda _: [np.array(y, order="C") for y in moved], bound=2e-5)
+        except AssertionError:
+            return True
+        return False
+
+    def check(self, network, bound=1e-4, against=None):
         """Winograd's bound is 6e-5 a layer, and a network may pick another algorithm than a plain call
         does. Each output is judged by its own largest value.
         """
-        for actual, expected in zip(network(self.x), self(self.x), strict=True):
+        for actual, expected in zip(network(self.x), (against or self)(self.x), strict=True):
             assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
             assert actual.flags.c_contiguous
-            np.testing.assert_allclose(actual, expected, rtol=0, atol=bound * np.abs(expected).max())
+            atol = bound * np.abs(expected).max(initial=0)
+            np.testing.assert_allclose(actual, expected, rtol=0, atol=atol)
 
 
 class QuantisedGraph(RandomGraph):
@@ -271,3 +281,48 @@ class QuantisedGraph(RandomGraph):
     def maximum(self, _):
         grid = np.float32(1 / 16), self.bytes()
         return lambda v: quantise(ak.max_pool2d(dequantise(v[-1], *grid), 3, padding=1), *grid)
+
+
+class ResizableGraph(RandomGraph):
+    """Its steps suit most batches, heights and widths, and some work values out from those."""
+
+    def __init__(self, seed, **options):
+        self.linear, self.swap = self.by_size, self.halve
+        super().__init__(seed, **options)
+
+    def resample(self):
+        """Gives `x` other sizes, which are often 1 and sometimes 0."""
+        n, h, w = (
+            self.pick(1, 1, 1, 2, 3, 0),
+            *(self.pick(0, 1, 1, *self.rng.integers(2, 24, 15)) for _ in "hw"),
+        )
+        self.x = self.noise(*self.shape(n, self.x.shape[self.c], h, w))
+
+    def by_size(self, i, _):
+        h, w = self.h, self.w
+        return self.pick(
+            lambda v: v[i] / v[i].shape[w],
+            lambda v: v[i] * (v[i].shape[h] % 3) + v[i].shape[0],
+            lambda v: v[i] * (1 + v[i].shape[h]) ** -0.5,
+            lambda v: v[i] if v[i].shape[h] > v[i].shape[w] else -v[i],
+            lambda v: v[i] + v[i].mean(h, keepdims=True) * v[i].mean(w, keepdims=True),
+        )
+
+    def halve(self, i, _):
+        return lambda v: v[i][(slice(None),) * self.w + (slice(v[i].shape[self.w] // 2, None),)]
+
+    def affine(self, i, shape):
+        a, b = (self.noise(*self.shape(1, shape[self.c], 1, 1)) for _ in "ab")
+        return self.pick(lambda v: v[i] * a + b, lambda v: (b - v[i]) / (1 + a * a))
+
+    def resize(self, i, _):
+        mode, (a, b) = self.pick("nearest", "bilinear"), self.pick((2, 0), (1, 3))
+        size = lambda x: (a * x.shape[self.h] + b, a * x.shape[self.w] + b)  # noqa: E731
+        return lambda v: ak.resize2d(v[i], size(v[i]), mode=mode, layout=self.layout)
+
+    def split(self, i, shape):
+        part = slice(int(self.rng.integers(shape[self.c])), None)
+        return lambda v: v[i][(slice(None),) * self.c + (part,)]
+
+    def shuffle(self, i, _):
+        return lambda v: v[i].swapaxes(1, 3).reshape(v[i].shape)

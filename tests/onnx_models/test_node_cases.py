@@ -64,12 +64,21 @@ def with_weights(model, inputs):
     return stored
 
 
-def check(case, stores_weights):
+def with_free_sizes(model):
+    free = onnx.ModelProto()
+    free.CopyFrom(model)
+    for i, info in enumerate(free.graph.input):
+        for j, size in enumerate(info.type.tensor_type.shape.dim):
+            size.dim_param = f"size_{i}_{j}"
+    return free
+
+
+def check(case, form):
     inputs, expected = map(arrays, case.data_sets[0])
     if case.name == AS_IN_ONNX_RUNTIME:
         expected = runtime_outputs(case.model, *inputs)
-    network = ak.load(case.model)
-    if stores_weights:
+    network = ak.load(with_free_sizes(case.model) if form == "free sizes" else case.model)
+    if form == "stored weights":
         network, inputs = ak.load(with_weights(case.model, inputs)), inputs[:1]
     results = network(*inputs)
     for result, wanted in zip(results if len(expected) > 1 else [results], expected, strict=True):
@@ -80,12 +89,12 @@ def check(case, stores_weights):
             np.testing.assert_array_equal(result, wanted)
 
 
-@pytest.mark.parametrize("stores_weights", [False, True])
-def test_node_cases(cases, stores_weights):
+@pytest.mark.parametrize("form", ["as it is", "stored weights", "free sizes"])
+def test_node_cases(cases, form):
     ran, failures = [], []
     for case in cases:
         try:
-            check(case, stores_weights)
+            check(case, form)
             ran.append(case)
         except (AssertionError, ValueError) as error:
             if not (isinstance(error, ValueError) and any(words in str(error) for words in REFUSALS)):

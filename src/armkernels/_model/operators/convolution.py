@@ -115,7 +115,7 @@ def conv_transpose(
 def _kernel(weight: Tensor, kernel_shape: Ints) -> Ints:
     if kernel_shape and kernel_shape != weight.shape[2:]:
         raise ValueError(f"its kernel_shape {kernel_shape} is not its weight's")
-    return tuple(weight.shape[2:])
+    return tuple(map(int, weight.shape[2:]))  # never free: steps keep the window
 
 
 def _output_size(window: Window, auto_pad: AutoPad, size: Ints) -> Ints:

@@ -1,7 +1,7 @@
 """The table of operators. A function's signature is all that is said about what it supports.
 
 - Positional parameters are the node's inputs. One annotated `Known` is needed by value, and is never
-  a traced array: a node that is given a computed tensor there runs in the network's tail.
+  a traced array: a node that is given a computed tensor there starts a new segment.
 - Keyword-only parameters are its attributes, with ONNX's names and defaults. A node is refused at load
   if it has any other, or one that doesn't fit the annotation, which may be a `Literal`.
 - Where an opset turned an attribute into an input, the positional parameter of that name takes either.
