@@ -31,14 +31,17 @@ LIMITED_API = sys.version_info >= (3, 11)
 def scheduling_flags(macros: set[str]) -> list[str]:
     """Keeps kernels in the order written. Compilers otherwise move instructions until registers spill."""
     if "__clang__" not in macros:
-        return ["-fno-schedule-insns", "-fno-tree-ter"]
+        in_order = ["-mtune=cortex-a53"] if "__aarch64__" in macros else []  # the other cores don't mind
+        return ["-fno-schedule-insns", "-fno-tree-ter", "-fno-ipa-cp-clone", *in_order]
     return ["-mllvm", "-pre-RA-sched=source"] if "__arm__" in macros else []
 
 
 def page_flags(macros: set[str]) -> list[str]:
     """Some 32-bit linkers lay a library out for 4 KB pages. A Pi 5's are 16 KB, and some servers' 64 KB."""
     on_arm_linux = "__linux__" in macros and {"__arm__", "__aarch64__"} & macros
-    return ["-Wl,-z,max-page-size=65536"] if on_arm_linux else []
+    # The Cortex-A53's erratum 843419 strikes an `adrp` at the end of a page.
+    erratum = ["-Wl,--fix-cortex-a53-843419"] if "__aarch64__" in macros else []
+    return ["-Wl,-z,max-page-size=65536", *erratum] if on_arm_linux else []
 
 
 def keep_one_architecture(commands: list[list[str]]) -> None:

@@ -90,5 +90,8 @@ cdef extern from "runtime/team.h" nogil:
     int team_usable_cpus()
     void team_review()
 
+cdef extern from "runtime/core.h" nogil:
+    void core_set_kinds(const unsigned char *, Py_ssize_t)
+
 cdef extern from "runtime/placement.h" nogil:
     int placement_bound_cpus(int *)

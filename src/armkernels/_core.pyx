@@ -89,6 +89,10 @@ def bound_cpus():
     return {cpus[i] for i in range(placement_bound_cpus(cpus))}
 
 
+def set_core_kinds(bytes kinds):
+    core_set_kinds(kinds, len(kinds))
+
+
 def review_team():
     team_review()
 

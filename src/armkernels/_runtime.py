@@ -12,7 +12,7 @@ from typing import Any, SupportsIndex
 from . import _core
 from ._checks.arguments import integer
 from ._sizes import larger, smaller
-from ._system import Cache, cpu_quota, processor
+from ._system import Cache, core_kinds, cpu_quota, processor
 
 # Nobody waits for a thread that is slow to wake, so it need only repay the call that wakes it.
 _BYTES_PER_THREAD = 128 * 1024
@@ -46,6 +46,7 @@ class _OpenMP(threading.local):
     overruled = unclaimed  # a count that is older than ours, and so no limit
 
 
+_core.set_core_kinds(core_kinds())
 _threads = _default_threads()
 _openmp = _OpenMP()
 _networks_own: ContextVar[int] = ContextVar("threads", default=0)

@@ -56,6 +56,9 @@ INLINE ptrdiff_t peel(ptrdiff_t *index, ptrdiff_t count) {
     return coordinate;
 }
 
+// No instruction is scheduled across it. An in-order core waits for any result that is used too soon.
+INLINE void keep_order(void) { __asm__ volatile("" ::: "memory"); }
+
 // p + stride, for unrolled loops. Hiding the sum keeps it to one addition; GCC would otherwise
 // work out every multiple of the stride beforehand, run out of registers and reload them.
 INLINE void *step_bytes(const void *p, ptrdiff_t stride) {

@@ -4,7 +4,7 @@ Every function takes the root of the file system, so that tests can describe oth
 """
 
 from .caches import Cache
-from .cpu import Processor, processor
+from .cpu import Processor, core_kinds, processor
 from .quota import cpu_quota
 
-__all__ = ["Cache", "Processor", "cpu_quota", "processor"]
+__all__ = ["Cache", "Processor", "core_kinds", "cpu_quota", "processor"]

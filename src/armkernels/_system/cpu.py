@@ -41,12 +41,19 @@ def processor(root: Path = files.ROOT, allowed: frozenset[int] | None = None) ->
     return Processor(core.name, features, caches_of(root, cpu, core, alike, len(cpus)))
 
 
+def core_kinds(root: Path = files.ROOT) -> bytes:
+    """For each CPU, the micro-kernel's loop that suits it."""
+    loops = {cpu: CORES.get(_part(fields), Core("")).loop for cpu, fields in _described_cpus(root).items()}
+    return bytes(loops.get(cpu, 0) for cpu in range(min(max(loops) + 1, _core.MAX_THREADS)))
+
+
 def _affinity() -> set[int]:
     if bound := _core.bound_cpus():  # OpenMP has then pinned this thread to the first of them
         return bound
     return os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set()  # macOS has none
 
 
+@functools.cache
 def _described_cpus(root: Path) -> dict[int, _Fields]:
     """Each CPU's paragraph of /proc/cpuinfo. There is always at least one CPU."""
     wanted = r"^(processor|model name|flags|Features|CPU implementer|CPU part)[ \t]*: *(.*)"

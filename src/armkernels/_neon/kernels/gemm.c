@@ -10,10 +10,24 @@
 // Panels are taken in groups of this size, which stay in L1 while A's rows pass.
 enum { RESIDENT_B_ELEMENTS = L1_BYTES / 2 / SIZE };
 
+// A function each, since these loops need most of the integer registers too.
+#define SPECIALISE(core, rows, vectors)                                                                      \
+    NOINLINE void patch_##core##_##rows##vectors(const struct gemm *g, const struct patch *t) {              \
+        multiply_patch(g, *t, core, rows, vectors);                                                          \
+    }
+IN_ORDER_PATCHES(SPECIALISE)
+
+#define CALL_IF_IT_SUITS(its_core, its_rows, its_vectors)                                                    \
+    if (rows == its_rows && vectors == its_vectors && t.core == its_core) {                                  \
+        struct patch copy = t;                                                                               \
+        return patch_##its_core##_##its_rows##its_vectors(g, &copy);                                         \
+    }
+
 INLINE void multiply_if_it_fits(const struct gemm *g, struct patch t, int rows, int vectors) {
     if (rows > SUM_ROWS || vectors > PANEL_VECTORS)
         __builtin_unreachable();
-    multiply_patch(g, t, rows, vectors);
+    IN_ORDER_PATCHES(CALL_IF_IT_SUITS)
+    multiply_patch(g, t, OUT_OF_ORDER, rows, vectors);
 }
 
 INLINE void multiply_rows(const struct gemm *g, struct patch t, ptrdiff_t rows, int vectors) {
@@ -40,7 +54,7 @@ INLINE void multiply_panels(const struct gemm *g, struct patch first, ptrdiff_t 
 }
 
 NOINLINE void packed_panels(const struct gemm *g, ptrdiff_t first, ptrdiff_t panels) {
-    struct patch t = {0, first * PANEL, LANES, PANEL, g->b + first * g->panel_stride};
+    struct patch t = {0, first * PANEL, LANES, PANEL, g->b + first * g->panel_stride, core_in_use()};
     multiply_panels(g, t, panels, PANEL_VECTORS);
 }
 
@@ -53,8 +67,12 @@ NOINLINE void four_vectors(const struct gemm *g, struct patch t) { multiply_pane
 // A panel that may be narrow or strided.
 static void any_panel(const struct gemm *g, ptrdiff_t panel) {
     ptrdiff_t columns = min(PANEL, g->columns - panel * PANEL);
-    struct patch t = {0, panel * PANEL, (columns - 1) % LANES + 1, g->b_stride,
-                      g->b + panel * g->panel_stride};
+    struct patch t = {0,
+                      panel * PANEL,
+                      (columns - 1) % LANES + 1,
+                      g->b_stride,
+                      g->b + panel * g->panel_stride,
+                      core_in_use()};
     if (columns <= LANES)
         one_vector(g, t);
     else if (columns <= 2 * LANES)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "epilogue.h"
+#include "runtime/core.h"
 
 #define gemm PER_BACKEND(gemm)
 
@@ -46,6 +47,7 @@ INLINE void gemm_skip_columns(struct gemm *g, ptrdiff_t count) {
 struct patch {
     ptrdiff_t row, column, last_lanes, b_stride;
     const element *b;
+    enum core core;
 };
 
 // The last two patches share the rows that are left, because a patch of very few has too few sums to

@@ -97,22 +97,29 @@ INLINE void transform_filter_row(struct filter_panel f, int row, int tile, int k
     for (ptrdiff_t i = 0; i < f.filters; i++) {
         UNROLL
         for (int c = 0; c < POINT_PANEL; c += FILTER_VECTORS * POINT_LANES) {
-            vec in[FILTER_VECTORS][MAX_SIDE], column[MAX_SIDE], out[MAX_SIDE];
+            vec in[FILTER_VECTORS][MAX_SIDE], columns[MAX_SIDE * FILTER_VECTORS][MAX_SIDE];
+            vec out[FILTER_VECTORS][MAX_SIDE];
+            const int count = kernel * FILTER_VECTORS, at_once = count * kernel < REGISTERS - 4 ? count : 1;
             UNROLL
-            for (int x = 0; x < kernel; x++) {
+            for (int n = 0; n < count; n++) { // columns of taps
                 UNROLL
-                for (int v = 0; v < FILTER_VECTORS; v++) {
-                    load_elements(column, f.taps + x * POINT_PANEL + c + v * POINT_LANES,
-                                  kernel * POINT_PANEL, kernel);
-                    filter_1d(out, column, kernel, side);
-                    in[v][x] = out[row];
-                }
+                for (int m = 0; m < count; m++)
+                    if (m / at_once * at_once == n)
+                        load_elements(columns[m],
+                                      f.taps + m / FILTER_VECTORS * POINT_PANEL + c +
+                                          m % FILTER_VECTORS * POINT_LANES,
+                                      kernel * POINT_PANEL, kernel);
+                if (at_once > 1 && n == 0)
+                    keep_order();
+                filter_1d(out[0], columns[n], kernel, side);
+                in[n % FILTER_VECTORS][n / FILTER_VECTORS] = out[0][row];
             }
             UNROLL
-            for (int v = 0; v < FILTER_VECTORS; v++) {
-                filter_1d(out, in[v], kernel, side);
-                store_strided(f.points + (c + v * POINT_LANES) * POINT_WIDTH, POINT_ROW, out, side);
-            }
+            for (int v = 0; v < FILTER_VECTORS; v++)
+                filter_1d(out[v], in[v], kernel, side);
+            UNROLL
+            for (int v = 0; v < FILTER_VECTORS; v++)
+                store_strided(f.points + (c + v * POINT_LANES) * POINT_WIDTH, POINT_ROW, out[v], side);
         }
         f.taps += kernel * kernel * POINT_PANEL, f.points += side * POINT_ROW;
     }

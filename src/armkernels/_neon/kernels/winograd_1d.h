@@ -87,9 +87,9 @@ INLINE void filter_1d(vec out[], const vec g[], int kernel, int side) {
         vec halves[2] = {g[0], g[1]};
         UNROLL
         for (int i = 2; i < kernel; i++)
-            halves[i % 2] = add_points(halves[i % 2], power(pair_point(pairs, pair), i - i % 2), g[i]);
-        out[2 * pair + 1] = add_points(halves[0], pair_point(pairs, pair), halves[1]);
-        out[2 * pair + 2] = add_points(halves[0], -pair_point(pairs, pair), halves[1]);
+            halves[i % 2] = add_taps(halves[i % 2], power(pair_point(pairs, pair), i - i % 2), g[i]);
+        out[2 * pair + 1] = add_taps(halves[0], pair_point(pairs, pair), halves[1]);
+        out[2 * pair + 2] = add_taps(halves[0], -pair_point(pairs, pair), halves[1]);
     }
 }
 

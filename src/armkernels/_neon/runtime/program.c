@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "core.h"
 #include "team.h"
 
 #ifdef __SANITIZE_ADDRESS__
@@ -63,6 +64,7 @@ static void run_items(const struct task *task, int seat, ptrdiff_t first, ptrdif
     const struct turn *turn = (const struct turn *)task;
     struct item item = turn->item;
     item.scratch = (char *)item.scratch + seat * turn->seat_bytes;
+    core_notice();
     for (ptrdiff_t i = first; i < end; i++) {
         item.index = task->backwards ? first + end - 1 - i : i;
         turn->phase->run(turn->job, &item);

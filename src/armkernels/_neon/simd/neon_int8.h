@@ -55,13 +55,14 @@ INLINE quad quad_max(quad a, quad b) { return (quad)vmaxq_s8((int8x16_t)a, (int8
 INLINE int8x8_t low_bytes(quad q) { return vget_low_s8((int8x16_t)q); }
 INLINE int8x8_t high_bytes(quad q) { return vget_high_s8((int8x16_t)q); }
 
-INLINE quad unit_load(const element *p) {
-    uint32_t unit;
-    memcpy(&unit, p, sizeof unit);
-    return (quad)vdupq_n_u32(unit);
-}
-
 #ifdef __aarch64__
+
+// Compilers would load and then duplicate, which takes an in-order core twice as long.
+INLINE quad unit_load(const element *p) {
+    quad q;
+    __asm__("ld1r {%0.4s}, %1" : "=w"(q) : "Q"(*(const char (*)[DEPTH_UNIT])p));
+    return q;
+}
 
 // Dividing takes over 20 cycles. One fused correction of a product with the reciprocal rounds the same.
 INLINE reals reals_steps(reals x, reals step, reals reciprocal) {
@@ -107,6 +108,12 @@ INLINE quad quad_look_up(const lookup *table, quad x) {
 #define LOOKS_UP_QUADS
 
 #else
+
+INLINE quad unit_load(const element *p) {
+    uint32_t unit;
+    memcpy(&unit, p, sizeof unit);
+    return (quad)vdupq_n_u32(unit);
+}
 
 INLINE reals reals_steps(reals x, reals step, reals reciprocal) { return (void)reciprocal, x / step; }
 
@@ -242,10 +249,30 @@ INLINE dots dots_add(dots sum, quad a, quad b) {
     return (dots){add_short_pairs(sum.low, low), add_short_pairs(sum.high, high)};
 }
 
-INLINE dots dots_add_two(dots sum, const quad a[2], quad b0, quad b1) {
-    int16x8_t products[2];
-    two_products(products, a, b0, b1);
-    return (dots){add_short_pairs(sum.low, products[0]), add_short_pairs(sum.high, products[1])};
+// In two stages, so that the products of a whole row can be on their way at once.
+typedef struct {
+    int16x8_t halves[2];
+} dot_products;
+
+INLINE dot_products dot_products_of(quad a, quad b) {
+    return (dot_products){{vmull_s8(low_bytes(a), low_bytes(b)), high_products(a, b)}};
 }
+
+INLINE dot_products dot_products_add(dot_products p, quad a, quad b) {
+    return (dot_products){
+        {vmlal_s8(p.halves[0], low_bytes(a), low_bytes(b)), add_high_products(p.halves[1], a, b)}};
+}
+
+INLINE dots dots_add_products(dots sum, dot_products p) {
+    return (dots){add_short_pairs(sum.low, p.halves[0]), add_short_pairs(sum.high, p.halves[1])};
+}
+
+INLINE dots dots_add_two(dots sum, const quad a[2], quad b0, quad b1) {
+    return dots_add_products(sum, dot_products_add(dot_products_of(a[0], b0), a[1], b1));
+}
+
+#ifdef __aarch64__ // which has the registers for that
+#define DOTS_IN_STAGES
+#endif
 
 #endif

@@ -123,3 +123,39 @@ INLINE void quad_store_part(void *p, quad q, ptrdiff_t bytes, int size) {
         if (width >= size && bytes & width)
             memcpy((uint8_t *)p + (bytes & -2 * width), &rest, width), rest >>= 8 * width;
 }
+
+#ifdef __aarch64__
+
+// Loads by halves, for in-order cores. Each is one instruction, and stays where it is written.
+#define LOADS_HALVES
+#define HALF_AT(p) "m"(*(const char (*)[8])(p))
+
+INLINE uint64_t half_load(const void *p) {
+    uint64_t half;
+    __asm__ volatile("ldr %0, %1" : "=r"(half) : HALF_AT(p));
+    return half;
+}
+
+// `q` is only there for its register.
+INLINE quad quad_load_low(quad q, const void *p) {
+    __asm__ volatile("ldr %d0, %1" : "+w"(q) : HALF_AT(p));
+    return q;
+}
+
+INLINE quad quad_insert(quad q, uint64_t half, bool high) {
+    if (high)
+        __asm__ volatile("ins %0.d[1], %1" : "+w"(q) : "r"(half));
+    else
+        __asm__ volatile("ins %0.d[0], %1" : "+w"(q) : "r"(half));
+    return q;
+}
+
+INLINE uintptr_t add_here(uintptr_t a, uintptr_t b) {
+    __asm__ volatile("add %0, %0, %1" : "+r"(a) : "rI"(b));
+    return a;
+}
+
+INLINE void prefetch_here(const void *p) { __asm__ volatile("prfm pldl1keep, %0" : : HALF_AT(p)); }
+INLINE void idle_for_a_cycle(void) { __asm__ volatile("nop\n\tnop"); }
+
+#endif

@@ -38,6 +38,7 @@
 //   dots                               four columns' running dot products: dots_from, dots_total, and
 //     dots_add(sum, unit_load(a), b)     one unit of depth
 //     dots_add_unit or dots_add_two      DOT_UNITS at a time; if DOTS_NEED_CARE, not for weights of -128
+//     if DOTS_IN_STAGES, the latter is also dot_products_of, dot_products_add and dots_add_products
 //   vec_load_shorts                    eight elements, widened to 16 bits each
 //   vecs_madd_shorts(sums, v, f, i)    adds v's eight shorts times f[i] to two sums, which wrap around
 //   short_factors_load(p, n)           that f: SHORT_FACTORS shorts, or only the first
@@ -46,6 +47,8 @@
 //   quad_load, quad_store
 //   quads_transpose                    a square, in place: 4x4 for floats; size is 1, 2, 4 or 8
 //   quads_split, quads_merge           load and store 2, 3 or 4 interleaved streams; size is 1, 4 or SIZE
+//   if LOADS_HALVES, as aarch64 does: half_load, quad_load_low, quad_insert, and for the integer pipe
+//     add_here, prefetch_here and idle_for_a_cycle
 #pragma once
 
 #include "element.h"

@@ -8,6 +8,9 @@ enum { SUMS_APART = sizeof(lane) < sizeof(total) };
 
 typedef vec sums[SUM_ROWS][PANEL_VECTORS];
 
+#define add_product(sum, column, row, i) (*(sum) = vec_madd_factor(*(sum), (vec)(column), (factors)(row), i))
+#include "kernels/in_order.h"
+
 enum bias { NO_BIAS, BY_ROW, BY_COLUMN };
 
 INLINE void start_sums(sums sum, const struct gemm *g, struct patch t, enum bias kind, bool adds, int rows,
@@ -93,7 +96,7 @@ INLINE void store_sums(sums sum, const struct gemm *g, struct patch t, bool clam
 }
 
 // The micro-kernel.
-INLINE void multiply_patch(const struct gemm *g, struct patch t, int rows, int vectors) {
+INLINE void multiply_patch(const struct gemm *g, struct patch t, enum core core, int rows, int vectors) {
     sums sum;
     if (g->addend && !SUMS_APART)
         start_with_bias(sum, g, t, true, rows, vectors);
@@ -105,8 +108,10 @@ INLINE void multiply_patch(const struct gemm *g, struct patch t, int rows, int v
         a[r] = g->a + g->a_rows[t.row + r];
     const ptrdiff_t *run = g->runs;
     do {
-        ptrdiff_t k = *run, end = k + g->run_length;
-        for (ptrdiff_t whole = k + (g->run_length & -FACTORS); k != whole; k += FACTORS)
+        ptrdiff_t k = *run, end = k + g->run_length, whole = k + (g->run_length & -FACTORS);
+        if (core != OUT_OF_ORDER && k != whole)
+            b = multiply_in_order(core, sum, a, k, whole, b, t.b_stride, rows, vectors), k = whole;
+        for (; k != whole; k += FACTORS)
             b = multiply(sum, a, k, b, t.b_stride, FACTORS, rows, vectors);
         for (; k != end; k++)
             b = multiply(sum, a, k, b, t.b_stride, 1, rows, vectors);

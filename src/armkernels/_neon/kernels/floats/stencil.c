@@ -49,8 +49,23 @@ INLINE void add_lines(vec sum[], const struct stencil *s, const element *input, 
         for (int l = 0; l < lines; l++)
             weight[t][l] = vec_load(weights + l * s->weight_line_stride);
     }
+    const int inputs = (outputs - 1) * shape.stride + shape.taps;
+    if (!shape.evens && inputs + shape.taps + outputs < REGISTERS) {
+        vec x[REGISTERS];
+        UNROLL
+        for (int j = 0; j < inputs; j++, input = step(input, s->tap_stride))
+            x[j] = vec_load(input);
+        keep_order();
+        UNROLL
+        for (int t = 0; t < shape.taps; t++) {
+            UNROLL
+            for (int i = 0; i < outputs; i++)
+                sum[i] = combine(sum[i], x[i * shape.stride + t], weight[t][0], shape.maximum);
+        }
+        return;
+    }
     UNROLL
-    for (int j = 0; j < (outputs - 1) * shape.stride + shape.taps; j++, input = step(input, s->tap_stride)) {
+    for (int j = 0; j < inputs; j++, input = step(input, s->tap_stride)) {
         vec x[2];
         load_input(x, input, shape);
         UNROLL
@@ -77,8 +92,11 @@ INLINE void finish(vec sum[], const struct stencil *s, ptrdiff_t first, ptrdiff_
     }
     element *p = s->output + first * s->output_stride + column;
     UNROLL
+    for (int i = 0; i < outputs && !maximum; i++)
+        sum[i] = clamped(sum[i], &s->clamp);
+    UNROLL
     for (int i = 0; i < outputs; i++, p = step(p, s->output_stride))
-        vec_store_upto(p, maximum ? sum[i] : clamped(sum[i], &s->clamp), lanes);
+        vec_store_upto(p, sum[i], lanes);
 }
 
 INLINE void across_lanes(const struct stencil *s, ptrdiff_t first, struct shape shape, int outputs) {

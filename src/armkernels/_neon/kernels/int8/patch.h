@@ -5,6 +5,11 @@
 
 typedef dots sums[SUM_ROWS][PANEL_VECTORS];
 
+#ifdef DOTS_BY_LANE
+#define add_product(sum, column, row, i) (*(sum) = dots_add_unit(*(sum), row, column, i))
+#endif
+#include "kernels/in_order.h"
+
 INLINE void load_panel_row(quad columns[], const element *b, int vectors) {
     UNROLL
     for (int v = 0; v < vectors; v++)
@@ -45,6 +50,27 @@ INLINE void multiply_units(sums sum, const element *const a[], ptrdiff_t k, cons
             for (int v = 0; v < vectors; v++)
                 sum[r][v] = dots_add_unit(sum[r][v], units[r], columns[0][v], i);
         }
+    }
+#elif defined(DOTS_IN_STAGES) // nothing follows closely on what it needs, for in-order cores
+    quad units[2] = {unit_load(a[0] + k), unit_load(a[0] + k + DEPTH_UNIT)};
+    load_panel_row(columns[0], b, vectors);
+    load_panel_row(columns[1], b + stride, vectors);
+    UNROLL
+    for (int r = 0; r < rows; r++) {
+        dot_products products[PANEL_VECTORS];
+        UNROLL
+        for (int v = 0; v < vectors; v++)
+            products[v] = dot_products_of(units[0], columns[0][v]);
+        keep_order();
+        UNROLL
+        for (int v = 0; v < vectors; v++)
+            products[v] = dot_products_add(products[v], units[1], columns[1][v]);
+        if (r + 1 < rows)
+            units[0] = unit_load(a[r + 1] + k), units[1] = unit_load(a[r + 1] + k + DEPTH_UNIT);
+        keep_order();
+        UNROLL
+        for (int v = 0; v < vectors; v++)
+            sum[r][v] = dots_add_products(sum[r][v], products[v]);
     }
 #else
     load_panel_row(columns[0], b, vectors);
@@ -91,7 +117,7 @@ INLINE void store_sums(sums sum, const struct gemm *g, struct patch t, bool clam
     }
 }
 
-INLINE void multiply_patch(const struct gemm *g, struct patch t, int rows, int vectors) {
+INLINE void multiply_patch(const struct gemm *g, struct patch t, enum core core, int rows, int vectors) {
     sums sum;
     if (g->resumes) {
         UNROLL
@@ -117,8 +143,10 @@ INLINE void multiply_patch(const struct gemm *g, struct patch t, int rows, int v
     const ptrdiff_t fast =
         DOTS_NEED_CARE && g->rescale.has_lowest ? 0 : g->run_length & -(DOT_UNITS * DEPTH_UNIT);
     do {
-        ptrdiff_t k = *run, end = k + g->run_length;
-        for (ptrdiff_t whole = k + fast; k != whole; k += DOT_UNITS * DEPTH_UNIT, b += DOT_UNITS * stride)
+        ptrdiff_t k = *run, end = k + g->run_length, whole = k + fast;
+        if (core != OUT_OF_ORDER && k != whole)
+            b = multiply_in_order(core, sum, a, k, whole, b, stride, rows, vectors), k = whole;
+        for (; k != whole; k += DOT_UNITS * DEPTH_UNIT, b += DOT_UNITS * stride)
             multiply_units(sum, a, k, b, stride, rows, vectors);
         for (; k != end; k += DEPTH_UNIT, b += stride)
             multiply_unit(sum, a, k, b, rows, vectors);
