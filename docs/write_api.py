@@ -15,7 +15,7 @@ functions share: arrays, layouts, `padding`, `activation` and `out`.
 """
 SECTIONS = {
     "Networks": "load compile Network",
-    "Convolution": "Conv2d conv2d ConvTranspose2d conv_output_size needs_im2col fold_batch_norm",
+    "Convolution": "Conv1d Conv2d conv2d ConvTranspose2d conv_output_size needs_im2col fold_batch_norm",
     "Matrix products": "Linear matmul",
     "Pooling and resizing": "max_pool2d avg_pool2d global_avg_pool2d resize2d",
     "Cameras and detectors": "from_image image_placement nms",

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from ._graph import Network, compile
     from ._onnx import load
     from ._ops.conv import Conv2d, conv2d, conv_output_size, needs_im2col
+    from ._ops.conv1d import Conv1d
     from ._ops.conv_transpose import ConvTranspose2d
     from ._ops.fitting import image_placement
     from ._ops.frames import from_image
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "Conv1d",
     "Conv2d",
     "ConvTranspose2d",
     "Linear",
@@ -62,6 +64,7 @@ _MODULES = {
     "_onnx": ["load"],
     "_model.network": ["_LoadedNetwork"],
     "_ops.conv": ["Conv2d", "conv2d", "conv_output_size", "needs_im2col"],
+    "_ops.conv1d": ["Conv1d"],
     "_ops.conv_transpose": ["ConvTranspose2d"],
     "_ops.fitting": ["image_placement"],
     "_ops.frames": ["from_image"],

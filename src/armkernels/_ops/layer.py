@@ -1,4 +1,4 @@
-"""What Conv2d, ConvTranspose2d and Linear share: their arguments, their programs, and pickling."""
+"""What the convolutions and Linear share: their arguments, their programs, and pickling."""
 
 import sys
 import zlib

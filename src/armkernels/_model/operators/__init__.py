@@ -6,6 +6,7 @@ from . import (
     control,
     convolution,
     detection,
+    images_microsoft,
     indexing,
     matrices,
     normalisation,
@@ -19,6 +20,7 @@ from . import (
     sampling,
     sequences,
     shapes,
+    signals,
 )
 from .steps import current_node
 from .table import TABLE, Operator, Tensor, find, node_problems
@@ -38,11 +40,13 @@ FAMILIES = (
     indexing,
     detection,
     recurrent,
+    signals,
     control,
     sequences,
     random,
     quantised,
     quantised_microsoft,
+    images_microsoft,
 )
 
 __all__ = ["FAMILIES", "TABLE", "Operator", "Tensor", "current_node", "find", "node_problems"]

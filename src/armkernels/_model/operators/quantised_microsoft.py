@@ -10,10 +10,14 @@ from .activations import leaky_relu, sigmoid
 from .common import like
 from .matrices import gemm
 from .pooling import average_pool, global_average_pool
-from .quantised import dequantise, dequantise_weight, quantise
+from .quantised import dequantise, dequantise_weight, dequantize_linear, quantise, quantize_linear
 from .shapes import concat
 from .table import Flag, Ints, Tensor, find, operator
 from .windows import AutoPad
+
+# These took 16-bit integers before ONNX's own did.
+operator("com.microsoft.QuantizeLinear")(quantize_linear)
+operator("com.microsoft.DequantizeLinear", folds=False)(dequantize_linear)
 
 
 def _or_zero(zero_point: Tensor, x: Tensor) -> Tensor:

@@ -1,56 +1,83 @@
 """Recurrent layers"""
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Literal, TypeAlias
+from collections.abc import Callable, Iterator
+from typing import Literal, TypeAlias
 
 import numpy as np
 
-from ..._checks.quiet import quiet
+from ..._graph import is_traced
+from ..._ops.recurrence import GRU, LSTM, RNN, STATES, Recurrence
+from ..._weights.weight import Weight
 from ..model import Array, Node, check_size, quoted
+from .cells import BACKWARDS, CURVES, USUAL_CURVES, Cell, recur
 from .common import same_dtype
 from .matrices import matmul
+from .quantised import dequantise_weight
 from .steps import numpy_step
 from .table import Flag, Tensor, operator
+from .weights import as_array, as_function, once
 
-_Curve: TypeAlias = Callable[[Array], Array]
-
-# Each with the defaults of the alpha and beta that it takes.
-_CURVES: dict[str, tuple[Callable[..., Any], tuple[float, ...]]] = {
-    "affine": (lambda a, b, x: a * x + b, (1, 0)),
-    "elu": (lambda a, x: np.where(x < 0, a * np.expm1(x), x), (1,)),
-    "hardsigmoid": (lambda a, b, x: np.clip(a * x + b, 0, 1), (0.2, 0.5)),
-    "leakyrelu": (lambda a, x: np.where(x < 0, a * x, x), (0.01,)),
-    "relu": (lambda x: np.maximum(x, 0), ()),
-    "scaledtanh": (lambda a, b, x: a * np.tanh(b * x), (1, 1)),
-    "sigmoid": (lambda x: 1 / (1 + np.exp(-x)), ()),
-    "softplus": (lambda x: np.logaddexp(x, 0), ()),
-    "softsign": (lambda x: x / (1 + abs(x)), ()),
-    "tanh": (np.tanh, ()),
-    "thresholdedrelu": (lambda a, x: np.where(x > a, x, 0), (1,)),
-}
-_BACKWARDS = {"forward": (False,), "reverse": (True,), "bidirectional": (False, True)}
+Direction: TypeAlias = Literal["forward", "reverse", "bidirectional"]
 
 
-def _curves(names: Sequence[str], alphas: Sequence[float], betas: Sequence[float]) -> Iterator[_Curve]:
-    """Only a curve that takes an alpha or a beta uses one up."""
-    given = iter(alphas), iter(betas)
-    for name in names:
-        curve, defaults = _CURVES[name.lower()]
-        yield functools.partial(curve, *map(next, given, defaults))
-
-
-def _check_lstm(node: Node) -> Iterator[str]:
+def _check(gates: int, node: Node) -> Iterator[str]:
     names = node.attributes.get("activations", ())
-    count = 3 * len(_BACKWARDS[node.attributes.get("direction", "forward")])
-    if len(names) not in (0, count):
+    count = len(USUAL_CURVES[gates]) * len(BACKWARDS[node.attributes.get("direction", "forward")])
+    if len(names) not in (0, count, 2 if gates == RNN else 0):
         yield f"needs {count} activations, got {len(names)}"
-    yield from (f"does not support the activation {quoted(n)}" for n in names if n.lower() not in _CURVES)
+    yield from (f"does not support the activation {quoted(n)}" for n in names if n.lower() not in CURVES)
     if not node.attributes.get("clip", 1) > 0:
         yield "needs a positive clip"
 
 
-@operator("LSTM", results=3, check=_check_lstm)
+@operator("RNN", results=2, check=functools.partial(_check, RNN))
+def rnn(
+    x: Tensor,
+    weight: Tensor,
+    recurrence: Tensor,
+    bias: Tensor = None,
+    sequence_lens: Tensor = None,
+    initial_h: Tensor = None,
+    *,
+    activation_alpha: tuple[float, ...] = (),
+    activation_beta: tuple[float, ...] = (),
+    activations: tuple[str, ...] = ("Tanh", "Tanh"),
+    clip: float | None = None,
+    direction: Direction = "forward",
+    hidden_size: int | None = None,
+    layout: Flag = 0,
+) -> Tensor:
+    """Runs in NumPy with computed weights, or with activations other than Tanh and Relu."""
+    cell = Cell(RNN, direction, activations, activation_alpha, activation_beta, clip)
+    return _layer(cell, hidden_size, layout, x, weight, recurrence, bias, sequence_lens, initial_h)[:2]
+
+
+@operator("GRU", results=2, check=functools.partial(_check, GRU))
+def gru(
+    x: Tensor,
+    weight: Tensor,
+    recurrence: Tensor,
+    bias: Tensor = None,
+    sequence_lens: Tensor = None,
+    initial_h: Tensor = None,
+    *,
+    activation_alpha: tuple[float, ...] = (),
+    activation_beta: tuple[float, ...] = (),
+    activations: tuple[str, ...] = (),
+    clip: float | None = None,
+    direction: Direction = "forward",
+    hidden_size: int | None = None,
+    layout: Flag = 0,
+    linear_before_reset: int = 0,
+) -> Tensor:
+    """Runs in NumPy with computed weights, or with activations other than the default."""
+    cell = Cell(GRU, direction, activations, activation_alpha, activation_beta, clip)
+    cell = cell._replace(linear_before_reset=bool(linear_before_reset))
+    return _layer(cell, hidden_size, layout, x, weight, recurrence, bias, sequence_lens, initial_h)[:2]
+
+
+@operator("LSTM", results=3, check=functools.partial(_check, LSTM))
 def lstm(
     x: Tensor,
     weight: Tensor,
@@ -65,107 +92,169 @@ def lstm(
     activation_beta: tuple[float, ...] = (),
     activations: tuple[str, ...] = (),
     clip: float | None = None,
-    direction: Literal["forward", "reverse", "bidirectional"] = "forward",
+    direction: Direction = "forward",
     hidden_size: int | None = None,
     input_forget: Flag = 0,
     layout: Flag = 0,
 ) -> Tensor:
-    """The recurrence runs in NumPy."""
+    """Runs in NumPy with computed weights, or with activations other than the default."""
+    cell = Cell(LSTM, direction, activations, activation_alpha, activation_beta, clip, bool(input_forget))
+    return _layer(
+        cell, hidden_size, layout, x, weight, recurrence, bias, sequence_lens, initial_h, initial_c, peepholes
+    )
+
+
+@operator("com.microsoft.DynamicQuantizeLSTM", results=3, check=functools.partial(_check, LSTM))
+def dynamic_quantize_lstm(
+    x: Tensor,
+    weight: Tensor,
+    recurrence: Tensor,
+    bias: Tensor = None,
+    sequence_lens: Tensor = None,
+    initial_h: Tensor = None,
+    initial_c: Tensor = None,
+    peepholes: Tensor = None,
+    weight_scale: Tensor = None,
+    weight_zero: Tensor = None,
+    recurrence_scale: Tensor = None,
+    recurrence_zero: Tensor = None,
+    *,
+    activation_alpha: tuple[float, ...] = (),
+    activation_beta: tuple[float, ...] = (),
+    activations: tuple[str, ...] = (),
+    clip: float | None = None,
+    direction: Direction = "forward",
+    hidden_size: int | None = None,
+    input_forget: Flag = 0,
+) -> Tensor:
+    """Computes in float32 from the 8-bit weights. ONNX Runtime also rounds the input and each state."""
+    cell = Cell(LSTM, direction, activations, activation_alpha, activation_beta, clip, bool(input_forget))
+    weight = _dequantised(weight, weight_scale, weight_zero)
+    recurrence = _dequantised(recurrence, recurrence_scale, recurrence_zero)
+    return _layer(
+        cell, hidden_size, 0, x, weight, recurrence, bias, sequence_lens, initial_h, initial_c, peepholes
+    )
+
+
+def _dequantised(weight: Tensor, scale: Tensor, zero_point: Tensor) -> Tensor:
+    """It is stored transposed, with a scale for each direction, or for each column of each."""
+    if weight.ndim != 3 or scale is None or zero_point is None:
+        raise ValueError("its weights must have 3 axes, a scale and a zero point")
+    scale, zero_point = (values.reshape((weight.shape[0], 1, -1)) for values in (scale, zero_point))
+    return dequantise_weight(weight, scale, zero_point).transpose((0, 2, 1))
+
+
+def _layer(
+    cell: Cell,
+    hidden_size: int | None,
+    layout: int,
+    x: Tensor,
+    weight: Tensor,
+    recurrence: Tensor,
+    bias: Tensor,
+    lengths: Tensor,
+    initial_h: Tensor,
+    initial_c: Tensor = None,
+    peepholes: Tensor = None,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Y, and the last h and c. The products of x, for all steps at once, come before the recurrence."""
     if x.ndim != 3 or recurrence.ndim != 3:
         raise ValueError("its input and weights must have 3 axes")
-    if layout:
-        x, initial_h, initial_c = (
-            t if t is None else t.transpose(1, 0, 2) for t in (x, initial_h, initial_c)
-        )
-    backwards = _BACKWARDS[direction]
-    (steps, batch, width), ways = x.shape, len(backwards)
+    x = x.transpose(1, 0, 2) if layout else x
+    (steps, batch, width), ways = x.shape, len(BACKWARDS[cell.direction])
     units = recurrence.shape[2] if hidden_size is None else hidden_size
+    columns, state = cell.gates * units, (batch, ways, units) if layout else (ways, batch, units)
     operands = {
-        "weight": (weight, (ways, 4 * units, width)),
-        "recurrence": (recurrence, (ways, 4 * units, units)),
-        "bias": (bias, (ways, 8 * units)),
-        "sequence_lens": (sequence_lens, (batch,)),
-        "initial_h": (initial_h, (ways, batch, units)),
-        "initial_c": (initial_c, (ways, batch, units)),
+        "weight": (weight, (ways, columns, width)),
+        "recurrence": (recurrence, (ways, columns, units)),
+        "bias": (bias, (ways, 2 * columns)),
+        "sequence_lens": (lengths, (batch,)),
+        "initial_h": (initial_h, state),
+        "initial_c": (initial_c, state),
         "peepholes": (peepholes, (ways, 3 * units)),
     }
     for name, (tensor, shape) in operands.items():
         if tensor is not None and tensor.shape != shape:
             raise ValueError(f"its {name} must have shape {shape}, got {tensor.shape}")
     same_dtype(x, *(t for t in (weight, recurrence, bias, initial_h, initial_c, peepholes) if t is not None))
-    if x.dtype.kind != "f" or (sequence_lens is not None and sequence_lens.dtype.kind != "i"):
-        raise TypeError("it takes floats, and integers for sequence_lens")
+    if x.dtype.kind != "f":
+        raise TypeError(f"it takes floats, got {x.dtype}")
 
-    columns = ways * 4 * units
-    check_size((steps, batch, columns))
-    gates = matmul(x.reshape((steps * batch, width)), weight.reshape((columns, width)).transpose(1, 0))
+    check_size((steps, batch, ways * columns))
+    matrix = weight.reshape((ways * columns, width)).transpose((1, 0))
+    products, terms = matmul(x.reshape((steps * batch, width)), matrix), peepholes
     if bias is not None:
-        gates = gates + (bias[:, : 4 * units] + bias[:, 4 * units :]).reshape((columns,))
-    curves = list(
-        _curves(activations or ("sigmoid", "tanh", "tanh") * ways, activation_alpha, activation_beta)
-    )
-    optional = {
-        "lengths": sequence_lens,
-        "initial_h": initial_h,
-        "initial_c": initial_c,
-        "peepholes": peepholes,
-    }
-    names = [name for name, tensor in optional.items() if tensor is not None]
-
-    def recur(gates: Array, recurrence: Array, *given: Array) -> Array:
-        named = dict(zip(names, given, strict=True))
-        return _states(gates, recurrence, backwards, curves, clip, input_forget, **named)
-
-    gates = gates.reshape((steps, batch, ways, 4 * units))
-    given = (optional[name] for name in names)
-    states = numpy_step(
-        recur, gates, recurrence, *given, shape=(steps + 2, ways, batch, units), dtype=x.dtype
-    )
-    y, h, c = states[2:], states[0], states[1]
-    return (y.transpose(2, 0, 1, 3), h.transpose(1, 0, 2), c.transpose(1, 0, 2)) if layout else (y, h, c)
-
-
-@quiet
-def _states(
-    gates: Array,
-    recurrence: Array,
-    backwards: Sequence[bool],
-    curves: Sequence[_Curve],
-    clip: float | None,
-    input_forget: int,
-    lengths: Array | None = None,
-    initial_h: Array | None = None,
-    initial_c: Array | None = None,
-    peepholes: Array | None = None,
-) -> Array:
-    """(2 + steps, directions, batch, units): the last hidden state, the last cell, and each step's output."""
-    (steps, batch, ways, _), units = gates.shape, recurrence.shape[2]
-    if lengths is not None and ((lengths < 0) | (lengths > steps)).any():
-        raise ValueError(f"its sequence_lens must be from 0 to {steps}")
-
-    def clipped(x: Array) -> Array:
-        return x if clip is None else np.clip(x, -clip, clip)
-
-    states = np.zeros((2 + steps, ways, batch, units), gates.dtype)
-    for way, is_backwards in enumerate(backwards):
-        gate, candidate, output = curves[3 * way : 3 * way + 3]
-        h, c = (states[0, way] if first is None else first[way] for first in (initial_h, initial_c))
-        peep = None if peepholes is None else peepholes[way].reshape(3, units)
-        for step in range(steps)[:: -1 if is_backwards else 1]:
-            sums = gates[step, :, way] + h @ recurrence[way].T
-            i, o, f, z = sums.reshape(batch, 4, units).transpose(1, 0, 2)
-            if peep is not None:
-                i, f = i + peep[0] * c, f + peep[2] * c
-            i = gate(clipped(i))
-            new_c = (1 - i if input_forget else gate(clipped(f))) * c + i * candidate(clipped(z))
-            y = gate(clipped(o if peep is None else o + peep[1] * new_c)) * output(new_c)
-            if lengths is None:
-                h, c = y, new_c
-            else:
-                live = (step < lengths)[:, None]
-                h, c, y = np.where(live, y, h), np.where(live, new_c, c), np.where(live, y, 0)
-            states[2 + step, way] = y
-        states[:2, way] = h, c
+        own, recurrent = bias[:, :columns], bias[:, columns:]
+        if cell.linear_before_reset:  # the reset gate scales the candidate's bias too
+            terms = recurrent[:, 2 * units :]
+            recurrent = np.concatenate([recurrent[:, : 2 * units], np.zeros((ways, units), x.dtype)], 1)
+        products = products + (own + recurrent).reshape((ways * columns,))
+    firsts = {"initial_h": initial_h, "initial_c": initial_c}
+    optional = {name: t if layout else t.transpose(1, 0, 2) for name, t in firsts.items() if t is not None}
     if lengths is not None:
-        states[:2, :, lengths == 0] = 0  # as in ONNX Runtime
-    return states
+        optional["lengths"] = _lengths(lengths, steps)
+    states = _states(cell, products.reshape((steps, batch, ways, columns)), recurrence, terms, optional)
+    y, h, c = states[STATES:], states[0], states[1]
+    if layout:
+        return y.transpose(1, 0, 2, 3), h, c
+    return y.transpose(0, 2, 1, 3), h.transpose(1, 0, 2), c.transpose(1, 0, 2)
+
+
+def _states(cell: Cell, products: Tensor, weight: Tensor, terms: Tensor, optional: dict[str, Tensor]) -> Tensor:
+    names = set(cell.curve_names)
+    is_usual = cell.curve_names == cell._replace(activations=()).curve_names
+    has_kernel = (is_usual or (cell.gates == RNN and names == {"relu"})) and products.dtype == np.float32
+    if has_kernel and products.size and not (is_traced(weight) or is_traced(terms)):
+        return once(_kernel, cell, weight, terms, tuple(optional))(products, *optional.values())
+    given = optional if terms is None else optional | {"terms": terms}
+    keywords = tuple(given)
+
+    def in_numpy(products: Array, weight: Array, *values: Array) -> Array:
+        return recur(cell, products, weight, **dict(zip(keywords, values, strict=True)))
+
+    shape = STATES + products.shape[0], *products.shape[1:3], weight.shape[2]
+    return numpy_step(in_numpy, products, as_array(weight), *given.values(), shape=shape, dtype=products.dtype)
+
+
+def _kernel(cell: Cell, weight: Weight, terms: Weight | None, optional: tuple[str, ...]) -> Callable[..., Tensor]:
+    operation = Recurrence(
+        weight,
+        None if terms is None else terms.stored,
+        optional,
+        BACKWARDS[cell.direction][-1],
+        cell.limit,
+        cell.curve_names[-1],
+        cell.input_forget,
+        cell.linear_before_reset,
+    )
+    return as_function(operation)
+
+
+def _lengths(lengths: Tensor, steps: int) -> Tensor:
+    """Checked, and as int32."""
+    if lengths.dtype.kind != "i":
+        raise TypeError(f"its sequence_lens must be integers, got {lengths.dtype}")
+    return numpy_step(_checked_lengths, lengths, steps, shape=lengths.shape, dtype=np.int32)
+
+
+def _checked_lengths(lengths: Array, steps: int) -> Array:
+    if lengths.size and not 0 <= lengths.min() <= lengths.max() <= steps:
+        raise ValueError(f"its sequence_lens must be from 0 to {steps}")
+    return lengths.astype(np.int32)
+
+
+@operator("ReverseSequence")
+def reverse_sequence(x: Tensor, sequence_lens: Tensor, *, batch_axis: Flag = 1, time_axis: Flag = 0) -> Tensor:
+    """Runs in NumPy."""
+    if x.ndim < 2 or batch_axis == time_axis:
+        raise ValueError("its input needs a batch axis, and another for time")
+    if sequence_lens.shape != (x.shape[batch_axis],):
+        raise ValueError(f"its sequence_lens must have shape ({x.shape[batch_axis]},), got {sequence_lens.shape}")
+
+    def reverse(x: Array, lengths: Array) -> Array:
+        x = x.swapaxes(0, time_axis)
+        times = np.arange(len(x))[:, None]
+        y: Array = x[np.where(times < lengths, lengths - 1 - times, times), np.arange(len(lengths))]
+        return y.swapaxes(0, time_axis)
+
+    return numpy_step(reverse, x, _lengths(sequence_lens, x.shape[time_axis]), shape=x.shape, dtype=x.dtype)

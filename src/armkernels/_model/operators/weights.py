@@ -70,7 +70,7 @@ def _floats(weight: Weight) -> Tensor:
     return frozen(weight.values(), FLOAT32)
 
 
-def as_function(operation: Operation) -> Callable[[Tensor], Tensor]:
+def as_function(operation: Operation) -> Callable[..., Tensor]:
     """It has programs of its own, so that its packed weights go when the model does."""
     programs: Recent[Prepared] = Recent(_KEPT_PROGRAMS)
-    return lambda x: apply(operation, {"x": x}, None, programs)
+    return lambda *inputs: apply(operation, {f"x{i}": x for i, x in enumerate(inputs)}, None, programs)
