@@ -19,7 +19,14 @@ def with_microsoft(nodes, x, **weights):
 @pytest.mark.parametrize("inputs", ["x w b", "x w b x"])
 @pytest.mark.parametrize(
     ("name", "parameters"),
-    [("Relu", []), ("Tanh", []), ("Sigmoid", []), ("LeakyRelu", [0.2]), ("Clip", [0.0, 6.0]), ("HardSigmoid", [0.1, 0.4])],
+    [
+        ("Relu", []),
+        ("Tanh", []),
+        ("Sigmoid", []),
+        ("LeakyRelu", [0.2]),
+        ("Clip", [0.0, 6.0]),
+        ("HardSigmoid", [0.1, 0.4]),
+    ],
 )
 def test_fused_conv(inputs, name, parameters):
     x = floats(-1, 2, 4, shape=(1, 1, 1, 3))
@@ -30,7 +37,9 @@ def test_fused_conv(inputs, name, parameters):
 
 def test_bad_activations():
     for name, words in ("Sin", "the activation 'Sin'"), ("Clip", "needs 2 activation_params"):
-        assert words in refusal(with_microsoft(node("FusedConv", "x x", activation=name, **MICROSOFT), [1] * 4))
+        assert words in refusal(
+            with_microsoft(node("FusedConv", "x x", activation=name, **MICROSOFT), [1] * 4)
+        )
 
 
 def test_image_scaler():

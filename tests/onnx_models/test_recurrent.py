@@ -27,7 +27,14 @@ def test_a_short_sequence_runs_backwards_from_its_own_end():
 
 def weights_of(cell, ways, units):
     rng, n = np.random.default_rng(0), GATES[cell] * units
-    shapes = {"w": (n, 2), "r": (n, units), "b": (2 * n,), "h": (4, units), "c": (4, units), "p": (3 * units,)}
+    shapes = {
+        "w": (n, 2),
+        "r": (n, units),
+        "b": (2 * n,),
+        "h": (4, units),
+        "c": (4, units),
+        "p": (3 * units,),
+    }
     weights = {name: rng.uniform(-1, 1, (ways, *shape)).astype("f") for name, shape in shapes.items()}
     return weights | {"r": weights["r"] * np.float32(3 / units), "n": np.array([5, 2, 0, 1], np.int32)}
 
@@ -61,7 +68,9 @@ def check(proto, *arrays):
 )
 def test_the_kernel_and_numpy_against_the_runtime(cell, inputs, attributes):
     assert "recurrent" in check(*layer(cell, inputs, **attributes))
-    assert "recurrent" in check(*layer(cell, inputs, 37, "b n h c" * (cell == "RNN") or "n h c", **attributes))
+    assert "recurrent" in check(
+        *layer(cell, inputs, 37, "b n h c" * (cell == "RNN") or "n h c", **attributes)
+    )
     assert "recurrent" not in check(*layer(cell, inputs, 3, "w r b p", **attributes))
 
 
@@ -108,7 +117,11 @@ def test_8_bit_weights(scales, dtype):
     for name, depth in ("w", 2), ("r", 8):
         steps, zero = rng.integers(-60, 60, (2, depth, 32)), 0 if dtype == np.int8 else 128
         scale = rng.uniform(0.002, 0.006, scales).astype("f")
-        stored |= {name: (steps + zero).astype(dtype), f"{name}s": scale, f"{name}z": np.full(scales, zero, dtype)}
+        stored |= {
+            name: (steps + zero).astype(dtype),
+            f"{name}s": scale,
+            f"{name}z": np.full(scales, zero, dtype),
+        }
         exact[name] = (steps * scale.reshape(2, 1, -1)).astype("f").transpose(0, 2, 1)
     attributes = {"hidden_size": 8, "direction": "bidirectional"}
     step = node("DynamicQuantizeLSTM", "x w r b n h c p ws wz rs rz", domain="com.microsoft", **attributes)

@@ -25,7 +25,9 @@ def test_stft_of_any_length(inputs, onesided):
 @pytest.mark.parametrize("length", [4, 7, 16])
 @pytest.mark.parametrize(("parts", "attributes"), [(1, {"onesided": 1}), (2, {}), (2, {"inverse": 1})])
 def test_dft_cuts_or_pads(length, parts, attributes):
-    proto = model(node("DFT", "x n", **attributes), {"x": [2, "time", 3, parts]}, opset=17, n=np.int64(length))
+    proto = model(
+        node("DFT", "x n", **attributes), {"x": [2, "time", 3, parts]}, opset=17, n=np.int64(length)
+    )
     check(proto, (2, 7, 3, parts), (2, 9, 3, parts))
 
 
@@ -38,7 +40,9 @@ def test_a_steady_signal_has_a_phase_in_every_bin():
 
 def mel(*values):
     constants = dict(zip("abcde", [*map(np.int64, values[:3]), *map(np.float32, values[3:])], strict=True))
-    return model([node("MelWeightMatrix", "a b c d e", "m"), node("Mul", "m x")], {"x": [1]}, opset=17, **constants)
+    return model(
+        [node("MelWeightMatrix", "a b c d e", "m"), node("Mul", "m x")], {"x": [1]}, opset=17, **constants
+    )
 
 
 @pytest.mark.parametrize("values", [(80, 400, 16000, 0, 8000), (40, 512, 16000, 60, 3800)])

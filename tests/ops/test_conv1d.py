@@ -20,7 +20,12 @@ def reference(x, sides, stride, dilation, mode):
 @pytest.mark.parametrize("layout", ["NCL", "NLC"])
 @pytest.mark.parametrize(
     ("padding", "sides", "stride", "dilation", "mode"),
-    [("valid", (0, 0), 1, 1, "constant"), ((2,), (2, 2), 3, 2, "reflect"), ((12, 0), (12, 0), 1, 6, "edge"), ("same", (0, 1), 2, 1, "constant")],
+    [
+        ("valid", (0, 0), 1, 1, "constant"),
+        ((2,), (2, 2), 3, 2, "reflect"),
+        ((12, 0), (12, 0), 1, 6, "edge"),
+        ("same", (0, 1), 2, 1, "constant"),
+    ],
 )
 def test_against_numpy(layout, padding, sides, stride, dilation, mode):
     def laid_out(x):
@@ -30,7 +35,16 @@ def test_against_numpy(layout, padding, sides, stride, dilation, mode):
         np.testing.assert_allclose(y, wanted, atol=1e-5)
         assert y.shape == wanted.shape
 
-    conv = ak.Conv1d(WEIGHT, BIAS, stride=stride, padding=padding, dilation=dilation, groups=2, padding_mode=mode, layout=layout)
+    conv = ak.Conv1d(
+        WEIGHT,
+        BIAS,
+        stride=stride,
+        padding=padding,
+        dilation=dilation,
+        groups=2,
+        padding_mode=mode,
+        layout=layout,
+    )
     x, wanted = laid_out(X), laid_out(reference(X, sides, stride, dilation, mode))
     close(conv(x), wanted)
     close(pickle.loads(pickle.dumps(conv))(x[1]), wanted[1])
@@ -43,6 +57,20 @@ def test_against_numpy(layout, padding, sides, stride, dilation, mode):
         return conv(x, residual=y, out=y)
 
     close(ak.compile(traced)(x), np.maximum(wanted, 0) + wanted)
+
+
+@pytest.mark.parametrize(
+    ("channels", "taps", "stride", "dilation"),
+    [(1, 515, 160, 1), (3, 70, 1, 2), (40, 7, 1, 12), (5, 9, 2, 50)],
+)
+def test_long_kernels(channels, taps, stride, dilation):
+    rng, span = np.random.default_rng(1), (taps - 1) * dilation + 1
+    x, weight = (rng.normal(size=shape).astype("f") for shape in [(channels, 900), (13, channels, taps)])
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(x.astype("d"), ((0, 0), (40, 40))), span, 1)
+    wanted = np.einsum("clt,kct->kl", windows[:, ::stride, ::dilation], weight)
+    for layout, axes in ("NCL", (0, 1)), ("NLC", (1, 0)):
+        conv = ak.Conv1d(weight, stride=stride, dilation=dilation, padding=40, layout=layout)
+        np.testing.assert_allclose(conv(x.transpose(axes)), wanted.transpose(axes), atol=1e-4)
 
 
 def test_bad_arguments():

@@ -98,3 +98,11 @@ def test_the_border_is_exactly_the_value(layout, dtype, value):
 def test_a_value_that_the_dtype_cannot_hold_is_refused(dtype, value):
     with pytest.raises((TypeError, ValueError), match="value"):
         ak.pad2d(np.zeros((2, 2), dtype), 1, value=value)
+
+
+@pytest.mark.parametrize("mode", ["constant", "edge", "reflect"])
+@pytest.mark.parametrize("step", [1, 2])
+def test_a_single_column(mode, step):
+    x = np.arange(30, dtype=np.float32).reshape(3, 10, 1)[:, ::step]
+    wanted = np.pad(x, ((0, 0), (2, 7), (0, 0)), mode)
+    np.testing.assert_array_equal(ak.pad2d(x, ((2, 7), (0, 0)), mode=mode), wanted)

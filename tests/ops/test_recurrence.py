@@ -9,7 +9,9 @@ from armkernels._ops.recurrence import GRU, LSTM, RNN, Recurrence
 from armkernels._weights.weight import Weight
 
 
-@pytest.mark.parametrize(("units", "samples", "direction"), [(1, 1, "forward"), (13, 11, "reverse"), (50, 5, "bidirectional")])
+@pytest.mark.parametrize(
+    ("units", "samples", "direction"), [(1, 1, "forward"), (13, 11, "reverse"), (50, 5, "bidirectional")]
+)
 @pytest.mark.parametrize(
     ("gates", "terms", "options"),
     [

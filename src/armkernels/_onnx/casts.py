@@ -51,7 +51,10 @@ def _plain(nodes: Iterable[Node], halves: set[str], widened: set[str]) -> Iterat
         was_half = is_cast and (node.inputs[0] in halves or node.inputs[0] in widened)
         if _gives_halves(node, halves):
             halves.update(
-                filter(None, node.outputs if node.operator in ("Split", "RNN", "GRU", "LSTM") else node.outputs[:1])
+                filter(
+                    None,
+                    node.outputs if node.operator in ("Split", "RNN", "GRU", "LSTM") else node.outputs[:1],
+                )
             )
             if is_cast:
                 to = FLOAT if was_half else FLOAT16

@@ -65,7 +65,13 @@ class Conv1d(Layer):
         )
         self._operation = row._operation
         shared = {name: row._arguments[name] for name in ("groups", "padding_mode", "activation")}
-        self._arguments = {"stride": stride, "padding": sides, "dilation": dilation, **shared, "layout": layout}
+        self._arguments = {
+            "stride": stride,
+            "padding": sides,
+            "dilation": dilation,
+            **shared,
+            "layout": layout,
+        }
 
     def __call__(
         self, x: ArrayLike, *, residual: ArrayLike | None = None, out: Floats | None = None

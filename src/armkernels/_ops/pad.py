@@ -64,6 +64,10 @@ class Pad(Operation):
         assert source
         size, fill = source.dtype.itemsize, np.frombuffer(self.fill * _FILL_ELEMENTS, np.uint8)
         (planes, height, width, pixel), ((top, bottom), (left, right)) = source.shape, self.sides
+        if (
+            (left, right) == (0, 0) and width == 1 and source.strides[1] == pixel
+        ):  # a column is faster as a row
+            height, width, top, bottom, left, right = 1, height, 0, 0, top, bottom
         plan = {
             "planes": planes,
             "height": height,

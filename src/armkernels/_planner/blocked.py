@@ -118,6 +118,9 @@ def _time_of_slowest_thread(
 def _direct_passes(problem: Problem, machine: Machine) -> tuple[tuple[int, int], int]:
     """A pass's taps and channels. They fix the weights' order, so they ignore the image and the threads."""
     inputs, x_taps = problem.input.channels // problem.groups, _pass_taps(problem.x)
+    if problem.y.kernel == 1:  # the window is no taller than the block, so it may be much longer
+        most = min(PASS_DEPTH // min(inputs, machine.line), ceil_div(MAX_BLOCK, problem.x.dilation))
+        x_taps = max(x_taps, even_block(problem.x.kernel, most))
     y_taps = _pass_taps(problem.y) if x_taps == problem.x.kernel else 1
     channels = even_block(inputs, PASS_DEPTH * machine.depth_unit // (y_taps * x_taps), machine.line)
     # Sums of halves drift, so their passes stay short.

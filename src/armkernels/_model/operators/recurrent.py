@@ -200,7 +200,9 @@ def _layer(
     return y.transpose(0, 2, 1, 3), h.transpose(1, 0, 2), c.transpose(1, 0, 2)
 
 
-def _states(cell: Cell, products: Tensor, weight: Tensor, terms: Tensor, optional: dict[str, Tensor]) -> Tensor:
+def _states(
+    cell: Cell, products: Tensor, weight: Tensor, terms: Tensor, optional: dict[str, Tensor]
+) -> Tensor:
     names = set(cell.curve_names)
     is_usual = cell.curve_names == cell._replace(activations=()).curve_names
     has_kernel = (is_usual or (cell.gates == RNN and names == {"relu"})) and products.dtype == np.float32
@@ -213,10 +215,14 @@ def _states(cell: Cell, products: Tensor, weight: Tensor, terms: Tensor, optiona
         return recur(cell, products, weight, **dict(zip(keywords, values, strict=True)))
 
     shape = STATES + products.shape[0], *products.shape[1:3], weight.shape[2]
-    return numpy_step(in_numpy, products, as_array(weight), *given.values(), shape=shape, dtype=products.dtype)
+    return numpy_step(
+        in_numpy, products, as_array(weight), *given.values(), shape=shape, dtype=products.dtype
+    )
 
 
-def _kernel(cell: Cell, weight: Weight, terms: Weight | None, optional: tuple[str, ...]) -> Callable[..., Tensor]:
+def _kernel(
+    cell: Cell, weight: Weight, terms: Weight | None, optional: tuple[str, ...]
+) -> Callable[..., Tensor]:
     operation = Recurrence(
         weight,
         None if terms is None else terms.stored,
@@ -244,12 +250,16 @@ def _checked_lengths(lengths: Array, steps: int) -> Array:
 
 
 @operator("ReverseSequence")
-def reverse_sequence(x: Tensor, sequence_lens: Tensor, *, batch_axis: Flag = 1, time_axis: Flag = 0) -> Tensor:
+def reverse_sequence(
+    x: Tensor, sequence_lens: Tensor, *, batch_axis: Flag = 1, time_axis: Flag = 0
+) -> Tensor:
     """Runs in NumPy."""
     if x.ndim < 2 or batch_axis == time_axis:
         raise ValueError("its input needs a batch axis, and another for time")
     if sequence_lens.shape != (x.shape[batch_axis],):
-        raise ValueError(f"its sequence_lens must have shape ({x.shape[batch_axis]},), got {sequence_lens.shape}")
+        raise ValueError(
+            f"its sequence_lens must have shape ({x.shape[batch_axis]},), got {sequence_lens.shape}"
+        )
 
     def reverse(x: Array, lengths: Array) -> Array:
         x = x.swapaxes(0, time_axis)

@@ -140,7 +140,12 @@ _enter_window("HannWindow", 0.5, -0.5)
 
 @operator("HammingWindow", since=29)
 def hamming_window(
-    size: Known, *, alpha: float = 0.54, beta: float = 0.46, output_datatype: NumberType = 1, periodic: Flag = 1
+    size: Known,
+    *,
+    alpha: float = 0.54,
+    beta: float = 0.46,
+    output_datatype: NumberType = 1,
+    periodic: Flag = 1,
 ) -> Tensor:
     return _as_type(_cosines(size, periodic, alpha, -beta), output_datatype)
 

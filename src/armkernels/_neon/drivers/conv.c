@@ -6,7 +6,6 @@
 static const char *check_axis(const struct axis *a, int64_t size, int64_t outputs) {
     REQUIRE(a->kernel >= 1 && a->dilation >= 1 && (int64_t)(a->kernel - 1) * a->dilation <= MAX_REACH);
     REQUIRE(1 <= a->stride && a->stride <= MAX_REACH && 1 <= a->taps && a->taps <= a->kernel);
-    REQUIRE(a->taps <= MAX_PASS_SPAN);
     REQUIRE(is_block(a->block) && a->block <= outputs);
     REQUIRE(fabs((double)a->before) + (double)size + (double)outputs * a->stride <=
             (double)PTRDIFF_MAX - 9.0 * MAX_REACH);
@@ -18,6 +17,7 @@ static const char *check_axis(const struct axis *a, int64_t size, int64_t output
 static const char *check_method(const struct conv_plan *p, int64_t *filters) {
     ptrdiff_t inputs = p->input.channels / p->groups, outputs = p->output.channels / p->groups;
     int64_t taps = (int64_t)p->y.kernel * p->x.kernel;
+    REQUIRE(p->y.taps <= MAX_PASS_SPAN && p->x.taps <= (p->method == DIRECT ? MAX_BLOCK : MAX_PASS_SPAN));
     if (p->method == DIRECT) {
         REQUIRE(p->block_channels % (p->block_channels >= outputs ? outputs : PANEL) == 0);
         REQUIRE(p->y.taps == 1 || p->x.taps == p->x.kernel);

@@ -41,8 +41,8 @@ NOINLINE void blend(float *y, const float *share, const float *a, const float *b
 
 struct layer {
     const struct recurrent_plan *p;
-    struct gemm gemm;   // of h by the first group, with this step's input as its addend
-    const float *terms; // this direction's, or NULL
+    struct gemm gemm;               // of h by the first group, with this step's input as its addend
+    const float *terms;             // this direction's, or NULL
     struct job clip, sigmoid, tanh; // only their epilogues count
 };
 
@@ -150,7 +150,8 @@ static void run_block(const struct job *job, const struct item *item) {
     float *h = (float *)job->output + start, *c = h + step_stride, *sums = item->scratch;
     const float *terms = job->operands[GATE_TERMS];
     const int32_t *lengths = job->operands[LENGTHS];
-    const struct job own = {.epilogue = {.curve = job->epilogue.curve, .last_clamp = job->epilogue.last_clamp}};
+    const struct job own = {
+        .epilogue = {.curve = job->epilogue.curve, .last_clamp = job->epilogue.last_clamp}};
     struct layer l = {
         .p = p,
         .gemm = {.rows = rows,
