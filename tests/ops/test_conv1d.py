@@ -2,6 +2,7 @@ import pickle
 
 import numpy as np
 import pytest
+from support import TESTS
 
 import armkernels as ak
 
@@ -71,6 +72,11 @@ def test_long_kernels(channels, taps, stride, dilation):
     for layout, axes in ("NCL", (0, 1)), ("NLC", (1, 0)):
         conv = ak.Conv1d(weight, stride=stride, dilation=dilation, padding=40, layout=layout)
         np.testing.assert_allclose(conv(x.transpose(axes)), wanted.transpose(axes), atol=1e-4)
+
+
+def test_the_first_pickle_loads():
+    conv = pickle.loads((TESTS / "pickles" / "conv1d-1.pkl").read_bytes())  # the layer in Conv1d's example
+    assert conv([[1, 2, 3]]).tolist() == [[10, 21, 32]]
 
 
 def test_bad_arguments():

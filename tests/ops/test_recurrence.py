@@ -1,4 +1,4 @@
-"""The recurrent kernel, against the NumPy recurrence in float64, which tests/onnx_models holds to ONNX Runtime."""
+"""The recurrent kernel, against the NumPy recurrence, which tests/onnx_models holds to ONNX Runtime."""
 
 import numpy as np
 import pytest

@@ -261,10 +261,10 @@ def reverse_sequence(
             f"its sequence_lens must have shape ({x.shape[batch_axis]},), got {sequence_lens.shape}"
         )
 
-    def reverse(x: Array, lengths: Array) -> Array:
+    def reverse(x: Array, lengths: Array) -> Tensor:
         x = x.swapaxes(0, time_axis)
         times = np.arange(len(x))[:, None]
-        y: Array = x[np.where(times < lengths, lengths - 1 - times, times), np.arange(len(lengths))]
+        y = x[np.where(times < lengths, lengths - 1 - times, times), np.arange(len(lengths))]
         return y.swapaxes(0, time_axis)
 
     return numpy_step(reverse, x, _lengths(sequence_lens, x.shape[time_axis]), shape=x.shape, dtype=x.dtype)
