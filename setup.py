@@ -82,6 +82,9 @@ def chosen_backends(macros: set[str]) -> dict[str, list[str]]:
         sys.exit(
             f"ARMKERNELS_BUILD_BACKENDS names {names}, but this compiler's target can have {[*possible]}"
         )
+    # Nearly every CPU since ARMv6 has NEON, so there the fallback is built for size: a quarter as large.
+    if {"neon", "scalar"} <= set(names) and not any(macro.startswith("__ARM_ARCH_6") for macro in macros):
+        possible["scalar"] += ["-Os", "-DUNSPECIALISED"]
     return {name: possible[name] for name in names}
 
 
