@@ -119,6 +119,7 @@ def objects(
         for variant, (element, more) in variants(name, macros).items():
             header = name if element == "float32" else f"{name}_{element}"
             names = [f"-DBACKEND={name}_{variant}", f'-DBACKEND_NAME="{name}"', f"-DELEMENT_{element}"]
+            names.append(f"-DFLOAT32_BACKEND={name}_float32")
             own = [*flags, *more, *scheduling_flags(macros), *names, f'-DVECTOR_HEADER="simd/{header}.h"']
             jobs += [(source, f"{name}/{variant}", own) for source in sources(element)]
             built.append(f"-DBUILT_{name}_{variant}")

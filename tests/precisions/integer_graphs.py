@@ -71,13 +71,13 @@ def _requantised(sums, units, activation, grid, function, x):
     return _result(np.clip(steps, *(np.array(ends, F) / scale)), (scale, zero), function, x)
 
 
-def _parameters(x, weight, per_channel, bias):
+def _parameters(x, weight, per_channel, bias, zeros):
     """The quantised weight, the dequantised bias, the bias in integers, and the sums' units."""
     count = len(weight)
     scales = ((128 + bits(count if per_channel else 1).astype(F)) / F(2e4 * weight[0].size ** 0.5)).astype(F)
     units = float(x.scale) * scales.astype(float) * np.ones(count)
     bias = bits(count, dtype=np.int16).astype(np.int32) // 4 if bias is None else np.int32(bias)
-    return dequantise_weight(weight, scales, None, 0), (bias * units).astype(F), bias, units
+    return dequantise_weight(weight, scales, zeros, 0), (bias * units).astype(F), bias, units
 
 
 def quantised_layer(kind, weight, bias=None, **options):
@@ -89,13 +89,25 @@ def quantised_layer(kind, weight, bias=None, **options):
     return layer
 
 
-def conv(x, filters, kernel=(1, 1), *, per_channel=True, activation=None, bias=None, grid=None, **options):
-    """`filters` is their count, or the weights themselves."""
+def conv(
+    x,
+    filters,
+    kernel=(1, 1),
+    *,
+    per_channel=True,
+    activation=None,
+    bias=None,
+    grid=None,
+    zeros=None,
+    **options,
+):
+    """`filters` is their count, or the weights themselves, which may have `zeros`: their zero points."""
     inputs = x.values.shape[1] // options.get("groups", 1)
     weight = filters if np.ndim(filters) else bits(filters, inputs, *kernel, dtype=np.int8)
     if not np.ndim(filters) and below(4):  # as quantisers do; without sdot, -128 takes another loop
         weight = np.maximum(weight, -127)
-    real_weight, real_bias, bias, units = _parameters(x, weight, per_channel, bias)
+    real_weight, real_bias, bias, units = _parameters(x, weight, per_channel, bias, zeros)
+    weight = weight if zeros is None else weight.astype(int) - zeros.reshape(-1, 1, 1, 1)
 
     def function(layout, x):
         return quantised_layer(
@@ -106,9 +118,10 @@ def conv(x, filters, kernel=(1, 1), *, per_channel=True, activation=None, bias=N
     return _requantised(sums, units[:, None, None], activation, grid, function, x)
 
 
-def linear(x, outputs, *, form="Linear", per_channel=True, bias=None, grid=None):
+def linear(x, outputs, *, form="Linear", per_channel=True, bias=None, grid=None, zeros=None):
     weight = outputs if np.ndim(outputs) else bits(outputs, x.values.shape[-1], dtype=np.int8)
-    real_weight, real_bias, bias, units = _parameters(x, weight, per_channel, bias)
+    real_weight, real_bias, bias, units = _parameters(x, weight, per_channel, bias, zeros)
+    weight = weight if zeros is None else weight.astype(int) - zeros.reshape(-1, 1)
 
     def function(_, x):
         if form == "Linear":

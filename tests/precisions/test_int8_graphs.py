@@ -136,7 +136,8 @@ def conv2d(module, x, weight, **options):
 # Each takes the module that computes it, a dequantised image, and a maker of quantised weights.
 WITHOUT_A_RULE = {
     "scales by input": lambda m, x, w: conv2d(m, x, w(6, 6, 3, 3, axis=1)),
-    "weights of 9 bits": lambda m, x, w: conv2d(m, x, w(6, 6, 3, 3, zero=np.uint8(9), dtype=np.uint8)),
+    "zero points by input": lambda m, x, w: conv2d(m, x, w(6, 6, 3, 3, axis=1, zero=bits(6), dtype=np.uint8)),
+    "a stencil's weight of 255": lambda m, x, w: conv2d(m, x, w(6, 1, 7, 31, dtype=np.uint8), groups=6),
     "reversed weights": lambda m, x, w: conv2d(m, x, w(6, 6, 3, 3)[::-1, :]),
     "some of the weights": lambda m, x, w: conv2d(m, x, w(9, 6, 3, 3)[:6, :]),
     "transposed weights": lambda m, x, w: conv2d(m, x, w(6, 6, 3, 3).transpose((1, 0, 3, 2))),

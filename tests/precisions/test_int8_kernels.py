@@ -18,7 +18,7 @@ from integer_graphs import (
     rounded,
     tensor,
 )
-from support import assert_same_bits, noise
+from support import assert_same_bits, bits, noise
 
 import armkernels as ak
 from armkernels._model.operators.quantised import dequantise, quantise
@@ -47,6 +47,33 @@ def test_pointwise_convolution(filters, layout):
 def test_direct_convolution(inputs, layout):
     x = image(2, inputs, 3, pick(*ROWS))
     check(conv(x, pick(*SIZES), (3, 3), padding=1, algorithm="direct", **variety()), layout=layout)
+
+
+def asymmetric(*shape):
+    """uint8 weights, and zero points for all or for each filter. Only 0 would leave a stencil in floats."""
+    return bits(*shape), np.maximum(bits(pick(1, shape[0])), 1)
+
+
+@sweep("inputs", [1, 3, 16, 33, 150])
+@pytest.mark.parametrize("groups", [1, 3])
+def test_weights_with_zero_points(inputs, groups, layout):
+    x = image(2, inputs * groups, 4, pick(*ROWS))
+    weight, zeros = asymmetric(groups * pick(1, 2, 9, 20), inputs, *pick((1, 1), (3, 3)))
+    check(
+        conv(x, weight, zeros=zeros, padding=1, stride=pick(1, 2), groups=groups, **variety()), layout=layout
+    )
+
+
+@quick
+def test_zero_points_in_every_kind_of_layer():
+    x = image(1, 8, 40, 40)
+    for shape, groups in ((48, 8, 1, 1), 1), ((48, 1, 3, 3), 48), ((8, 48, 3, 3), 1):
+        weight, zeros = asymmetric(*shape)
+        x = conv(x, weight, zeros=zeros, padding=shape[2] // 2, groups=groups)
+    weight, zeros = asymmetric(19, 40)
+    check(x, linear(x, weight, zeros=zeros, form="MatMul"))
+    weight, zeros = asymmetric(16, 64, 3, 3)  # mostly padding, so it is cut into regions
+    check(conv(image(1, 64, 20, 20), weight, zeros=zeros, dilation=18, padding=18))
 
 
 @sweep("width", ROWS)

@@ -93,10 +93,26 @@ def filter_step(
     weights, filter_size, width = _packed(filters, blocks, machine)
     dtype = np.dtype(machine.element)
     bias = filters.padded_bias(machine.elements, dtype)
-    operands = Operands(**sites._asdict(), weights=weights, bias=bias, **epilogue.operands(dtype))
     algorithm = f"winograd{blocks.tile}" if blocks.tile else blocks.method
     plan = conv_plan(problem, blocks, sites, machine, filters.zero, filter_size, width)
+    if machine.element == "int8":
+        zeros, has_lowest = filters.measured(_byte_facts)
+        epilogue = epilogue._replace(has_lowest=has_lowest)
+        if zeros is not None:
+            plan["weight_zeros"] = len(bias)
+            bias = np.append(bias, np.pad(zeros, (0, machine.elements)))
+    operands = Operands(**sites._asdict(), weights=weights, bias=bias, **epilogue.operands(dtype))
     return Step("conv", plan, operands, blocks.threads, machine.element, epilogue.fields, algorithm)
+
+
+def _byte_facts(steps: Array) -> tuple[Array | None, bool]:
+    """The zero points of integer filters as they are packed, and whether one of the bytes is -128."""
+    values, zeros = packing.as_bytes(steps)
+    return zeros, bool(values.min() == -128)
+
+
+def needs_nine_bits(filters: Filters) -> bool:
+    return filters.measured(_byte_facts)[0] is not None
 
 
 def _packed(filters: Filters, blocks: Blocks, machine: Machine) -> tuple[Packed, int, int]:
@@ -110,10 +126,8 @@ def _packed(filters: Filters, blocks: Blocks, machine: Machine) -> tuple[Packed,
         size, panel = (points + height * width) * inputs, machine.point_panel
         pack, form = packing.pack_winograd, (panel, blocks.tile, blocks.expand_weights)
     elif blocks.method == "depthwise":
-        size, panel = (
-            height * width * (machine.elements if blocks.planar else 1),
-            1 if blocks.planar else machine.elements,
-        )
+        per_tap = machine.elements if blocks.planar else 1 + (machine.size == 1 and needs_nine_bits(filters))
+        size, panel = height * width * per_tap, 1 if blocks.planar else machine.elements
         pack, form = packing.pack_depthwise, (machine.elements, blocks.planar)
     else:
         groups = filters.groups

@@ -7,16 +7,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._checks.arrays import FLOAT32, Floats, Shape
+from .._checks.quiet import quiet
 from .._checks.shapes import broadcast_shapes
 from .._planner import Machine, Problem, plan_matmul
 from .._planner.blocked import READ_WEIGHT
 from .._planner.geometry import Images, Slide
 from .._planner.problem import even_block
-from .._program import Loop, NumpyStep, Operands, Step, View, loop_fields
+from .._program import Loop, NumpyStep, Operands, Packed, Step, View, loop_fields
+from .._runtime import threads_for
 from .._sizes import derived, present
 from .._weights import packing
 from .._weights.epilogue import NOTHING, Epilogue
 from .._weights.filters import Filters
+from .._weights.quantised import INT8, QuantisedWeight
 from .._weights.weight import Weight
 from .filtering import Filtering, lower_filters
 from .operation import Lowering, Operation
@@ -27,6 +30,9 @@ from .windows import image_fields, images_of
 _FEW_ROWS, _LEAST_DEPTH, _DEPTH_PER_ROW = 32, 16, 8
 _DOT_TILE = 4  # `SIDE` in drivers/dot.c
 _DOT_BLOCK = 64  # columns in an item: whole cache lines of results
+# drivers/byte_dot.c takes whole quads, and its sums would drift in a greater depth. Fewer weights stay in a
+# cache even as floats; many would take 32 MB.
+_BYTE_DEPTHS, _FEWEST_BYTES, _MANY_BYTES, _FEW_BYTE_ROWS = range(64, 8193, 16), 2**16, 2**23, 4
 
 
 def _is_narrow(depth: int, columns: int, output: View, machine: Machine) -> bool:
@@ -88,6 +94,9 @@ class Dense(Filtering):
         if _is_narrow(inputs[0].shape[-1], output.shape[-1], output, into.machine(output)):
             self._lower_dots(into, inputs, output)
             return
+        if _keeps_bytes(self.filters, inputs[0], output):
+            self._lower_byte_dots(into, inputs, output)
+            return
         inputs = [view if _as_row(view) else into.dense_input(view) for view in inputs]
         sites = self.sites(into, inputs, output if _as_row(output) else into.dense_output(output))
         assert sites.input and sites.output
@@ -111,6 +120,35 @@ class Dense(Filtering):
             (x.size // depth, columns, depth), (depth, depth), [], operands, into.machine(output)
         )
         into.add(step._replace(epilogue=self.epilogue.fields))
+
+    @quiet
+    def _lower_byte_dots(self, into: Lowering, inputs: Sequence[View], output: View) -> None:
+        x, *residual = map(into.dense_input, inputs)
+        weight, scales = self.filters.weight, self.filters.as_integers()[1]
+        assert isinstance(weight, QuantisedWeight)
+        (columns, depth), is_signed = weight.shape[:2], weight.stored.dtype == INT8
+        terms = np.empty((3, columns), FLOAT32)
+        terms[0], terms[1], terms[2] = weight.zero_points.ravel() + 128 * is_signed, scales, self.filters.bias
+        operands = Operands(
+            input=x,
+            weights=weight.form(
+                "rows", lambda: Packed(weight.size, lambda: np.ascontiguousarray(weight.stored))
+            ),
+            bias=terms,
+            residual=residual[0] if residual else None,
+            output=into.dense_output(output),
+            **self.epilogue.operands(FLOAT32),
+        )
+        plan = {"rows": x.size // depth, "columns": columns, "depth": depth, "is_signed": is_signed}
+        into.add(Step("byte_dot", plan, operands, threads_for(weight.nbytes), epilogue=self.epilogue.fields))
+
+
+def _keeps_bytes(filters: Filters, x: View, output: View) -> bool:
+    """Whether quantised weights stay bytes in a float32 product: for speed with few rows, or for room."""
+    size, depth = filters.weight.size, filters.weight.shape[1]
+    if not (filters.is_quantised and x.dtype == output.dtype == FLOAT32 and size >= _FEWEST_BYTES):
+        return False
+    return depth in _BYTE_DEPTHS and (size >= _MANY_BYTES or x.size <= _FEW_BYTE_ROWS * depth)
 
 
 def _as_row(view: View) -> View | None:

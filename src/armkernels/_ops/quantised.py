@@ -57,13 +57,14 @@ class _Bytewise(Operation):
         inputs: Sequence[View],
         output: View,
         epilogue: Epilogue,
-        factors_and_zeros: Sequence[float] = (),
+        factors_and_zeros: Sequence[float] | View = (),
     ) -> None:
         """kernels/int8/arithmetic.c says what the factors and zero points are."""
         views = aligned_rows(into, inputs, output, self.order(inputs, output.shape))
         step: Step = arithmetic_step(formula, views, INT8, _COST)
-        constants = np.array(factors_and_zeros, FLOAT32) if factors_and_zeros else None
-        operands = Operands(step.operands, table=epilogue.table, factors_and_zeros=constants)
+        operands = Operands(step.operands, table=epilogue.table)
+        if given := factors_and_zeros:
+            operands["factors_and_zeros"] = given if isinstance(given, View) else np.array(given, FLOAT32)
         into.add(step._replace(epilogue=epilogue.fields, operands=operands))
 
 
@@ -74,7 +75,7 @@ class Quantise(_Bytewise):
     grid: Grid
 
     def lower(self, into: Lowering, inputs: Sequence[View], output: View) -> None:
-        self._lower(into, "narrow", inputs, output, Epilogue(zero=self.grid.zero), (self.grid.scale, 0, 0, 0))
+        self._lower(into, "narrow", inputs, output, Epilogue(zero=0), (*self.grid, 0, 0))
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,30 @@ class Dequantise(_Bytewise):
 
     def lower(self, into: Lowering, inputs: Sequence[View], output: View) -> None:
         self._lower(into, "widen", inputs, output, Epilogue(zero=0), (*self.grid, 0, 0))
+
+
+@dataclass(frozen=True)
+class ByGrid(_Bytewise):
+    """Quantises to int8, or dequantises to float32, by a grid that is its second input: see dynamic.py."""
+
+    result: np.dtype[Any]
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return "quantise" if self.result == INT8 else "dequantise"
+
+    def shape(self, *shapes: Shape) -> Shape:
+        return shapes[0]
+
+    def dtype(self, *dtypes: np.dtype[Any]) -> np.dtype[Any]:
+        return self.result
+
+    def order(self, inputs: Sequence[View], shape: Shape) -> Order | None:
+        return super().order(inputs[:1], shape)
+
+    def lower(self, into: Lowering, inputs: Sequence[View], output: View) -> None:
+        formula = "narrow" if self.result == INT8 else "widen"
+        self._lower(into, formula, inputs[:1], output, Epilogue(zero=0), inputs[1])
 
 
 @dataclass(frozen=True)
@@ -142,10 +167,14 @@ def grid_of(scale: Any, zero_point: Any, dtype: np.dtype[Any]) -> Grid | None:
     return Grid(float(scale.item()), zero) if 1e-30 < scale.item() < 1e30 and -128 <= zero < 128 else None
 
 
+def flipped_to(dtype: np.dtype[Any], x: Any) -> Any:
+    """int8 as the uint8 that is 128 higher, or the reverse."""
+    return x if x.dtype == dtype else apply(Lookup(FLIP, dtype), {"x": x})
+
+
 def quantise(x: Any, grid: Grid, dtype: np.dtype[Any]) -> Any:
-    integers = apply(Quantise(grid), {"x": x})
-    return integers if dtype == INT8 else apply(Lookup(FLIP, dtype), {"x": integers})
+    return flipped_to(dtype, apply(Quantise(grid), {"x": x}))
 
 
 def dequantise(x: Any, grid: Grid) -> Any:
-    return apply(Dequantise(grid), {"x": x if x.dtype == INT8 else apply(Lookup(FLIP), {"x": x})})
+    return apply(Dequantise(grid), {"x": flipped_to(INT8, x)})

@@ -74,6 +74,8 @@ def conv_plan(
         "panel_width": panel_width,
         "float32_input": bool(source and source.dtype.itemsize > machine.size),
         "float32_output": bool(output and output.dtype.itemsize > machine.size),
+        "weight_zeros": 0,
+        "int32_output": False,
     }
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from .._checks.arrays import Array, Floats
 from .._checks.quiet import quiet
 from .._program import Packed
+from .quantised import QuantisedWeight
 from .weight import Weight
 
 T = TypeVar("T")
@@ -40,6 +41,19 @@ class Filters(NamedTuple):
         if self.input_factors is not None:
             weight = weight * self.input_factors.repeat(self.count // self.groups, 0)[:, :, None, None]
         return weight
+
+    @property
+    def is_quantised(self) -> bool:
+        """Whether each filter is whole steps of one size."""
+        weight = self.weight
+        return isinstance(weight, QuantisedWeight) and weight.is_by_filter and self.input_factors is None
+
+    def as_integers(self) -> tuple["Filters", Array]:
+        """Quantised filters in steps, with their bias as it was; and each one's step, in float64."""
+        assert isinstance(self.weight, QuantisedWeight)
+        weight, scales = self.weight.as_integers()
+        factors = 1 if self.output_factors is None else self.output_factors
+        return self._replace(weight=weight, output_factors=None), scales.astype(float) * factors
 
     def then_affine(self, scales: Floats, shifts: Floats) -> "Filters":
         """Filters whose result is this one's times `scales`, plus `shifts`."""
@@ -87,5 +101,5 @@ class Filters(NamedTuple):
 
 
 def filter_sums(integers: Weight) -> Array:
-    sums: Array = integers.fact("sums", lambda: integers.stored.sum((1, 2, 3), np.int64))
+    sums: Array = integers.fact("sums", lambda: integers.values().sum((1, 2, 3), np.int64))
     return sums

@@ -27,8 +27,20 @@ def panel_width(filters: int, machine: Machine) -> int:
     return min(machine.panel, round_up(filters, machine.lanes))
 
 
+def as_bytes(steps: Array) -> tuple[Array, Array | None]:
+    """Integer filters as int8, and the zero point that each needs for that, if any does.
+
+    They are as high as can be, since -128 takes a slower loop.
+    """
+    if steps.dtype == np.int8:
+        return steps, None
+    zeros = 127 - steps.max((1, 2, 3))
+    return (steps + zeros[:, None, None, None]).astype(np.int8), zeros
+
+
 def pack_direct(weight: Array, element: str, groups: int, width: int, pass_channels: int, unit: int) -> Array:
     """A filter's `unit` channels lie together, and zeros fill the last unit."""
+    weight = as_bytes(weight)[0] if element == "int8" else weight
     if spare := -weight.shape[1] % unit:
         weight = np.pad(weight, ((0, 0), (0, spare), (0, 0), (0, 0)))
     panels = _in_panels(weight.astype(element, copy=False), groups, width)
@@ -64,6 +76,9 @@ def pack_winograd(weight: Array, element: str, panel: int, tile: int, plain: boo
 
 
 def pack_depthwise(weight: Array, element: str, width: int, planar: bool) -> Array:
+    if weight.dtype == np.int16:  # each tap twice, by two bytes that add up to its weight
+        first = weight.clip(-128, 127)
+        weight = np.stack([first, weight - first], -1)
     weight = weight.astype(element, copy=False)
     return _dense(
         _in_panels(weight.repeat(width, axis=0) if planar else weight, 1, width).transpose(0, 2, 3, 1)

@@ -39,22 +39,18 @@ class QuantisedWeight(Weight):
         values *= self.scales
         return values
 
-    def as_int8(self) -> tuple[Weight, Floats] | None:
-        """Filters of shape (K, ...) as int8 with no zero point, and each one's scale; None if they aren't."""
-        if self.scales.size != len(self.scales) or not self.fact("fits int8", self._fits_int8):
-            return None
-        integers = self.form("int8", lambda: Weight(self._centred().astype(INT8, copy=False), self))
+    @property
+    def is_by_filter(self) -> bool:
+        """Whether the parameters vary along the first axis alone."""
+        return all(values.size == len(values) for values in (self.scales, self.zero_points))
+
+    def as_integers(self) -> tuple[Weight, Floats]:
+        """Filters that are quantised by filter, in steps; and each one's scale."""
+        integers = self.form("steps", lambda: _Steps(self.stored, self.scales, self.zero_points, self))
         return integers, np.broadcast_to(self.scales.ravel(), self.shape[:1])
 
-    def _centred(self) -> Array:
-        return self.stored - self.zero_points.astype(np.int16) if self.zero_points.any() else self.stored
-
-    def _fits_int8(self) -> bool:
-        centred = self._centred()
-        return centred.dtype == INT8 or -128 <= int(centred.min()) <= int(centred.max()) <= 127
-
     def _with(self, stored: Array, move: Callable[[Array], Array]) -> Weight:
-        return QuantisedWeight(stored, move(self.scales), move(self.zero_points), self)
+        return type(self)(stored, move(self.scales), move(self.zero_points), self)
 
     def _moved(self, move: Callable[[Array], Array]) -> Weight:
         return self._with(move(self.stored), move)
@@ -68,6 +64,19 @@ class QuantisedWeight(Weight):
             return values[tuple(parts)]
 
         return self._with(self.stored[index], sliced)
+
+
+class _Steps(QuantisedWeight):
+    """`stored - zero_points`, for an integer layer. Its values are int16 only if they need a ninth bit."""
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return INT8
+
+    def values(self) -> Array:
+        steps = self.stored - self.zero_points.astype(np.int16) if self.zero_points.any() else self.stored
+        fits = steps.dtype == INT8 or -128 <= int(steps.min()) <= int(steps.max()) <= 127
+        return steps.astype(INT8 if fits else np.int16, copy=False)
 
 
 def _reshaped_parameter(values: Array, old: Shape, new: Shape) -> Array:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ..graph import Graph
 from .chaining import chain
+from .dynamic import scale_sums, use_dynamic_integers
 from .fusion import fuse
 from .halves import use_halves
 from .integers import use_integers
@@ -18,9 +19,11 @@ class Settings(NamedTuple):
 
 # In order. None is needed for a right answer, so the tests leave out each in turn.
 PASSES: dict[str, Callable[[Graph, Settings], Graph]] = {
+    "scale sums": lambda graph, _: scale_sums(graph),
     "recognise": lambda graph, _: graph.rewritten(recognise),
     "fuse": lambda graph, _: graph.rewritten(fuse),
     "integers": lambda graph, _: use_integers(graph),
+    "dynamic integers": lambda graph, _: use_dynamic_integers(graph),
     "halves": lambda graph, settings: use_halves(graph) if settings.precision == "float16" else graph,
     "chain": lambda graph, settings: chain(graph, settings.threads),
 }

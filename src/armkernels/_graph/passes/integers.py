@@ -11,6 +11,7 @@ from ..._checks.arrays import FLOAT32, Array
 from ..._ops.arithmetic import Arithmetic
 from ..._ops.convolution import Convolution
 from ..._ops.fallback import Numpy
+from ..._ops.filtering import needs_nine_bits
 from ..._ops.moves import Concatenate, Rearrangement, Reshape
 from ..._ops.operation import Operation, apply
 from ..._ops.pad import Pad
@@ -23,7 +24,7 @@ from ..._planner.blocked import takes_one_pass
 from ..._planner.geometry import Images, Slide
 from ..._weights.epilogue import Clamp, Epilogue
 from ..._weights.filters import Filters, filter_sums
-from ..._weights.quantised import INT8, QuantisedWeight
+from ..._weights.quantised import INT8
 from ..._weights.weight import Weight
 from ..graph import Graph, Node
 
@@ -55,21 +56,16 @@ def _only_picks(operation: Operation | None, grid: Grid | None) -> Operation | N
 def _integer_filters(
     filters: Filters, source: Grid, result: Grid, clamp: Clamp
 ) -> tuple[Filters, Epilogue] | None:
-    if not isinstance(filters.weight, QuantisedWeight) or filters.input_factors is not None:
+    if not filters.is_quantised:
         return None
-    if not (found := filters.weight.as_int8()):
+    integers, scales = filters.as_integers()
+    if integers.weight.shape[1] == 1 and integers.measured(np.max) == 255:  # more than a stencil's two bytes
         return None
-    weight, scales = found
-    unit = (
-        source.scale
-        * scales.astype(float)
-        * (1 if filters.output_factors is None else filters.output_factors)
-    )
-    return _with_bias(filters._replace(weight=weight, output_factors=None), unit, source, result, clamp)
+    return _with_bias(integers, source.scale * scales, source, result, clamp)
 
 
 def _magnitudes(weight: Array) -> Array:
-    sums: Array = np.abs(weight).view(np.uint8).sum((1, 2, 3), np.int64)
+    sums: Array = np.abs(weight, dtype=np.int16).sum((1, 2, 3), np.int64)
     return sums
 
 
@@ -80,7 +76,7 @@ def _with_bias(
     weight, multipliers = filters.weight, unit / result.scale
     steps = np.divide(filters.bias, unit, out=np.zeros(len(unit)), where=filters.bias != 0)
     # Quantisers give a dead filter the largest bias that int32 holds. It must leave room for the sum.
-    room = np.full(len(unit), 2.0**31 - 1 - 256 * 128 * (weight.size // filters.count))
+    room = np.full(len(unit), 2.0**31 - 1 - 256 * 255 * (weight.size // filters.count))
     near = np.abs(steps) > room
     if near.any():
         room[near] = 2.0**31 - 1 - 256 * filters.measured(_magnitudes)[near]
@@ -88,19 +84,14 @@ def _with_bias(
     if not (room.min() >= 0 and np.abs((whole - steps) * multipliers).max() < 0.25):
         return None
     bias = whole - source.zero * filter_sums(weight)
-    epilogue = Epilogue(
-        result.clamp(clamp),
-        scales=multipliers.astype(FLOAT32),
-        zero=result.zero,
-        has_lowest=bool(filters.measured(np.min) == -128),
-    )
+    epilogue = Epilogue(result.clamp(clamp), scales=multipliers.astype(FLOAT32), zero=result.zero)
     return filters._replace(bias=bias.astype(np.int32), zero=source.zero), epilogue
 
 
 def _fits_winograd(filters: Filters) -> bool:
-    """Whether no input can take a sum beyond the 26 bits that kernels/int8/points.h keeps."""
+    """Whether they are bytes, and no input can take a sum beyond the 26 bits of kernels/int8/points.h."""
     most = 2**25 // 128 - 1
-    return bool(
+    return not needs_nine_bits(filters) and bool(
         128 * (filters.weight.size // filters.count) <= most or filters.measured(_magnitudes).max() <= most
     )
 
@@ -167,6 +158,18 @@ def _regridded(node: Node, result: Grid) -> Node:
     return _looked_up(node, node.inputs[0], result.quantise(source.dequantise(BYTES.view(INT8))).tobytes())
 
 
+def _flips(node: Node) -> bool:
+    return isinstance(node.operation, Lookup) and node.operation.table == FLIP
+
+
+def unflipped(node: Node) -> Node | None:
+    """The bytes that went from int8 to uint8 and back, or the other way."""
+    if not (_flips(node) and _flips(node.inputs[0])):
+        return None
+    (original,) = node.inputs[0].inputs
+    return original if original.dtype == node.dtype else None
+
+
 class _Rules:
     def __init__(self) -> None:
         # Values that are pointwise functions of one tensor of bytes: that tensor, and the 256 results.
@@ -219,15 +222,9 @@ class _Rules:
         operation, x = node.operation, node.inputs[0] if node.inputs else node
         if isinstance(operation, Quantise):
             return self._quantised(node, x, operation.grid)
-        flipped = isinstance(x.operation, Lookup) and x.operation.table == FLIP
-        if (
-            flipped
-            and isinstance(operation, Lookup)
-            and operation.table == FLIP
-            and x.inputs[0].dtype == node.dtype
-        ):
-            return x.inputs[0]
-        if (flipped or _grid(x)) and x.operation and (picks := _only_picks(operation, _grid(x))):
+        if original := unflipped(node):
+            return original
+        if (_flips(x) or _grid(x)) and x.operation and (picks := _only_picks(operation, _grid(x))):
             return node.but(x.operation, Node(picks, x.inputs, node.shape, x.inputs[0].dtype, node.name))
         return None
 

@@ -41,11 +41,7 @@ def conv(
     strides: Ints = (),
 ) -> Tensor:
     """Runs in NumPy in three dimensions. Computed weights are packed at every call."""
-    window = Window.of(x, _kernel(weight, kernel_shape), strides, dilations, pads)
-    if auto_pad not in ("NOTSET", ""):
-        window = window._replace(padding=((0, 0),) * (x.ndim - 2))
-    if group < 1 or weight.shape[0] % group or weight.shape[1] * group != x.shape[1]:
-        raise ValueError(f"its weight, in {group} group(s), does not fit {x.shape[1]} channels")
+    window = conv_window(x, weight, auto_pad, dilations, group, kernel_shape, pads, strides)
     if x.ndim > 4 or x.dtype != np.float32:
         step = summing(
             functools.partial(_conv_in_numpy, window, auto_pad, group), math.prod(weight.shape[1:])
@@ -112,6 +108,22 @@ def conv_transpose(
     return _biased(as_images(layer, x), bias if is_traced(bias) else None)
 
 
+def conv_window(
+    x: Tensor,
+    weight: Tensor,
+    auto_pad: AutoPad,
+    dilations: Ints,
+    group: int,
+    kernel_shape: Ints,
+    pads: Ints,
+    strides: Ints,
+) -> Window:
+    window = Window.of(x, _kernel(weight, kernel_shape), strides, dilations, pads)
+    if group < 1 or weight.shape[0] % group or weight.shape[1] * group != x.shape[1]:
+        raise ValueError(f"its weight, in {group} group(s), does not fit {x.shape[1]} channels")
+    return window if auto_pad in ("NOTSET", "") else window._replace(padding=((0, 0),) * (x.ndim - 2))
+
+
 def _kernel(weight: Tensor, kernel_shape: Ints) -> Ints:
     if kernel_shape and kernel_shape != weight.shape[2:]:
         raise ValueError(f"its kernel_shape {kernel_shape} is not its weight's")
@@ -153,14 +165,16 @@ def _bias(bias: Weight | None, count: int) -> Array:
     return arrays.cast(arrays.per_channel(bias.stored, "its bias", count), arrays.FLOAT32)
 
 
-def _convolution(
+def convolution_of(
     window: Window, auto_pad: AutoPad, groups: int, weight: Weight, bias: Weight | None
-) -> Callable[[Tensor], Tensor]:
+) -> Convolution:
     window, weight = _for_kernels(window, weight, MAX_REACH)
     geometry: Any = window.strides, window.dilations, _SAME.get(auto_pad, window.padding)
-    return as_function(
-        Convolution(False, Filters(weight, _bias(bias, weight.shape[0]), groups), NOTHING, *geometry)
-    )
+    return Convolution(False, Filters(weight, _bias(bias, weight.shape[0]), groups), NOTHING, *geometry)
+
+
+def _convolution(*arguments: Any) -> Callable[[Tensor], Tensor]:
+    return as_function(convolution_of(*arguments))
 
 
 def _transposed(

@@ -7,18 +7,24 @@ from typing import Literal
 
 import numpy as np
 
-from ..._graph import is_traced
+from ..._graph import is_traced, numpy_step
+from ..._ops import dynamic
 from ..._ops import quantised as kernels
+from ..._ops.convolution import Convolution
+from ..._ops.operation import apply
+from ..._ops.products import Dense, Product
 from ..._weights.frozen import frozen
-from ..._weights.quantised import QuantisedWeight
+from ..._weights.quantised import INT8, QuantisedWeight
 from ..._weights.weight import Weight
 from ..model import DTYPES
 from .common import axis_of, cast, fits_into, like
-from .convolution import conv
+from .convolution import conv, conv_window, convolution_of
 from .matrices import matmul
 from .table import Flag, Ints, Tensor, operator
 from .weights import as_array, once
-from .windows import AutoPad
+from .windows import AutoPad, as_images
+
+_UINT8 = np.dtype(np.uint8)
 
 
 def quantise(x: Tensor, scale: Tensor, zero_point: Tensor, axis: int = 1) -> Tensor:
@@ -150,15 +156,52 @@ def qlinear_matmul(
 
 @operator("DynamicQuantizeLinear", results=3)
 def dynamic_quantize_linear(x: Tensor) -> Tensor:
+    if is_traced(x) and x.dtype == np.float32 and x.size:
+        grid = apply(dynamic.FindGrid(), {"x": x})
+        return (
+            kernels.flipped_to(_UINT8, apply(kernels.ByGrid(INT8), {"x": x, "grid": grid})),
+            numpy_step(dynamic.scale_of, grid, shape=()),
+            numpy_step(dynamic.zero_point_of, grid, shape=(), dtype=_UINT8),
+        )
     low, high = np.minimum(x.min(), like(x, 0)), np.maximum(x.max(), like(x, 0))
     scale = np.where(high == low, like(x, 1), (high - low) / like(x, 255))
     zero_point = quantise(-low, scale, np.zeros((), np.uint8))
     return quantise(x, scale, zero_point), scale, zero_point
 
 
-def _centred(x: Tensor, zero_point: Tensor, axis: int) -> Tensor:
+def _steps(x: Tensor, zero_point: Tensor, axis: int) -> Tensor:
+    return dequantise_weight(x, np.ones((), np.float32), zero_point, axis)
+
+
+def _suits_kernels(x: Tensor, zero_point: Tensor, weight: Tensor, filter_axis: int) -> bool:
+    """Whether they are bytes with one zero point, and constant bytes with at most one for each filter."""
+    return (
+        is_traced(x)
+        and x.dtype in (INT8, _UINT8)
+        and bool(x.size)
+        and (zero_point is None or (zero_point.size == 1 and zero_point.dtype == x.dtype))
+        and isinstance(weight, QuantisedWeight)
+        and weight.zero_points.size == weight.zero_points.shape[filter_axis]
+    )
+
+
+def _integer_sums(layer: Convolution | Dense, x: Tensor, zero_point: Tensor) -> Tensor:
+    zero_point = np.zeros((), x.dtype) if zero_point is None else zero_point
+    grid = numpy_step(dynamic.grid_of_steps, zero_point, shape=dynamic.GRID_SHAPE, dtype=np.float32)
+
+    def sums(x: Tensor) -> Tensor:
+        return apply(dynamic.DynamicLayer(layer, dynamic.INT32), {"x": x, "grid": grid})
+
+    x = kernels.flipped_to(INT8, x)
+    return sums(x) if isinstance(layer, Dense) else as_images(sums, x)
+
+
+def _dense(weight: Weight) -> Dense:
+    return Dense.of(weight.transpose((1, 0)), np.zeros(weight.shape[1], np.float32))
+
+
+def _exact(steps: Tensor) -> Tensor:
     """In float64, where sums of products of bytes are exact."""
-    steps = dequantise_weight(x, np.ones((), np.float32), zero_point, axis)
     return once(_in_float64, steps) if isinstance(steps, Weight) else steps.astype(np.float64)
 
 
@@ -185,10 +228,14 @@ def conv_integer(
     pads: Ints = (),
     strides: Ints = (),
 ) -> Tensor:
-    """Runs in NumPy. Quantise statically instead."""
+    """Runs in NumPy in three dimensions, and with weights that are computed."""
+    weight = _steps(weight, weight_zero, 0)
+    if x.ndim <= 4 and _suits_kernels(x, x_zero, weight, 0):
+        window = conv_window(x, weight, auto_pad, dilations, group, kernel_shape, pads, strides)
+        return _integer_sums(once(convolution_of, window, auto_pad, group, weight, None), x, x_zero)
     sums = conv(
-        _centred(x, x_zero, 1),
-        _centred(weight, weight_zero, 0),
+        _exact(_steps(x, x_zero, 1)),
+        _exact(weight),
         auto_pad=auto_pad,
         dilations=dilations,
         group=group,
@@ -201,5 +248,9 @@ def conv_integer(
 
 @operator("MatMulInteger")
 def matmul_integer(a: Tensor, b: Tensor, a_zero: Tensor = None, b_zero: Tensor = None) -> Tensor:
-    """Runs in NumPy. Quantise statically instead."""
-    return _wrapped(matmul(_centred(a, a_zero, -2), _centred(b, b_zero, -1)))
+    """Runs in NumPy unless `B` is a constant matrix and `A` has one zero point."""
+    b = _steps(b, b_zero, -1)
+    if b.ndim == 2 and _suits_kernels(a, a_zero, b, 1):
+        Product().shape(a.shape, b.shape)  # for its error
+        return _integer_sums(once(_dense, b), a, a_zero)
+    return _wrapped(matmul(_exact(_steps(a, a_zero, -2)), _exact(b)))

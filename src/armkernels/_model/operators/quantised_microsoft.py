@@ -1,4 +1,4 @@
-"""What ONNX Runtime's quantiser adds in its QOperator format"""
+"""What ONNX Runtime's quantiser adds in its QOperator format, and its optimiser to dynamic models"""
 
 from collections.abc import Callable
 from typing import Literal
@@ -7,10 +7,10 @@ import numpy as np
 
 from ..model import OLDEST_OPSET
 from .activations import leaky_relu, sigmoid
-from .common import like
+from .common import fits_into, like
 from .matrices import gemm
 from .pooling import average_pool, global_average_pool
-from .quantised import dequantise, dequantise_weight, quantise
+from .quantised import dequantise, dequantise_weight, dynamic_quantize_linear, matmul_integer, quantise
 from .shapes import concat
 from .table import Flag, Ints, Tensor, find, operator
 from .windows import AutoPad
@@ -40,6 +40,29 @@ def qgemm(
     left, right = dequantise(a, a_scale, a_zero), dequantise_weight(b, b_scale, b_zero, 0 if transB else 1)
     y = gemm(left, right, bias, alpha=alpha, beta=alpha, transA=transA, transB=transB)
     return y if y_scale is None else quantise(y, y_scale, _or_zero(y_zero, a))
+
+
+@operator("com.microsoft.MatMulIntegerToFloat")
+def matmul_integer_to_float(
+    a: Tensor,
+    b: Tensor,
+    a_scale: Tensor,
+    b_scale: Tensor,
+    a_zero: Tensor = None,
+    b_zero: Tensor = None,
+    bias: Tensor = None,
+) -> Tensor:
+    sums = matmul_integer(a, b, a_zero, b_zero).astype(np.float32)
+    y = sums * fits_into(a_scale * b_scale, sums.shape)
+    return y if bias is None else y + fits_into(bias, y.shape)
+
+
+@operator("com.microsoft.DynamicQuantizeMatMul")
+def dynamic_quantize_matmul(
+    a: Tensor, b: Tensor, b_scale: Tensor, b_zero: Tensor = None, bias: Tensor = None
+) -> Tensor:
+    integers, scale, zero_point = dynamic_quantize_linear(a)
+    return matmul_integer_to_float(integers, b, scale, b_scale, zero_point, b_zero, bias)
 
 
 def _enter_binary(name: str, function: Callable[[Tensor, Tensor], Tensor]) -> None:

@@ -30,7 +30,7 @@ static const char *check_method(const struct conv_plan *p, int64_t *filters) {
         REQUIRE(is_block(p->block_tiles) && p->block_tiles <= (1 << 24) / inputs && p->sharers >= 0);
         REQUIRE(p->panel_width == POINT_PANEL && p->block_channels % POINT_PANEL == 0);
         REQUIRE(SIZE == sizeof(float) || p->expand_weights);
-        REQUIRE(FLOATING || !p->stays_local);
+        REQUIRE(FLOATING || !(p->stays_local || p->weight_zeros));
         int64_t side = p->expand_weights ? 0 : p->tile + p->y.kernel - 1;
         REQUIRE(p->filter_size == (side * side + taps) * inputs);
         *filters = round_up(outputs, POINT_PANEL);
@@ -39,9 +39,21 @@ static const char *check_method(const struct conv_plan *p, int64_t *filters) {
         REQUIRE(inputs == 1 && outputs == 1);
         REQUIRE(FLOATING || !(p->method == AVERAGE_POOL || p->planar || takes_passes(p)));
         REQUIRE(p->planar ? p->x.taps == 1 || p->x.stride <= 2 : p->block_channels % ELEMENTS == 0);
-        REQUIRE(p->filter_size == (p->method == DEPTHWISE ? taps * (p->planar ? ELEMENTS : 1) : 0));
+        int64_t per_tap = p->planar ? ELEMENTS : p->weight_zeros ? 2 : 1; // as kernels/int8/stencil.c has it
+        REQUIRE(p->filter_size == (p->method == DEPTHWISE ? taps * per_tap : 0));
         *filters = round_up(p->groups, p->planar ? 1 : ELEMENTS);
     }
+    return NULL;
+}
+
+static const char *check_dynamic(const struct job *job, int64_t needs[]) {
+    const struct conv_plan *p = job->plan;
+    REQUIRE(p->method == DIRECT && p->output.channel_stride == 1 && p->residual.channel_stride == 1);
+    REQUIRE(job->epilogue.curve != LOOKUP);
+    needs[OUTPUT] = images_bytes(&p->output) * sizeof(float);
+    needs[RESIDUAL] = images_bytes(&p->residual) * sizeof(float);
+    needs[GRID] = sizeof(struct grid);
+    needs[SLOPES] = (int64_t)p->output.channels * sizeof(float), needs[LATE_TERMS] = 2 * needs[SLOPES];
     return NULL;
 }
 
@@ -55,7 +67,8 @@ const char *conv_check(const struct job *job, int64_t needs[]) {
     REQUIRE(is_block(p->block_channels) && is_block(p->pass_channels));
     REQUIRE(p->border == BORDER_CONSTANT || (in->height > 0 && in->width > 0));
     REQUIRE(p->groups > 0 && in->channels % p->groups == 0 && out->channels % p->groups == 0);
-    REQUIRE((p->float32_input | p->float32_output) == 0 ||
+    REQUIRE(p->weight_zeros == 0 || (!FLOATING && p->weight_zeros == out->channels + ELEMENTS));
+    REQUIRE((p->float32_input | p->float32_output) == 0 || (is_dynamic(p) && !p->float32_input) ||
             (CONVERTS && (p->float32_input | p->float32_output) == 1));
     REQUIRE(FLOATING || p->method == MAX_POOL || job->epilogue.rescales);
     int64_t filters = 0;
@@ -67,9 +80,10 @@ const char *conv_check(const struct job *job, int64_t needs[]) {
     needs[OUTPUT] = images_bytes(out) * (1 + p->float32_output);
     needs[RESIDUAL] = FLOATING ? images_bytes(residual) : 0;
     needs[WEIGHTS] = filters * p->filter_size * SIZE;
-    needs[BIAS] = p->filter_size ? ((int64_t)out->channels + ELEMENTS) * sizeof(lane) : 0;
+    int bias_rows = is_dynamic(p) ? DYNAMIC_ROWS : p->weight_zeros ? 2 : 1;
+    needs[BIAS] = p->filter_size ? bias_rows * ((int64_t)out->channels + ELEMENTS) * sizeof(lane) : 0;
     need_parameters(needs, out->channels);
-    return NULL;
+    return is_dynamic(p) ? check_dynamic(job, needs) : NULL;
 }
 
 struct work conv_work(const struct job *job) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "drivers.h"
+#include "kernels/sums.h"
 #include "kernels/window.h"
 
 #define conv_check PER_BACKEND(conv_check)
@@ -38,7 +39,19 @@ PLAN_STRUCT(conv_plan, {
     ptrdiff_t expand_weights; // Winograd: the weights come plain, and are transformed in the cache
     ptrdiff_t stays_local;    // Winograd: tiles with an outlier are worked out directly
     ptrdiff_t float32_input, float32_output; // in float16: the array is converted on its way
+    ptrdiff_t weight_zeros; // int8: where in the bias the weights' zero points start, or 0 if there are none
+    ptrdiff_t int32_output; // int8, with float32_output: the sums are stored as they are
 });
+
+// int8 with float32_output is "dynamic": the input's scale and zero point are an operand, GRID. The bias then
+// has these rows, each ELEMENTS longer than the channels. LATE_TERMS, if any, has the epilogue's scales and
+// then its shifts.
+enum { GRID = SCALES, LATE_TERMS = SHIFTS };
+enum { FILTER_SUMS, FILTER_ZEROS, FILTER_SCALES, FILTER_BIASES, DYNAMIC_ROWS };
+
+INLINE bool is_dynamic(const struct conv_plan *p) { return !FLOATING && p->float32_output; }
+
+INLINE const struct grid *grid_of(const struct job *job) { return job->operands[GRID]; }
 
 INLINE ptrdiff_t kernel_span(const struct axis *axis) { return (axis->kernel - 1) * axis->dilation + 1; }
 
@@ -48,7 +61,8 @@ INLINE element border_value(const struct conv_plan *p) {
 
 INLINE struct source source_of(const struct job *job) {
     const struct conv_plan *p = job->plan;
-    return (struct source){job->input, &p->input, p->border, border_value(p), p->float32_input};
+    element constant = is_dynamic(p) ? (element)grid_of(job)->zero : border_value(p);
+    return (struct source){job->input, &p->input, p->border, constant, p->float32_input};
 }
 
 INLINE struct sink sink_of(const struct job *job) {

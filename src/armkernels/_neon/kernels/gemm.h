@@ -4,6 +4,7 @@
 #include "epilogue.h"
 
 #define gemm PER_BACKEND(gemm)
+#define gemm_centred PER_BACKEND(gemm_centred)
 
 // A is never packed. Tables of offsets say where its rows start, and where each row's runs of
 // consecutive elements lie, so a row can be a matrix's, a tile's channels, or a patch of an image.
@@ -31,6 +32,10 @@ struct gemm {
 };
 
 void gemm(const struct gemm *g);
+
+// In int8: the same, where B stands for itself less a zero point for each column. It needs the carry.
+// Runs are made of pixels whose `channels` elements are followed by junk, up to a whole unit of depth.
+void gemm_centred(const struct gemm *g, const lane *zeros, ptrdiff_t channels);
 
 // Moves C, and all that goes with its columns, to the right.
 INLINE void gemm_skip_columns(struct gemm *g, ptrdiff_t count) {

@@ -3,6 +3,7 @@
 //   lane         what a `vec` holds, and so biases and short sums
 //   total        what long sums are carried in, from one pass to the next
 //   DEPTH_UNIT   the elements that one lane of a product takes at a time
+// What sums become is the job's choice: int8's may be elements, float32 or int32 (kernels/sums.h).
 #pragma once
 
 #include <math.h>

@@ -2,6 +2,7 @@
 //     ADD        a' * a's factor + b' * b's factor        NARROW   a / a's factor
 //     MULTIPLY   a' * b' * a's factor                     WIDEN    a' * a's factor
 // where a' and b' are less their zero points. All but WIDEN are then rounded, as sums are.
+// NARROW's result takes a's zero point.
 #include "kernels/arithmetic.h"
 
 #include "kernels/bytes.h"
@@ -99,7 +100,7 @@ void calculate(const struct calculation *c, const struct job *job) {
     const float *given = job->operands[FACTORS_AND_ZEROS];
     struct constants k = {{given[0], given[2]}, {(element)given[1], (element)given[3]}, rescale_of(job, 0)};
     switch (c->formula) {
-    case NARROW: k.factors[1] = 1 / k.factors[0], run(NARROW, *c, k); break;
+    case NARROW: k.factors[1] = 1 / k.factors[0], k.rescale.zero = k.zeros[0], run(NARROW, *c, k); break;
     case WIDEN: run(WIDEN, *c, k); break;
     case ADD: run(ADD, *c, k); break;
     default: assert(c->formula == MULTIPLY), run(MULTIPLY, *c, k);

@@ -1,11 +1,13 @@
 // The stencil for int8: one pass, with a quad of channels in the lanes. A maximum needs no rescaling.
+// A weight of nine bits comes as two that add up to it, so its tap is taken twice. Their products fit 16
+// bits.
 #include "kernels/stencil.h"
 
 enum { OUTPUTS = REGISTERS / 8, VECTORS = ELEMENTS / LANES }; // their sums take half of the registers
 
 // Where the taps lie, in the weights' order.
 struct taps {
-    ptrdiff_t count, paired, offsets[MAX_PASS_SPAN * MAX_PASS_SPAN];
+    ptrdiff_t count, paired, offsets[2 * MAX_PASS_SPAN * MAX_PASS_SPAN];
 };
 
 INLINE void weigh(const struct stencil *s, const struct taps *taps, ptrdiff_t first, ptrdiff_t channel,
@@ -66,11 +68,13 @@ INLINE void weigh(const struct stencil *s, const struct taps *taps, ptrdiff_t fi
 
 static void weigh_all(const struct stencil s) {
     struct taps taps;
+    bool twice = s.next_weights == 2 * s.lines * s.taps * ELEMENTS;
     taps.count = 0;
     for (ptrdiff_t l = 0; l < s.lines; l++)
         for (ptrdiff_t t = 0; t < s.taps; t++)
-            taps.offsets[taps.count++] = l * s.line_stride + t * s.tap_stride;
-    taps.paired = s.rescale.has_lowest ? 0 : taps.count & -2;
+            for (int i = 0; i <= twice; i++)
+                taps.offsets[taps.count++] = l * s.line_stride + t * s.tap_stride;
+    taps.paired = s.rescale.has_lowest && !twice ? 0 : taps.count & -2;
     ptrdiff_t first = 0;
     for (; first + OUTPUTS <= s.outputs; first += OUTPUTS)
         for (ptrdiff_t channel = 0; channel < s.width; channel += ELEMENTS)
