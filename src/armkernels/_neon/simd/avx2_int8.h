@@ -66,10 +66,11 @@ INLINE octet octet_round(reals a, reals b, element zero) {
 
 INLINE quad quad_max(quad a, quad b) { return _mm_max_epi8(a, b); }
 
+// As a float, so that the load itself broadcasts: GCC gives an integer's a shuffle.
 INLINE quad unit_load(const element *p) {
-    int32_t unit;
+    float unit;
     memcpy(&unit, p, sizeof unit);
-    return _mm_set1_epi32(unit);
+    return (quad)_mm_set1_ps(unit);
 }
 
 INLINE vec vec_load_shorts(const element *p) { return (vec)_mm_cvtepi8_epi16(low_half_load(p)); }
