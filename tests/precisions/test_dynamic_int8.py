@@ -8,6 +8,7 @@ from guards import guarded_call
 from support import assert_same_bits, bits, noise
 
 import armkernels as ak
+from armkernels._graph import passes
 from armkernels._model.operators.matrices import matmul
 from armkernels._model.operators.quantised import (
     conv_integer,
@@ -68,7 +69,8 @@ def assert_close(y, wanted):
         F([-1, 5, 509]),
     ],
 )
-def test_quantising_rounds_as_onnx_does(x):
+def test_quantising_rounds_as_onnx_does(x, eager_threads):
+    eager_threads(2)
     for result, wanted in zip(ak.compile(dynamic_quantize_linear)(x), quantised(x), strict=True):
         assert_same_bits(np.asarray(result), np.asarray(wanted))
 
@@ -82,7 +84,8 @@ def test_a_value_that_is_not_finite_shows(value):
 
 @sweep("columns", SIZES)
 @pytest.mark.parametrize("name", EPILOGUES)
-def test_a_product_is_one_integer_step(columns, name):
+def test_a_product_is_one_integer_step(columns, name, eager_threads):
+    eager_threads(pick(1, 3))
     x = noise(2, pick(1, 3, 11), pick(*SIZES, 1301)) + F(0.5)
     (weight, zeros, scales), bias = weights(x.shape[-1], columns, count=columns), noise(columns)
     residual, epilogue = noise(*x.shape[:2], columns), EPILOGUES[name]
@@ -117,6 +120,26 @@ def test_a_convolution_pads_with_the_zero_point(inputs, groups):
     assert_close(y, epilogue(sums * (scale * scales), residual))
     assert "numpy" not in steps
     assert_same_bits(run(bare, q, np.array(zero))[0], sums.astype(np.int32))
+
+
+@pytest.mark.parametrize("name", ["recognise", "fuse", "integers"])
+def test_no_pass_is_needed(name, monkeypatch):
+    monkeypatch.delitem(passes.PASSES, name)
+    x, (weight, zeros, scales) = noise(3, 20), weights(20, 9, count=9)
+    y, steps = run(lambda x: np.tanh(dynamic_quantize_matmul(x, weight, scales, zeros)), x)
+    q, scale, zero = quantised(x)
+    assert_close(y, np.tanh((q.astype(int) - zero) @ (weight.astype(int) - zeros) * (scale * scales)))
+    assert len(steps) > 3
+
+
+def test_float16_leaves_it_in_integers():
+    x, (weight, zeros, scales), after = noise(3, 20), weights(20, 9, count=9), ak.Linear(noise(8, 9))
+
+    def layers(x):
+        return after(dynamic_quantize_matmul(x, weight, scales, zeros))
+
+    wanted, y = (ak.compile(layers, precision=precision)(x) for precision in ("float32", "float16"))
+    assert np.abs(y - wanted).max() < 5e-3 * np.abs(wanted).max()
 
 
 def test_a_1d_convolution_is_joined_to_its_scaling():

@@ -18,6 +18,7 @@ from integer_graphs import (
     rounded,
     tensor,
 )
+from random_cuts import cut_at_random
 from support import assert_same_bits, bits, noise
 
 import armkernels as ak
@@ -64,14 +65,20 @@ def test_weights_with_zero_points(inputs, groups, layout):
     )
 
 
-@quick
-def test_zero_points_in_every_kind_of_layer():
-    x = image(1, 8, 40, 40)
-    for shape, groups in ((48, 8, 1, 1), 1), ((48, 1, 3, 3), 48), ((8, 48, 3, 3), 1):
+@sweep("cut", [0, 1, 2, 3, 4, 5])
+def test_zero_points_in_chains(cut, monkeypatch):
+    cut_at_random(monkeypatch, cut)
+    x = image(1, 8, 12, 12)
+    for shape, groups in [((144, 8, 1, 1), 1), ((144, 1, 3, 3), 144), ((8, 144, 3, 3), 1)][: 2 + cut % 2]:
         weight, zeros = asymmetric(*shape)
         x = conv(x, weight, zeros=zeros, padding=shape[2] // 2, groups=groups)
+    check(x)
+
+
+@quick
+def test_zero_points_in_products_and_regions():
     weight, zeros = asymmetric(19, 40)
-    check(x, linear(x, weight, zeros=zeros, form="MatMul"))
+    check(linear(image(3, 40), weight, zeros=zeros, form="MatMul"))
     weight, zeros = asymmetric(16, 64, 3, 3)  # mostly padding, so it is cut into regions
     check(conv(image(1, 64, 20, 20), weight, zeros=zeros, dilation=18, padding=18))
 

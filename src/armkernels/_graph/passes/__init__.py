@@ -19,11 +19,9 @@ class Settings(NamedTuple):
 
 # In order. None is needed for a right answer, so the tests leave out each in turn.
 PASSES: dict[str, Callable[[Graph, Settings], Graph]] = {
-    "scale sums": lambda graph, _: scale_sums(graph),
-    "recognise": lambda graph, _: graph.rewritten(recognise),
+    "recognise": lambda graph, _: scale_sums(graph).rewritten(recognise),
     "fuse": lambda graph, _: graph.rewritten(fuse),
-    "integers": lambda graph, _: use_integers(graph),
-    "dynamic integers": lambda graph, _: use_dynamic_integers(graph),
+    "integers": lambda graph, _: use_dynamic_integers(use_integers(graph)),
     "halves": lambda graph, settings: use_halves(graph) if settings.precision == "float16" else graph,
     "chain": lambda graph, settings: chain(graph, settings.threads),
 }
