@@ -85,6 +85,9 @@ def chosen_backends(macros: set[str]) -> dict[str, list[str]]:
         sys.exit(
             f"ARMKERNELS_BUILD_BACKENDS names {names}, but this compiler's target can have {[*possible]}"
         )
+    # Nearly every CPU since ARMv6 has NEON, so there the fallback is built for size: a quarter as large.
+    if {"neon", "scalar"} <= set(names) and not any(macro.startswith("__ARM_ARCH_6") for macro in macros):
+        possible["scalar"] += ["-Os", "-DUNSPECIALISED"]
     return {name: possible[name] for name in names}
 
 
@@ -119,6 +122,7 @@ def objects(
         for variant, (element, more) in variants(name, macros).items():
             header = name if element == "float32" else f"{name}_{element}"
             names = [f"-DBACKEND={name}_{variant}", f'-DBACKEND_NAME="{name}"', f"-DELEMENT_{element}"]
+            names.append(f"-DFLOAT32_BACKEND={name}_float32")
             own = [*flags, *more, *scheduling_flags(macros), *names, f'-DVECTOR_HEADER="simd/{header}.h"']
             jobs += [(source, f"{name}/{variant}", own) for source in sources(element)]
             built.append(f"-DBUILT_{name}_{variant}")
