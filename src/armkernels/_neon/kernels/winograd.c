@@ -3,8 +3,6 @@
 
 #include "winograd_1d.h"
 
-enum { FILTER_VECTORS = PANEL_VECTORS % 2 ? 1 : 2 }; // at once, so that one's latency hides the other's
-
 INLINE void load_elements(vec out[], const element *p, ptrdiff_t stride, int count) {
     UNROLL
     for (int i = 0; i < count; i++, p = step(p, stride))
@@ -94,32 +92,29 @@ INLINE void transform_filter_row(struct filter_panel f, int row, int tile, int k
     const int side = tile + kernel - 1;
     if (row >= side)
         __builtin_unreachable();
+    const int vectors = POINT_PANEL / POINT_LANES;
+    const int count = vectors % 2 ? 1 : vectors == 4 && kernel == 3 && REGISTERS >= 32 ? 4 : 2;
     for (ptrdiff_t i = 0; i < f.filters; i++) {
         UNROLL
-        for (int c = 0; c < POINT_PANEL; c += FILTER_VECTORS * POINT_LANES) {
-            vec in[FILTER_VECTORS][MAX_SIDE], columns[MAX_SIDE * FILTER_VECTORS][MAX_SIDE];
-            vec out[FILTER_VECTORS][MAX_SIDE];
-            const int count = kernel * FILTER_VECTORS, at_once = count * kernel < REGISTERS - 4 ? count : 1;
+        for (int c = 0; c < POINT_PANEL; c += count * POINT_LANES) {
+            batch in[MAX_SIDE], column[MAX_SIDE], out[MAX_SIDE];
             UNROLL
-            for (int n = 0; n < count; n++) { // columns of taps
+            for (int x = 0; x < kernel; x++) {
                 UNROLL
-                for (int m = 0; m < count; m++)
-                    if (m / at_once * at_once == n)
-                        load_elements(columns[m],
-                                      f.taps + m / FILTER_VECTORS * POINT_PANEL + c +
-                                          m % FILTER_VECTORS * POINT_LANES,
-                                      kernel * POINT_PANEL, kernel);
-                if (at_once > 1 && n == 0)
-                    keep_order();
-                filter_1d(out[0], columns[n], kernel, side);
-                in[n % FILTER_VECTORS][n / FILTER_VECTORS] = out[0][row];
+                for (int n = 0; n < kernel * count; n++)
+                    column[n / count][n % count] = load_as_points(
+                        f.taps + (n / count * kernel + x) * POINT_PANEL + c + n % count * POINT_LANES);
+                filter_1d(out, column, count, kernel, side);
+                UNROLL
+                for (int n = 0; n < count; n++)
+                    in[x][n] = out[row][n];
             }
+            filter_1d(out, in, count, kernel, side);
             UNROLL
-            for (int v = 0; v < FILTER_VECTORS; v++)
-                filter_1d(out[v], in[v], kernel, side);
-            UNROLL
-            for (int v = 0; v < FILTER_VECTORS; v++)
-                store_strided(f.points + (c + v * POINT_LANES) * POINT_WIDTH, POINT_ROW, out[v], side);
+            for (int n = 0; n < side * count; n++)
+                vec_store(
+                    (lane *)(f.points + n / count * POINT_ROW + (c + n % count * POINT_LANES) * POINT_WIDTH),
+                    out[n / count][n % count]);
         }
         f.taps += kernel * kernel * POINT_PANEL, f.points += side * POINT_ROW;
     }

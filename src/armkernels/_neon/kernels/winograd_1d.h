@@ -78,18 +78,37 @@ INLINE void input_1d(vec out[], const vec d[], int side) {
     }
 }
 
-INLINE void filter_1d(vec out[], const vec g[], int kernel, int side) {
+// Filters are transformed several vectors at a time, in step, so that no operation waits for the one before.
+typedef vec batch[PANEL_VECTORS];
+
+// out = sum + factor * v. A product by a power of two is exact, so fusing it gains nothing: it would need a
+// copy of the sum, and would stall a Cortex-A53's additions.
+INLINE void add_taps(batch out, const batch sum, float factor, const batch v, int count) {
+    const bool apart = SIZE == 4 && fabsf(factor) != 1;
+    batch terms;
+    UNROLL
+    for (int n = 0; n < count; n++)
+        terms[n] = apart ? scale_products(v[n], fabsf(factor)) : v[n];
+    UNROLL
+    for (int n = 0; n < count; n++)
+        out[n] = add_points(sum[n], apart ? copysignf(1, factor) : factor, terms[n]);
+}
+
+INLINE void filter_1d(batch out[], batch g[], int count, int kernel, int side) {
     const int pairs = side / 2 - 1;
-    out[0] = g[0];
-    out[side - 1] = g[kernel - 1];
+    UNROLL
+    for (int n = 0; n < count; n++)
+        out[0][n] = g[0][n], out[side - 1][n] = g[kernel - 1][n];
     UNROLL
     for (int pair = 0; pair < pairs; pair++) {
-        vec halves[2] = {g[0], g[1]};
+        batch halves[2];
         UNROLL
         for (int i = 2; i < kernel; i++)
-            halves[i % 2] = add_taps(halves[i % 2], power(pair_point(pairs, pair), i - i % 2), g[i]);
-        out[2 * pair + 1] = add_taps(halves[0], pair_point(pairs, pair), halves[1]);
-        out[2 * pair + 2] = add_taps(halves[0], -pair_point(pairs, pair), halves[1]);
+            add_taps(halves[i % 2], i < 4 ? g[i % 2] : halves[i % 2],
+                     power(pair_point(pairs, pair), i - i % 2), g[i], count);
+        add_taps(out[2 * pair + 1], halves[0], pair_point(pairs, pair), kernel > 3 ? halves[1] : g[1], count);
+        add_taps(out[2 * pair + 2], halves[0], -pair_point(pairs, pair), kernel > 3 ? halves[1] : g[1],
+                 count);
     }
 }
 

@@ -12,14 +12,6 @@ INLINE vec add_points(vec sum, float factor, vec v) {
     return factor > 0 ? vec_madd(sum, v, vec_splat(factor)) : vec_msub(sum, v, vec_splat(-factor));
 }
 
-// The filter transform's. A product by a power of two is exact, so fusing it gains nothing: it needs a copy
-// of the sum, and stalls a Cortex-A53's additions.
-INLINE vec add_taps(vec sum, float factor, vec v) {
-    if (SIZE == 2 || fabsf(factor) == 1)
-        return add_points(sum, factor, v);
-    return add_points(sum, factor > 0 ? 1 : -1, vec_mul(v, vec_splat(fabsf(factor))));
-}
-
 INLINE vec add_products(vec sum, float factor, vec v) { return add_points(sum, factor, v); }
 INLINE vec scale_products(vec v, float factor) { return factor == 1 ? v : vec_mul(v, vec_splat(factor)); }
 

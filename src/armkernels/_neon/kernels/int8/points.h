@@ -18,8 +18,6 @@ INLINE vec add_points(vec sum, float factor, vec v) {
     return (vec)(factor > 0 ? (point_bits)sum + term : (point_bits)sum - term);
 }
 
-INLINE vec add_taps(vec sum, float factor, vec v) { return add_points(sum, factor, v); }
-
 INLINE vec add_products(vec sum, float factor, vec v) {
     vec_bits term = (vec_bits)v * (uint32_t)fabsf(factor);
     return (vec)(factor > 0 ? (vec_bits)sum + term : (vec_bits)sum - term);
