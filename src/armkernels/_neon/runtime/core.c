@@ -12,8 +12,10 @@ static _Thread_local enum core noticed;
 
 void core_set_kinds(const uint8_t kinds[], ptrdiff_t cpus) {
     int common = cpus ? kinds[0] : OUT_OF_ORDER;
-    for (ptrdiff_t i = 0; i < min(cpus, MAX_THREADS); i++)
-        kind_of[i] = kinds[i], common = kinds[i] == common ? common : MIXED;
+    for (ptrdiff_t i = 0; i < min(cpus, MAX_THREADS); i++) {
+        kind_of[i] = kinds[i];
+        common = kinds[i] == common ? common : MIXED;
+    }
     common_kind = common;
 }
 
