@@ -26,6 +26,7 @@ PYTHON_LAYERS = [
     "_graph",
     "_model",
     "_onnx",
+    "_tflite",
 ]
 # The runtime's headers say what a job is. Its sources reach drivers only through a back end's table.
 C_MAY_INCLUDE = {

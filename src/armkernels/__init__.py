@@ -8,7 +8,7 @@ from ._runtime import get_num_threads, info, set_num_threads
 if TYPE_CHECKING:
     from . import winograd
     from ._graph import Network, compile
-    from ._onnx import load
+    from ._loading import load
     from ._ops.conv import Conv2d, conv2d, conv_output_size, needs_im2col
     from ._ops.conv_transpose import ConvTranspose2d
     from ._ops.fitting import image_placement
@@ -59,7 +59,7 @@ __all__ = [
 _MODULES = {
     "winograd": ["winograd"],
     "_graph": ["Network", "compile"],
-    "_onnx": ["load"],
+    "_loading": ["load"],
     "_model.network": ["_LoadedNetwork"],
     "_ops.conv": ["Conv2d", "conv2d", "conv_output_size", "needs_im2col"],
     "_ops.conv_transpose": ["ConvTranspose2d"],

@@ -98,7 +98,7 @@ def test_without_onnx():
         print("armkernels._onnx" in sys.modules)
         print(pickle.load(open({str(FIXTURE)!r}, "rb"))([[[[0.0] * 4] * 4] * 2])[0].size)
         try:
-            ak.load("model.onnx")
+            ak.load(b"an ONNX model")
         except ImportError as error:
             print("pip install 'armkernels[onnx]'" in str(error))
     """

@@ -53,6 +53,9 @@ def _checked(info: TensorInfo, value: Any) -> Array:
 def _cast(x: Array, info: TensorInfo) -> str:
     if x.dtype.kind not in "biuf":
         return ""
+    if x.dtype.kind == "f" and info.quantization:
+        scale, zero_point = info.quantization
+        return f"; it is quantised, so round x / {scale:.6g} + {zero_point}, or give from_image a dtype"
     if x.dtype.kind == "f" and info.dtype == np.uint8:
         return "; it takes pixels from 0 to 255, such as frame[None], and not from_image's scaled ones"
     frames = ", or from_image for a camera's frame" if x.dtype == np.uint8 and x.ndim > 1 else ""

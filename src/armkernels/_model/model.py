@@ -38,6 +38,7 @@ class TensorInfo:
     name: str
     shape: tuple[int | None, ...] | None
     dtype: np.dtype[Any] | None
+    quantization: tuple[float, int] | None = None  # the scale and zero point
 
 
 class Node(NamedTuple):
@@ -82,6 +83,8 @@ class Model(NamedTuple):
     metadata: Mapping[str, str] = MappingProxyType({})
     provenance: Mapping[str, str | int] = MappingProxyType({})  # by the names of ONNX Runtime's ModelMetadata
     size_names: Mapping[str, tuple[str | None, ...]] = MappingProxyType({})  # of inputs' and outputs' axes
+    # First values of the last inputs. The last outputs are their values for the next call.
+    variables: tuple[Array, ...] = ()
 
 
 def subgraphs(node: Node) -> list[Subgraph]:

@@ -3,6 +3,9 @@
 import copyreg
 import dataclasses
 import functools
+import os
+import threading
+import weakref
 from typing import Any
 
 import numpy as np
@@ -79,6 +82,12 @@ class _LoadedNetwork(Network):
     def __init__(self, model: Model, precision: str, threads: int | None = None) -> None:
         self._configure(precision, threads)
         self._model = model
+        self._inputs, self._outputs = (
+            infos[: len(infos) - len(model.variables)] for infos in (model.inputs, model.outputs)
+        )
+        self._variables, self._turn = model.variables, threading.Lock()
+        if model.variables:
+            _with_variables.add(self)
         self._names, self._routine = _routine(model, self.precision)
         # For calls that replace defaults, by their names.
         self._variants = functools.lru_cache(_KEPT_VARIANTS)(
@@ -87,34 +96,50 @@ class _LoadedNetwork(Network):
 
     @property
     def inputs(self) -> tuple[TensorInfo, ...]:
-        return self._model.inputs
+        return self._inputs
 
     @property
     def outputs(self) -> tuple[TensorInfo, ...]:
-        return self._model.outputs
+        return self._outputs
 
     @property
     def metadata(self) -> dict[str, str]:
         """The file's own keys and values, such as class names."""
         return dict(self._model.metadata)
 
+    def reset(self) -> None:
+        """Put the model's own variables, if it has any, back to their first values."""
+        with self._turn:
+            self._variables = self._model.variables
+
     def _execute(self, runner: Runner, arrays: tuple[Any, ...], named: dict[str, Any]) -> Any:
         if named and (replaced := sorted(named.keys() & self._model.defaults.keys())):
             return self._variants(tuple(replaced))._execute(runner, arrays, named)
-        inputs = in_order(self._model.inputs, arrays, named)
-        values = dict(zip(self._names, inputs, strict=True))
-        results = (
-            self._routine.run_traced(values)
-            if any(map(is_traced, inputs))
-            else self._routine.run(runner, values)
-        )
+        inputs = in_order(self._inputs, arrays, named)
+        values = dict(zip(self._names, inputs, strict=False))
+        if any(map(is_traced, inputs)):
+            if self._variables:
+                raise TypeError("this model keeps variables, so a compiled function can't call it")
+            results = self._routine.run_traced(values)
+        elif self._variables:
+            results = self._run_in_turn(runner, values)
+        else:
+            results = self._routine.run(runner, values)
         return results[0] if len(results) == 1 else tuple(results)
+
+    def _run_in_turn(self, runner: Runner, values: dict[str, Tensor]) -> list[Tensor]:
+        with self._turn:
+            values.update(zip(self._names[len(self._inputs) :], self._variables, strict=True))
+            results = self._routine.run(runner, values)
+            if runner is self._runner:  # a plan or a profile leaves them alone
+                self._variables = tuple(results[len(self._outputs) :])
+        return results[: len(self._outputs)]
 
     def _prepare_if_fixed(self) -> None:
         """Trace now, so that layers that don't fit together are an error of `load`."""
-        shapes: list[Any] = [info.shape for info in self.inputs]
+        shapes: list[Any] = [info.shape for info in self._model.inputs]
         if all(shape is not None and None not in shape for shape in shapes):
-            stand_ins = map(np.empty, shapes, [info.dtype for info in self.inputs])
+            stand_ins = map(np.empty, shapes, [info.dtype for info in self._model.inputs])
             values = dict(zip(self._names, stand_ins, strict=True))
             with_threads(self._threads or get_num_threads(), self._routine.prepare, values)
 
@@ -131,3 +156,15 @@ class _LoadedNetwork(Network):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         _LoadedNetwork.__init__(self, *from_state(state))
+
+
+_with_variables: weakref.WeakSet[_LoadedNetwork] = weakref.WeakSet()
+
+
+def _free_turns() -> None:
+    """A thread that had the turn does not exist in a forked child."""
+    for network in _with_variables:
+        network._turn = threading.Lock()
+
+
+os.register_at_fork(after_in_child=_free_turns)

@@ -30,7 +30,7 @@ def to_state(model: Model, precision: str, threads: int | None) -> dict[str, Any
         return {"dtype": array.dtype.name, "shape": array.shape, "data": len(data) - 1}
 
     def plain_info(info: TensorInfo) -> tuple[Any, ...]:
-        return info.name, info.shape, None if info.dtype is None else info.dtype.name
+        return info.name, info.shape, None if info.dtype is None else info.dtype.name, info.quantization
 
     def plain_attribute(value: Any) -> Any:
         if isinstance(value, Subgraph):
@@ -55,6 +55,7 @@ def to_state(model: Model, precision: str, threads: int | None) -> dict[str, Any
         "metadata": dict(model.metadata),
         "provenance": dict(model.provenance),
         "size_names": dict(model.size_names),
+        "variables": [store(value) for value in model.variables],
     }
     return {"version": _FORMAT_VERSION, "graph": graph, "data": data, "checksum": _checksum(graph, data)}
 
@@ -79,7 +80,9 @@ def _model(graph: dict[str, Any], data: list[bytes]) -> Model:
         return np.reshape(values.view(dtype), check_size(stored["shape"]))
 
     def infos(plain: list[Any]) -> tuple[TensorInfo, ...]:
-        return tuple(TensorInfo(name, shape, dtype and np.dtype(dtype)) for name, shape, dtype in plain)
+        return tuple(
+            TensorInfo(name, shape, kind and np.dtype(kind), *rest) for name, shape, kind, *rest in plain
+        )
 
     def attribute(plain: Any) -> Any:
         if type(plain) is not dict:
@@ -105,6 +108,7 @@ def _model(graph: dict[str, Any], data: list[bytes]) -> Model:
         graph["metadata"],
         graph["provenance"],
         graph["size_names"],
+        tuple(map(array, graph.get("variables", ()))),
     )
 
 

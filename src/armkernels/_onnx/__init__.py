@@ -1,5 +1,6 @@
 """Reads an ONNX file into a Model. It only translates."""
 
-from .loading import load
+from .protobuf import parse, with_inferred_types
+from .reader import describe, read
 
-__all__ = ["load"]
+__all__ = ["describe", "parse", "read", "with_inferred_types"]

@@ -3,17 +3,13 @@
 import functools
 import importlib.machinery
 import importlib.util
-import io
 import os
 import sys
-from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeAlias
 
 Message: TypeAlias = Any  # one of ONNX's protobuf messages
 
-_MAX_FILE_BYTES = 2**31 - 1  # protobuf's own limit
-_BLOCK_BYTES = 2**20
 _SCHEMA = "onnx.onnx_ml_pb2"
 
 
@@ -41,18 +37,12 @@ def _schema_alone(folder: str) -> ModuleType:
     return module
 
 
-def parse(source: object) -> Message:
-    """The ModelProto in a path, a file object or bytes. One that is given is returned, and never changed."""
+def parse(source: object, name: str) -> Message:
+    """The ModelProto in bytes. One that is given is returned, and never changed."""
     messages = schema()
     if isinstance(source, messages.ModelProto):
         return source
-    if isinstance(source, bytes | bytearray | memoryview):
-        name, data = "the model", bytes(source)
-    elif isinstance(source, str | os.PathLike):
-        name, data = repr(os.fspath(source)), _contents(Path(source))
-    elif hasattr(source, "read"):
-        name, data = "the file", _rest_of(source)
-    else:
+    if not isinstance(data := source, bytes):
         kind = type(source).__name__
         raise TypeError(f"model must be a path, bytes, a binary file or an onnx.ModelProto, got {kind}")
 
@@ -64,40 +54,10 @@ def parse(source: object) -> Message:
         is_whole = False
     if not is_whole or not proto.HasField("graph"):
         raise ValueError(
-            f"{name} is not an ONNX file, or is truncated or damaged: "
+            f"{name} is not an ONNX file or a TFLite one, or is truncated or damaged: "
             f"it has {len(data)} bytes, and begins with {data[:32]!r}"
         )
     return proto
-
-
-def _contents(path: Path) -> bytes:
-    if path.stat().st_size > _MAX_FILE_BYTES:
-        raise ValueError(f"{str(path)!r} is not an ONNX file: those are smaller than 2 GB")
-    if not path.is_file():
-        raise ValueError(f"{str(path)!r} is not an ONNX file: it is a folder, a pipe or a device")
-    return path.read_bytes()
-
-
-def _rest_of(file: Any) -> bytes:
-    data = io.BytesIO()
-    while not isinstance(file, io.TextIOBase) and isinstance(block := file.read(_BLOCK_BYTES), bytes):
-        if not block:
-            return data.getvalue()
-        if data.tell() + len(block) > _MAX_FILE_BYTES:
-            raise ValueError("the file is not an ONNX file: those are smaller than 2 GB")
-        data.write(block)
-    raise TypeError("model must be a file that gives bytes: open it with 'rb'")
-
-
-def path_of(source: Any) -> Path | None:
-    """Where the model is on disk, if it is. A file's `name` may also be its name in an archive."""
-    if isinstance(source, str | os.PathLike):
-        return Path(source)
-    try:
-        path = Path(os.fsdecode(source.name))
-        return path if os.path.samestat(path.stat(), os.fstat(source.fileno())) else None
-    except (AttributeError, OSError, TypeError, ValueError):
-        return None
 
 
 def with_inferred_types(proto: Message) -> Message:

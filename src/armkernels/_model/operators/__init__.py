@@ -6,6 +6,7 @@ from . import (
     control,
     convolution,
     detection,
+    detection_tflite,
     indexing,
     matrices,
     normalisation,
@@ -43,6 +44,7 @@ FAMILIES = (
     random,
     quantised,
     quantised_microsoft,
+    detection_tflite,
 )
 
 __all__ = ["FAMILIES", "TABLE", "Operator", "Tensor", "current_node", "find", "node_problems"]

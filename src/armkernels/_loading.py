@@ -1,0 +1,127 @@
+"""`load`. It tells a model's format by its content, and imports only that format's reader."""
+
+import io
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, BinaryIO, SupportsIndex, TypeAlias
+
+from . import _core
+from ._checks.arguments import integer
+from ._model.folding import fold_constants
+from ._model.model import Model
+from ._model.network import _LoadedNetwork
+
+Message: TypeAlias = Any  # an onnx.ModelProto
+
+_MAX_FILE_BYTES = 2**31 - 1  # protobuf's own limit, and that of `bytes` on a 32-bit CPU
+_BLOCK_BYTES = 2**20
+_NO_MODEL = "is not an ONNX file or a TFLite one"
+
+
+def load(
+    model: str | os.PathLike[str] | bytes | BinaryIO | Message,
+    *,
+    precision: str = "float32",
+    outputs: Sequence[str] | None = None,
+    threads: SupportsIndex | None = None,
+    signature: str | None = None,
+) -> _LoadedNetwork:
+    """Read an ONNX or TFLite model, and return it as a `Network`. ONNX needs the `onnx` package.
+
+    Tensors keep the file's layouts, names and dtypes. The network's `inputs` and `outputs` are frozen
+    records of `name`, `shape` (None where a size is free), `dtype` and `quantization`, which is
+    `(scale, zero_point)` or None. `metadata` is the file's own. A model with variables keeps them from
+    call to call, until `reset()`; its calls take turns, and its pickle holds their first values.
+    An input that has a default is left out of `inputs`, and may be given by name. The network pickles, and
+    the pickle loads on any architecture with NumPy alone. A model that can't run raises `ValueError`,
+    which names every unsupported operator and attribute.
+
+    Parameters
+    ----------
+    model : a path, bytes, a binary file or an `onnx.ModelProto`
+        Weights in other files are found only from a file on disk, in its folder or in Hugging Face's cache.
+    precision : "float32" or "float16"
+        As for `compile`. It alone decides, also for a model that is stored in float16.
+    outputs : names of tensors, optional
+        Any tensors of the graph, in the order wanted. What they don't need never runs.
+    threads : 1 to 1024, optional
+        The most that this network uses. None follows `set_num_threads`.
+    signature : name, optional
+        One of a TFLite model's, whose names the tensors then have. The default is the first subgraph.
+    """
+    if not isinstance(signature, str | None):
+        raise TypeError(f"signature must be a name, got {signature!r}")
+    most = None if threads is None else integer(threads, "threads", 1, _core.MAX_THREADS)
+    network = _LoadedNetwork(_read(model, _names(outputs), signature), precision, most)
+    network._prepare_if_fixed()
+    return network
+
+
+def _names(outputs: Sequence[str] | None) -> list[str] | None:
+    if outputs is None:
+        return None
+    names = [outputs] if isinstance(outputs, str) else outputs
+    if not isinstance(names, Sequence) or not all(isinstance(name, str) for name in names):
+        raise TypeError(f"outputs must be a list of tensors' names, got {outputs!r}")
+    if not names:
+        raise ValueError("outputs must name at least one tensor")
+    return [str(name) for name in names]
+
+
+def _read(source: object, outputs: list[str] | None, signature: str | None) -> Model:
+    name, data = _named_contents(source)
+    if isinstance(data, bytes) and data[4:8] == b"TFL3":
+        from . import _tflite
+
+        return fold_constants(_tflite.read(_tflite.parse(data), signature, outputs))
+
+    from . import _onnx
+
+    proto = _onnx.parse(data, name)
+    if signature is not None:
+        raise ValueError(f"signature is for TFLite models, and {name} is an ONNX one")
+    del data
+    model = fold_constants(_onnx.read(proto, _path_of(source), outputs))
+    if outputs and any(info.dtype is None for info in model.outputs):
+        model = model._replace(outputs=_onnx.describe(_onnx.with_inferred_types(proto), outputs))
+    return model
+
+
+def _named_contents(source: object) -> tuple[str, object]:
+    """What to call it, and its bytes. What has none is returned as it is."""
+    if isinstance(source, str | os.PathLike):
+        return repr(os.fspath(source)), _contents(Path(source))
+    if hasattr(source, "read"):
+        return "the file", _rest_of(source)
+    return "the model", bytes(source) if isinstance(source, bytes | bytearray | memoryview) else source
+
+
+def _contents(path: Path) -> bytes:
+    if path.stat().st_size > _MAX_FILE_BYTES:
+        raise ValueError(f"{str(path)!r} {_NO_MODEL}: those are smaller than 2 GB")
+    if not path.is_file():
+        raise ValueError(f"{str(path)!r} {_NO_MODEL}: it is a folder, a pipe or a device")
+    return path.read_bytes()
+
+
+def _rest_of(file: Any) -> bytes:
+    data = io.BytesIO()
+    while not isinstance(file, io.TextIOBase) and isinstance(block := file.read(_BLOCK_BYTES), bytes):
+        if not block:
+            return data.getvalue()
+        if data.tell() + len(block) > _MAX_FILE_BYTES:
+            raise ValueError(f"the file {_NO_MODEL}: those are smaller than 2 GB")
+        data.write(block)
+    raise TypeError("model must be a file that gives bytes: open it with 'rb'")
+
+
+def _path_of(source: Any) -> Path | None:
+    """Where the model is on disk, if it is. A file's `name` may also be its name in an archive."""
+    if isinstance(source, str | os.PathLike):
+        return Path(source)
+    try:
+        path = Path(os.fsdecode(source.name))
+        return path if os.path.samestat(path.stat(), os.fstat(source.fileno())) else None
+    except (AttributeError, OSError, TypeError, ValueError):
+        return None
