@@ -1,4 +1,4 @@
-"""Write docs/operators.md from the table of ONNX operators: `make docs`. A test checks that it is current."""
+"""Write docs/operators.md from the tables of operators: `make docs`. A test checks that it is current."""
 
 import inspect
 import textwrap
@@ -7,16 +7,21 @@ from pathlib import Path
 from types import ModuleType
 from typing import Literal, get_args, get_origin
 
+from armkernels import _tflite
 from armkernels._model.model import NEWEST_OPSET, OLDEST_OPSET
 from armkernels._model.operators import FAMILIES, TABLE, Operator
 
 PAGE = Path(__file__).with_name("operators.md")
-HEADER = f"""# ONNX operators
+HEADER = f"""# Operators
 
-`make docs` writes this page from the code. `ak.load` reads these {len(TABLE)} operators, in opsets \
-{OLDEST_OPSET} to {NEWEST_OPSET}.
-It refuses any other, such as those of strings and of optional values. [models.md](models.md) has the
+`make docs` writes this page from the code. `ak.load` reads these {len(TABLE)} ONNX operators, in opsets \
+{OLDEST_OPSET} to {NEWEST_OPSET},
+and [TFLite's](#tflite) after them. It refuses any other, such as those of strings and of optional values. [models.md](models.md) has the
 rules that they share, and `net.profile(x)` shows which steps of a model run in NumPy."""
+TFLITE_HEADER = f"""## TFLite
+
+These {len(_tflite.TRANSLATIONS)} become the operators above, and share their kernels. \
+[tflite.md](tflite.md) has the rest."""
 
 
 def notes(operator: Operator) -> Iterator[str]:
@@ -38,8 +43,18 @@ def section(family: ModuleType) -> Iterator[str]:
         yield "\n".join(f"- **{name}**: {text}" for name, text in remarks.items() if text)
 
 
+def tflite_section(family: ModuleType) -> Iterator[str]:
+    members = {k: f for k, f in sorted(_tflite.TRANSLATIONS.items()) if f.__module__ == family.__name__}
+    yield f"### {inspect.getdoc(family)}"
+    yield textwrap.fill(", ".join(members), 120)
+    if remarks := [f"- **{name}**: {f.__doc__}" for name, f in members.items() if f.__doc__]:
+        yield "\n".join(remarks)
+
+
 def page() -> str:
-    return "\n\n".join([HEADER, *(part for family in FAMILIES for part in section(family))]) + "\n"
+    onnx = (part for family in FAMILIES for part in section(family))
+    tflite = (part for family in _tflite.FAMILIES for part in tflite_section(family))
+    return "\n\n".join([HEADER, *onnx, TFLITE_HEADER, *tflite]) + "\n"
 
 
 if __name__ == "__main__":

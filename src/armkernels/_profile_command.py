@@ -1,4 +1,4 @@
-"""`python -m armkernels profile`: how fast an ONNX model runs here, and where its time goes."""
+"""`python -m armkernels profile`: how fast a model runs here, and where its time goes."""
 
 import re
 import statistics
@@ -109,6 +109,8 @@ def _example(info: TensorInfo, shape: tuple[int, ...] | None) -> Array:
     x = np.ones(check_size(shape), info.dtype)  # a valid size, count or index, if it is an integer
     if x.dtype.kind == "f" or x.dtype == np.uint8:
         x[...] = np.random.default_rng(0).random(shape, np.float32) * (1 if x.dtype.kind == "f" else 255)
+    elif info.quantization:
+        x[...] = np.random.default_rng(0).integers(-128, 128, shape)
     return x
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, SupportsIndex
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from .._checks.arguments import Pair, Size, choice, flag, is_channels_last, pair, show
 from .._checks.arrays import FLOAT32, Array, Floats, Shape, numbers, reals, refuse_overlap
@@ -17,6 +17,7 @@ from .operation import Lowering, apply
 from .pixel_formats import MATRICES, YUV_FORMATS, planes_of, yuv_size
 from .windows import OnImages, image_fields, images_of
 
+_OUTPUT_TYPES = FLOAT32, np.dtype(np.uint8), np.dtype(np.int8)  # as kernels/pixel_bytes.h numbers them
 _MOST_BAND_ROWS = 256
 _LEAST_BAND_ROWS = 16  # a band's tables cost about as much as two rows
 
@@ -31,13 +32,14 @@ class FromFrame(OnImages):
     swap_rb: bool
     factors: tuple[float, ...]
     offsets: tuple[float, ...]
+    result: np.dtype[Any]
 
     def shape(self, *shapes: Shape) -> Shape:
         samples, height, width, _ = shapes[0]
         return Images.dense(samples, len(self.factors), height, width, False).shape(4, self.channels_last)
 
     def dtype(self, *dtypes: np.dtype[Any]) -> np.dtype[Any]:
-        return FLOAT32
+        return self.result
 
     def lower(self, into: Lowering, inputs: Sequence[View], output: View) -> None:
         channels, order = len(self.factors), self.order(inputs, output.shape)
@@ -51,6 +53,7 @@ class FromFrame(OnImages):
             "frame": image_fields(Images(*frame.shape, *frame.strides)),
             "output": image_fields(images_of(result)),
             "origin": origin,
+            "output_type": _OUTPUT_TYPES.index(self.result),
         }
         lowest = frame._replace(offset=frame.offset - origin)
         operands = Operands(
@@ -59,7 +62,7 @@ class FromFrame(OnImages):
             offsets=np.array(self.offsets, FLOAT32),
             output=result,
         )
-        into.add(Step("frame", plan, operands, threads_for(result.nbytes)))
+        into.add(Step("frame", plan, operands, threads_for(4 * result.size)))
 
 
 @dataclass(frozen=True)
@@ -91,7 +94,7 @@ class FromCamera(FromFrame):
                 self.frame_size, placement.scaled_size, placement.offset, strict=True
             )
         )
-        threads = threads_for(4 * result.nbytes)  # the arithmetic takes several times as long as the stores
+        threads = threads_for(16 * result.size)  # the arithmetic takes several times as long as the stores
         bands = 1 if threads == 1 else ceil_div(4 * threads, result.shape[0])
         rows = min(max(ceil_div(self.size[0], bands), _LEAST_BAND_ROWS), _MOST_BAND_ROWS)
         plan = {
@@ -103,6 +106,7 @@ class FromCamera(FromFrame):
             "band_rows": rows,
             "sample_stride": frame.strides[0],
             "planes": planes,
+            "output_type": _OUTPUT_TYPES.index(self.result),
         }
         operands = Operands(input=frame._replace(offset=0), colouring=self._colours(), output=result)
         into.add(Step("camera", plan, operands, threads))
@@ -131,8 +135,9 @@ def from_image(
     std: ArrayLike = 1,
     swap_rb: bool = False,
     layout: str = "NCHW",
-    out: Floats | None = None,
-) -> Floats:
+    dtype: DTypeLike = np.float32,
+    out: Array | None = None,
+) -> Array:
     """Turn a uint8 frame into a 4-D tensor in one pass: to RGB, to `size`, then `(x * scale - mean) / std`.
 
     Parameters
@@ -160,6 +165,8 @@ def from_image(
         In the output's order of channels, as `fill` is.
     swap_rb : bool
         Exchanges the first and third channels, to read OpenCV's BGR as RGB, or YUV as BGR.
+    dtype : float32, uint8 or int8
+        Bytes are for quantised models: the same values, rounded and saturated. `scale=1` keeps a pixel's.
 
     Examples
     --------
@@ -194,13 +201,23 @@ def from_image(
         raise ValueError(f"resizing needs a frame with pixels, got one of {frame_size}")
     factors = tuple([value / deviation for value, deviation in zip(scales, deviations, strict=True)])
     offsets = tuple([-value / deviation for value, deviation in zip(means, deviations, strict=True)])
-    shared = channels_last, swap_rb, factors, offsets
+    shared = channels_last, swap_rb, factors, offsets, _output_type(dtype)
     if format is None and new_size == frame_size:
         operation = FromFrame(*shared)
     else:
         operation = FromCamera(*shared, format, yuv, frame_size, new_size, fit, tuple(bars))
-    result: Floats = apply(operation, {"frame": pixels}, out)
+    result: Array = apply(operation, {"frame": pixels}, out)
     return result
+
+
+def _output_type(dtype: Any) -> np.dtype[Any]:
+    try:
+        found: np.dtype[Any] = np.dtype(dtype)
+    except (TypeError, ValueError):
+        raise TypeError(f"dtype must be float32, uint8 or int8, got {show(dtype)}") from None
+    if found not in _OUTPUT_TYPES:
+        raise ValueError(f"dtype must be float32, uint8 or int8, got {found}")
+    return found
 
 
 def _bytes(frame: ArrayLike) -> Array:

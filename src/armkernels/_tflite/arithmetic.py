@@ -13,7 +13,7 @@ _POINTWISE = {
     **{name.upper(): name for name in ("Abs", "Ceil", "Cos", "Elu", "Equal", "Exp", "Floor", "Greater")},
     **{name.upper(): name for name in ("Less", "Log", "Neg", "Pow", "Relu", "Round", "Sign", "Sin")},
     **{"SQRT": "Sqrt", "TANH": "Tanh", "LOGISTIC": "Sigmoid", "HARD_SWISH": "HardSwish", "PRELU": "PRelu"},
-    **{"ADD_N": "Sum", "MAXIMUM": "Max", "MINIMUM": "Min", "SELECT_V2": "Where"},
+    **{"ADD_N": "Sum", "MAXIMUM": "Max", "MINIMUM": "Min", "SELECT_V2": "Where", "FLOOR_MOD": "Mod"},
     **{"GREATER_EQUAL": "GreaterOrEqual", "LESS_EQUAL": "LessOrEqual", "BITWISE_XOR": "BitwiseXor"},
     **{"LOGICAL_AND": "And", "LOGICAL_NOT": "Not", "LOGICAL_OR": "Or"},
 }
@@ -48,13 +48,8 @@ def _floor_div(call: Call, a: str, b: str) -> str:
     return call.node("Div", call.node("Sub", a, call.node("Mod", a, b)), b)
 
 
-def _floor_mod(call: Call, a: str, b: str) -> str:
-    return call.node("Mod", a, b)  # NumPy's remainder, of floats too
-
-
 _FORMULAS: dict[str, Callable[..., str]] = {
     "FLOOR_DIV": _floor_div,
-    "FLOOR_MOD": _floor_mod,
     "GELU": lambda call, x: call.node("Gelu", x, approximate="tanh" if call.options("?")[0] else "none"),
     "LEAKY_RELU": lambda call, x: call.node("LeakyRelu", x, alpha=call.options("f")[0]),
     "NOT_EQUAL": lambda call, a, b: call.node("Not", call.node("Equal", a, b)),
@@ -146,7 +141,7 @@ def cumulative_sum(call: Call) -> None:
 
 @translates("RFFT2D")
 def real_fourier_transform(call: Call) -> None:
-    """Its complex values may be reshaped, transposed and sliced, and must become real before an output."""
+    """Its complex values may be reshaped, transposed and sliced, and must end as real ones."""
     (height, width), x = call.ints(1), call.node("Unsqueeze", call.real(0), [-1])
     y = call.node("DFT", x, width, -2, onesided=1)
     if height != 1 or call.tensor(0).shape_signature[-2:-1] != (1,):

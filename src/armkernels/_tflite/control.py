@@ -50,14 +50,14 @@ def composite(call: Call) -> None:
 def call_once(call: Call) -> None:
     """Runs at load, and gives the variables their first values."""
     start = Builder(call.builder.file)
-    start.depth, start.serials = call.builder.depth, call.builder.serials
+    start.depth, start.serials, start.uses = call.builder.depth, call.builder.serials, call.builder.uses
     Graph(start, call.options("i")[0], []).translate()
     if any(subgraphs(node) or node_problems(node, OPSET) for node in start.nodes):
         raise ValueError("its subgraph has control flow, or is damaged")
-    values = start.constants | start.first_values
+    values = start.constants | {name: first for first, name, _ in start.variables.values()}
     run([Bound.of(node, OPSET) for node in start.nodes], values)
-    for key, name in start.latest.items():
-        call.builder.declare(key, frozen(as_array(values[name])))
+    for key, variable in start.variables.items():
+        call.builder.declare(key, frozen(as_array(values[variable.latest])))
 
 
 @translates("VAR_HANDLE")
@@ -79,4 +79,4 @@ def read_variable(call: Call) -> None:
 
 @translates("ASSIGN_VARIABLE")
 def assign_variable(call: Call) -> None:
-    call.builder.assign(_variable(call), call.stored(1))
+    call.builder.assign(_variable(call), call.tensor(1), call.stored(1))

@@ -8,11 +8,11 @@ appear only at the ends, where they are views, and never part a layer from what 
 import contextlib
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
-from .._model.model import MAX_NESTING, Array, Node, Subgraph, printable, quoted, reads
+from .._model.model import MAX_NESTING, Array, Node, Subgraph, printable, quoted, reads, working_dtype
 from .._model.problems import Problems
 from . import schema
 from .constants import grid_of, values_of
@@ -27,6 +27,7 @@ OPSET = 21
 NCHW = 0, 3, 1, 2
 TRANSLATIONS: dict[str, Translation] = {}
 _MOST_STEPS = 200_000  # operators and nodes together; a subgraph counts at each use
+_MOST_USES = 4096  # of subgraphs
 _HAVE_EFFECTS = "ASSIGN_VARIABLE", "CALL_ONCE"
 _CLAMPS = {1: (0, np.inf), 2: (-1, 1), 3: (0, 6)}  # by ActivationFunctionType
 _TANH = 4
@@ -42,6 +43,12 @@ def translates(*names: str) -> Callable[[_Function], _Function]:
     return enter
 
 
+class Variable(NamedTuple):
+    first: Array
+    name: str  # of its value when a call starts
+    latest: str  # of its value after the nodes so far
+
+
 class Builder:
     """The nodes, constants and variables of a model, from all its subgraphs."""
 
@@ -49,15 +56,13 @@ class Builder:
         self.file = file
         self.nodes: list[Node] = []
         self.constants: dict[str, Array] = {}
-        self.first_values: dict[str, Array] = {}  # of the variables, by their names as inputs
-        self.variables: dict[object, str] = {}  # those names, by what the file knows each as
-        self.latest: dict[object, str] = {}  # and the name of each one's present value
+        self.variables: dict[object, Variable] = {}  # by what the file knows each as
         self.depth = self.branches = 0  # of the subgraphs now open: all, and those that may not run once
-        self.serials = itertools.count()
+        self.serials, self.uses = itertools.count(), itertools.count()
 
     def new_name(self) -> str:
         if (serial := next(self.serials)) > _MOST_STEPS:
-            raise ValueError(f"the model is too large: it may have about {_MOST_STEPS // 2} operators")
+            raise ValueError(f"the model is too large: it may translate to about {_MOST_STEPS // 2} nodes")
         return f"\ud802{serial}"  # no name in a file has this surrogate
 
     def name_of(self, operand: Operand) -> str:
@@ -86,23 +91,19 @@ class Builder:
 
     def variable(self, key: object, tensor: Tensor) -> str:
         """Its present value. One that nothing has set starts as zeros of this tensor's kind."""
-        if key not in self.variables:
-            zero = grid_of(tensor)[1] if tensor.is_quantised else 0
-            self.declare(key, np.broadcast_to(np.asarray(zero, tensor.dtype), tensor.shape))
-        self._refuse_branches()
-        return self.latest[key]
-
-    def declare(self, key: object, first_value: Array) -> None:
-        self.variables[key] = self.latest[key] = self.new_name()
-        self.first_values[self.variables[key]] = first_value
-
-    def assign(self, key: object, name: str) -> None:
-        self._refuse_branches()
-        self.latest[key] = name
-
-    def _refuse_branches(self) -> None:
         if self.branches:
             raise ValueError("variables are not supported inside a branch or a loop")
+        if key not in self.variables:
+            zero = grid_of(tensor)[1] if tensor.is_quantised else 0
+            self.declare(key, np.broadcast_to(np.asarray(zero, working_dtype(tensor.dtype)), tensor.shape))
+        return self.variables[key].latest
+
+    def declare(self, key: object, first_value: Array) -> None:
+        self.variables[key] = Variable(first_value, name := self.new_name(), name)
+
+    def assign(self, key: object, tensor: Tensor, name: str) -> None:
+        self.variable(key, tensor)
+        self.variables[key] = self.variables[key]._replace(latest=name)
 
 
 def needed(nodes: Sequence[Node], outputs: Sequence[str]) -> tuple[Node, ...]:
@@ -139,7 +140,8 @@ class Graph:
     def translate(self, outputs: Sequence[int] | None = None) -> list[str]:
         """Adds the nodes that these tensors and the variables need. Returns the tensors, as stored."""
         outputs = self.source.outputs if outputs is None else outputs
-        self.builder.new_name()
+        if next(self.builder.uses) > _MOST_USES:
+            raise ValueError(f"the model is too large: it may use subgraphs {_MOST_USES} times")
         self.builder.depth += 1
         if self.builder.depth > MAX_NESTING:
             raise ValueError(f"subgraphs call themselves, or are nested more than {MAX_NESTING} deep")

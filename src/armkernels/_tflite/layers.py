@@ -98,11 +98,9 @@ def fully_connected(call: Call) -> None:
     activation, is_shuffled, keeps_axes = call.options("bb?")
     if is_shuffled:
         raise ValueError("shuffled weights are not supported")
-    x, width = call.stored(0), call.shape(1, 2)[1]
-    if keeps_axes or call.tensor(0).shape[1:] == (width,):
-        x = call.real(0)
-    else:
-        x = call.node("Reshape", call.real(0), [-1, width])
+    x, width = call.real(0), call.shape(1, 2)[1]
+    if not keeps_axes and call.tensor(0).shape[1:] != (width,):
+        x = call.node("Reshape", x, [-1, width])
     call.give(call.node("Gemm", x, call.real(1), _bias(call), transB=1), None, activation)
 
 

@@ -152,8 +152,14 @@ def _pads(call: Call, position: int, order: Order = None) -> Operand:
 @translates("PAD", "PADV2")
 def pad(call: Call) -> None:
     order = NCHW if len(call.tensor(0).shape) == 4 else None
-    value = call.real(2) if call.has(2) else ""
-    call.give(call.node("Pad", call.real(0, order), _pads(call, 1, order), value), order)
+    x, amounts = call.real(0, order), call.ints(1) if order and call.is_constant(1) else []
+    is_plain = not call.has(2) and (call.result.type == "float32" or call.result.is_quantised)
+    if len(amounts) == 8 and not any(amounts[:7]) and amounts[7] > 0 and is_plain:
+        # More channels, as on MediaPipe's shortcuts. The layer before writes a concatenation in place.
+        zeros = call.node("Expand", np.float32(0), _shape_with(call, x, 1, [amounts[7]]))
+        call.give(call.node("Concat", x, zeros, axis=1), order)
+    else:
+        call.give(call.node("Pad", x, _pads(call, 1, order), call.real(2) if call.has(2) else ""), order)
 
 
 @translates("MIRROR_PAD")
@@ -176,15 +182,19 @@ def between_depth_and_space(call: Call) -> None:
     call.give_stored(call.node(operator, call.stored(0, NCHW), blocksize=call.options("i")[0]), order=NCHW)
 
 
-def _unmerged(call: Call, x: str, axis: int, sizes: list[int], count: int = 1) -> str:
-    """With these sizes in the place of `count` axes."""
+def _shape_with(call: Call, x: str, axis: int, sizes: list[int], count: int = 1) -> str:
+    """That of `x`, with these sizes in the place of `count` axes."""
     before, after = call.node("Shape", x, end=axis), call.node("Shape", x, start=axis + count)
-    return call.node("Reshape", x, call.node("Concat", before, sizes, after, axis=0))
+    return call.node("Concat", before, sizes, after, axis=0)
+
+
+def _unmerged(call: Call, x: str, axis: int, sizes: list[int]) -> str:
+    return call.node("Reshape", x, _shape_with(call, x, axis, sizes))
 
 
 def _merged(call: Call, x: str, axis: int) -> str:
     """With this axis and the next as one."""
-    return _unmerged(call, x, axis, [-1], 2)
+    return call.node("Reshape", x, _shape_with(call, x, axis, [-1], 2))
 
 
 @translates("SPACE_TO_BATCH_ND")

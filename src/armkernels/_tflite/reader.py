@@ -1,17 +1,21 @@
 """From a File to a Model, which holds only what the wanted outputs and the variables need."""
 
 from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
 
 from .._checks.quiet import quiet
-from .._model.model import Model, Node, TensorInfo, every_node, quoted
+from .._model.model import Array, Model, Node, TensorInfo, every_node, frozen, quoted
 from .._model.operators import node_problems
 from .._model.problems import Problems
 from .constants import grid_of
 from .flatbuffer import damaged
-from .graph import OPSET, Builder, Graph, needed
+from .graph import OPSET, Builder, Graph, Variable, needed
 from .schema import File, Signature, Subgraph, Tensor
 
 _LONGEST_TEXT = 2**20  # of a value in the metadata
+_MOST_STATE = 2**28  # elements of one dtype in all the variables
 
 
 @quiet
@@ -38,12 +42,10 @@ def read(file: File, signature: str | None = None, outputs: Sequence[str | int] 
     graph = Graph(builder, chosen.subgraph, inputs)
     results = graph.translate([index for _, index in named_outputs])
     names = [_unique(*pair, taken) for pair in named_outputs]
-    updated = [builder.new_name() for _ in builder.variables]
-    ends = dict(
-        zip(names + updated, results + [builder.latest[key] for key in builder.variables], strict=True)
-    )
-    copies = [Node(name, "Identity", (x,), (name,), {}) for name, x in ends.items() if name not in inputs]
-    nodes, problems = needed(builder.nodes + copies, list(ends)), Problems()
+    ends = dict(zip(names, results, strict=True))
+    builder.nodes += [Node(k, "Identity", (x,), (k,), {}) for k, x in ends.items() if k not in inputs]
+    states = _joined_variables(builder)
+    nodes, problems = needed(builder.nodes, names + [after for _, after, _ in states]), Problems()
     for node in every_node(nodes):
         problems.add_all(node_problems(node, OPSET), "node", node.name)
     problems.refuse()
@@ -56,23 +58,45 @@ def read(file: File, signature: str | None = None, outputs: Sequence[str | int] 
         is_known = shape or is_input or tensor.has_rank
         return TensorInfo(name, shape if is_known else None, tensor.dtype, _quantization(tensor))
 
-    first = {name: builder.first_values[name] for name in builder.variables.values()}
     return Model(
         OPSET,
-        (
-            *(info(name, True) for name in inputs),
-            *(TensorInfo(k, v.shape, v.dtype) for k, v in first.items()),
-        ),
-        (
-            *map(info, names),
-            *(TensorInfo(k, None, v.dtype) for k, v in zip(updated, first.values(), strict=True)),
-        ),
+        (*(info(name, True) for name in inputs), *(TensorInfo(k, x.shape, x.dtype) for k, _, x in states)),
+        (*map(info, names), *(TensorInfo(k, x.shape, x.dtype) for _, k, x in states)),
         nodes,
         builder.constants,
         metadata=_texts(file),
         provenance={"description": file.description},
-        variables=tuple(first.values()),
+        variables=tuple(first for _, _, first in states),
     )
+
+
+def _joined_variables(builder: Builder) -> list[tuple[str, str, Array]]:
+    """One vector for each dtype: its names before and after a call, and its first value.
+
+    Each array of a call costs about as much time as a small streaming model's layer.
+    """
+    groups: dict[np.dtype[Any], list[Variable]] = {}
+    for variable in builder.variables.values():
+        groups.setdefault(variable.first.dtype, []).append(variable)
+    body, builder.nodes, states = builder.nodes, [], []
+    for group in groups.values():
+        before, sizes = builder.new_name(), [variable.first.size for variable in group]
+        if sum(sizes) > _MOST_STATE:
+            raise ValueError(f"the model's variables are too large: they may have {_MOST_STATE} elements")
+        parts, rows = builder.add("variables", "Split", [before, sizes], len(group)), []
+        for part, (first, name, latest) in zip(parts, group, strict=True):
+            shape, length, row = (
+                builder.name_of(first.shape),
+                builder.name_of([first.size]),
+                builder.new_name(),
+            )
+            builder.nodes.append(Node("variables", "Reshape", (part, shape), (name,), {"allowzero": 1}))
+            body.append(Node("variables", "Reshape", (latest, length), (row,), {"allowzero": 1}))
+            rows.append(row)
+        body.append(Node("variables", "Concat", tuple(rows), (after := builder.new_name(),), {"axis": 0}))
+        states.append((before, after, frozen(np.concatenate([variable.first.ravel() for variable in group]))))
+    builder.nodes += body
+    return states
 
 
 def _signature(file: File, name: str | None) -> Signature:

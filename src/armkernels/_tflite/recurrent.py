@@ -10,17 +10,15 @@ _TANH = 4  # of ActivationFunctionType
 _INPUT, _FORGET, _CELL, _OUTPUT = range(4)  # the gates, in the file's order
 _PEEPHOLES = {_INPUT: 8, _FORGET: 9, _OUTPUT: 10}
 _WEIGHTS, _RECURRENCES, _BIASES, _PROJECTION = 0, 4, 11, 15  # from the start of a direction's 17 inputs
-_NORM_EPSILON = np.float32(1e-8)
+_NORM_EPSILON = 1e-8
 
 
 def _keep(call: Call, position: int, value: str) -> None:
     """A state's last value is its variable's next."""
     tensor = call.tensor(position)
-    if not tensor.is_variable:
-        raise ValueError(f"its input {position} must be a variable")
-    if tensor.is_quantised:
-        value = call.graph.convert("QuantizeLinear", call.index(position), value, None)
-    call.builder.assign(id(tensor), call.node("Reshape", value, tensor.shape))
+    if not tensor.is_variable or tensor.is_quantised:
+        raise ValueError(f"its input {position} must be a variable of floats")
+    call.builder.assign(id(tensor), tensor, value)
 
 
 def _scanned(
@@ -73,7 +71,7 @@ def _lstm(call: Call, x: str, first: int, state: int, norms: int | None = None, 
                 if _PEEPHOLES.get(gate) in given:
                     y = call.node("Add", y, call.node("Mul", cell, given[_PEEPHOLES[gate]]))
                 if gate in factors:
-                    y = call.node("LayerNormalization", y, factors[gate], epsilon=float(_NORM_EPSILON))
+                    y = call.node("LayerNormalization", y, factors[gate], epsilon=_NORM_EPSILON)
                 return call.node("Add", y, given[_BIASES + gate])
 
             forget = call.node("Sigmoid", total(_FORGET, c))
@@ -112,7 +110,7 @@ def sequence_lstm(call: Call) -> None:
 
 @translates("BIDIRECTIONAL_SEQUENCE_LSTM")
 def bidirectional_lstm(call: Call) -> None:
-    """Likewise, and without an auxiliary input."""
+    """With floating-point activations, and no auxiliary input."""
     merges, is_time_major = call.options("bff??", ones=(4,))[3:]
     if call.has(39):
         raise ValueError("an auxiliary input is not supported")

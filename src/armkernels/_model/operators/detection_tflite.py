@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..model import Array, check_size
-from .detection import _best, _survivors
+from .detection import _best, non_max_suppression
 from .steps import numpy_step
 from .table import Flag, Tensor, operator
 
@@ -37,17 +37,18 @@ def detection_post_process(
         """A row for each detection: box, class and score. A last row holds their count."""
         by_class = np.ascontiguousarray(scores[0, :, -num_classes:].T)
 
-        def corners(boxes: Array) -> tuple[Array, Array]:
+        def corners(boxes: Array) -> Array:
             steps, around = encodings[0, boxes, :4] / np.array(scales), anchors[boxes]
             centres = (steps[:, :2] * around[:, 2:] + around[:, :2]).astype(np.float32)
             halves = (np.exp(steps[:, 2:]) * around[:, 2:] / 2).astype(np.float32)
-            return centres - halves, centres + halves
+            return np.hstack([centres - halves, centres + halves])
 
         def survivors(values: Array, most: int) -> Array:
             passing, tried = np.flatnonzero(values >= np.float32(nms_score_threshold)), _FIRST_CANDIDATES
             while True:
                 boxes = passing[_best(values[None, passing], min(tried, len(passing)), 1)[0]]
-                kept = _survivors(*corners(boxes), nms_iou_threshold, most)
+                limits = np.array(most), np.array(nms_iou_threshold)
+                kept = non_max_suppression(corners(boxes)[None], values[None, None, boxes], *limits)[:, 2]
                 if len(kept) >= most or tried >= len(passing):
                     return np.asarray(boxes[kept])
                 tried *= 8
@@ -64,7 +65,7 @@ def detection_post_process(
             places = (np.arange(found)[:, None] * max_classes_per_detection + np.arange(each_box)).ravel()
             boxes, labels = np.repeat(boxes, each_box), ranked.ravel()
         table = np.zeros((rows + 1, 6), np.float32)
-        table[places], table[-1] = np.column_stack([*corners(boxes), labels, by_class[labels, boxes]]), found
+        table[places], table[-1] = np.column_stack([corners(boxes), labels, by_class[labels, boxes]]), found
         return table
 
     table = numpy_step(detect, encodings, scores, anchors, shape=(rows + 1, 6), dtype=np.float32)

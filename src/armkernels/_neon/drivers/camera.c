@@ -52,8 +52,7 @@ NOINLINE void stretch(const struct strip *s, float to[][STRIP]) {
 enum source { BARS, GATHERED_RGB, GATHERED_YUV, STRETCHED };
 
 struct piece {
-    float *to;
-    ptrdiff_t count;
+    ptrdiff_t at, count;        // in the output's elements, and in pixels
     const float *upper, *lower; // stretched rows
     float weight;
 };
@@ -107,15 +106,36 @@ NOINLINE void store_span(const struct strip *s, const struct piece *piece, ptrdi
         store_vectors(s, piece, first, end, to, stride, COLOURS, STRETCHED);
 }
 
+// A few pixels at a time, through floats on the stack.
+NOINLINE void store_bytes(const struct strip *s, const struct piece *piece, enum source source) {
+    enum { PIXELS = 128 };
+    const struct images *out = &s->plan->output;
+    bool planar = out->pixel_stride == 1;
+    float floats[COLOURS * PIXELS];
+    for (ptrdiff_t first = 0; first < piece->count; first += PIXELS) {
+        ptrdiff_t count = min(PIXELS, piece->count - first);
+        uint8_t *to = (uint8_t *)s->output + piece->at + first * out->pixel_stride;
+        store_span(s, piece, first, first + count, floats, planar ? PIXELS : 0, source);
+        for (ptrdiff_t c = 0; c < (planar ? out->channels : 1); c++)
+            round_to_bytes(to + c * out->channel_stride, floats + c * PIXELS, count * out->pixel_stride,
+                           s->plan->output_type);
+    }
+}
+
 // The last pixels, which fill no vector, go through the stack.
 NOINLINE void store(const struct strip *s, struct piece piece, enum source source) {
+    if (s->plan->output_type != TO_FLOATS) {
+        store_bytes(s, &piece, source);
+        return;
+    }
     const struct images *out = &s->plan->output;
+    float *start = (float *)s->output + piece.at;
     bool planar = out->pixel_stride == 1;
     ptrdiff_t left = piece.count % LANES, whole = piece.count - left;
     if (whole > 0)
-        store_span(s, &piece, 0, whole, piece.to, planar ? out->channel_stride : 0, source);
+        store_span(s, &piece, 0, whole, start, planar ? out->channel_stride : 0, source);
     if (left > 0) {
-        float last[COLOURS * LANES], *to = piece.to + whole * out->pixel_stride;
+        float last[COLOURS * LANES], *to = start + whole * out->pixel_stride;
         store_span(s, &piece, whole, piece.count, last, planar ? LANES : 0, source);
         for (ptrdiff_t c = 0; c < out->channels; c++) // interleaved pixels go in thirds
             vec_store_part(to + c * (planar ? out->channel_stride : left),
@@ -123,11 +143,11 @@ NOINLINE void store(const struct strip *s, struct piece piece, enum source sourc
     }
 }
 
-static void store_frame_row(struct strip *s, float *to, ptrdiff_t sample, ptrdiff_t y) {
+static void store_frame_row(struct strip *s, ptrdiff_t at, ptrdiff_t sample, ptrdiff_t y) {
     const struct camera_plan *p = s->plan;
     if (s->taps == 1) {
         gather(s, sample, y - p->down.start);
-        store(s, (struct piece){.to = to, .count = s->count}, p->yuv ? GATHERED_YUV : GATHERED_RGB);
+        store(s, (struct piece){.at = at, .count = s->count}, p->yuv ? GATHERED_YUV : GATHERED_RGB);
         return;
     }
     struct tap tap = tap_of(&p->down, y);
@@ -140,7 +160,7 @@ static void store_frame_row(struct strip *s, float *to, ptrdiff_t sample, ptrdif
         }
         rows[i] = (const float *)&s->scratch->stretched[slot];
     }
-    store(s, (struct piece){to, s->count, rows[0], rows[1], tap.weight}, STRETCHED);
+    store(s, (struct piece){at, s->count, rows[0], rows[1], tap.weight}, STRETCHED);
 }
 
 static ptrdiff_t shown_columns(const struct camera_plan *p) {
@@ -158,6 +178,7 @@ static void run_band(const struct job *job, const struct item *item) {
     struct strip s = {p,
                       job->operands[COLOURING],
                       job->input,
+                      job->output,
                       item->scratch,
                       .x = first_shown(&p->across) + strip * columns,
                       .count = min(columns, shown_columns(p) - strip * columns),
@@ -170,15 +191,15 @@ static void run_band(const struct job *job, const struct item *item) {
     ptrdiff_t after = s.x + s.count, left = strip == 0 ? 0 : s.x,
               right = strip == strips - 1 ? out->width : after;
     for (ptrdiff_t y = top; y < min(top + p->band_rows, out->height); y++) {
-        float *row = (float *)job->output + images_offset(out, sample, 0, y, 0);
+        ptrdiff_t row = images_offset(out, sample, 0, y, 0);
         bool shown = first_shown(&p->down) <= y && y < end_shown(&p->down, out->height);
         ptrdiff_t bar = (shown ? s.x : right) - left;
         if (bar > 0)
-            store(&s, (struct piece){.to = row + left * out->pixel_stride, .count = bar}, BARS);
+            store(&s, (struct piece){.at = row + left * out->pixel_stride, .count = bar}, BARS);
         if (shown)
             store_frame_row(&s, row + s.x * out->pixel_stride, sample, y);
         if (shown && right > after)
-            store(&s, (struct piece){.to = row + after * out->pixel_stride, .count = right - after}, BARS);
+            store(&s, (struct piece){.at = row + after * out->pixel_stride, .count = right - after}, BARS);
     }
 }
 
@@ -206,7 +227,7 @@ static const char *check(const struct job *job, int64_t needs[]) {
     REQUIRE(frames.lowest >= 0);
     needs[INPUT] = frames.highest + 1;
     needs[COLOURING] = sizeof(struct colours);
-    needs[OUTPUT] = images_bytes(out);
+    needs[OUTPUT] = tensor_bytes(out, p->output_type);
     return NULL;
 }
 

@@ -6,6 +6,7 @@
 #include "drivers.h"
 #include "kernels/bytes.h"
 #include "kernels/images.h"
+#include "kernels/pixel_bytes.h"
 
 #define COLOURS 3
 
@@ -31,7 +32,7 @@ PLAN_STRUCT(camera_plan, {
     ptrdiff_t yuv;       // whether the planes are Y, U and V
     ptrdiff_t reversed;  // whether the output has the last colour first
     ptrdiff_t band_rows; // a band works out its columns' taps again, so it should have many
-    ptrdiff_t sample_stride;
+    ptrdiff_t sample_stride, output_type;
     struct plane planes[COLOURS]; // one for each channel; the last two have the same shifts and pixel stride
 });
 
@@ -55,6 +56,7 @@ struct strip {
     const struct camera_plan *plan;
     const struct colours *colours;
     const uint8_t *input;
+    void *output;
     struct scratch *scratch;
     ptrdiff_t x, count;     // in the output; only those that show the frame
     ptrdiff_t taps;         // for each column: 1 if the frame keeps its size, or else 2

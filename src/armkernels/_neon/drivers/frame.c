@@ -3,6 +3,7 @@
 #include "drivers.h"
 #include "kernels/bytes.h"
 #include "kernels/images.h"
+#include "kernels/pixel_bytes.h"
 #include "kernels/transpose.h"
 
 OWN_OPERANDS(MULTIPLIERS = WEIGHTS, OFFSETS = BIAS);
@@ -11,6 +12,7 @@ OWN_OPERANDS(MULTIPLIERS = WEIGHTS, OFFSETS = BIAS);
 PLAN_STRUCT(frame_plan, {
     struct images frame, output; // of 1 or 3 channels; the frame's strides may be negative
     ptrdiff_t origin;            // bytes from the frame's lowest address to its first pixel
+    ptrdiff_t output_type;
 });
 
 enum {
@@ -60,6 +62,21 @@ static void convert(float *to, const uint8_t *from, ptrdiff_t count, const struc
         copy_bytes(bytes, from, min(count, STEP)); // at -O1, GCC can't see that count is less
         convert_step(floats, bytes, &f);
         copy_elements(to, floats, count);
+    }
+}
+
+// `at` counts the output's elements.
+static void store(const struct job *job, ptrdiff_t at, const uint8_t *from, ptrdiff_t count,
+                  const struct factors *factors) {
+    const ptrdiff_t type = ((const struct frame_plan *)job->plan)->output_type;
+    if (type == TO_FLOATS) {
+        convert((float *)job->output + at, from, count, factors);
+        return;
+    }
+    float floats[8 * STEP] = {0};
+    for (ptrdiff_t i = 0; i < count; i += 8 * STEP) {
+        convert(floats, from + i, min(count - i, 8 * STEP), factors);
+        round_to_bytes((uint8_t *)job->output + at + i, floats, min(count - i, 8 * STEP), type);
     }
 }
 
@@ -113,15 +130,15 @@ static void run_rows(const struct job *job, const struct item *item) {
             const uint8_t *planes[COLOURS];
             const uint8_t *from =
                 (const uint8_t *)job->input + (p->origin + images_offset(in, sample, 0, y, x));
-            float *to = (float *)job->output + images_offset(out, sample, 0, y, x);
+            ptrdiff_t at = images_offset(out, sample, 0, y, x);
             ptrdiff_t count = min(PIECE, in->width - x);
             if (!planar) {
-                convert(to, interleaved(in, from, count, item->scratch), count * COLOURS, factors);
+                store(job, at, interleaved(in, from, count, item->scratch), count * COLOURS, factors);
                 continue;
             }
             split_channels(planes, in, from, count, item->scratch);
             for (ptrdiff_t c = 0; c < in->channels; c++)
-                convert(to + c * out->channel_stride, planes[c], count, &factors[c]);
+                store(job, at + c * out->channel_stride, planes[c], count, &factors[c]);
         }
 }
 
@@ -140,7 +157,7 @@ static const char *check(const struct job *job, int64_t needs[]) {
     REQUIRE(lowest >= 0);
     needs[INPUT] = highest + 1;
     needs[MULTIPLIERS] = needs[OFFSETS] = in->channels * SIZE;
-    needs[OUTPUT] = images_bytes(out);
+    needs[OUTPUT] = tensor_bytes(out, p->output_type);
     return NULL;
 }
 
