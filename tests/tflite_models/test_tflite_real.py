@@ -41,12 +41,9 @@ def steps_of(path):
 @pytest.mark.native
 @pytest.mark.parametrize("name", ["face_detection_short_range", "face_landmark", "palm_detection_lite"])
 def test_layouts_sums_and_activations_cost_no_step(name, real_files):
-    assert not {step.algorithm for step in steps_of(real_files[name])} & {
-        "transpose",
-        "arithmetic",
-        "pad",
-        "numpy",
-    }
+    """The concatenations are the detectors' heads, and the zeros of added channels."""
+    operations = {part for step in steps_of(real_files[name]) for part in step.operation.split("+")}
+    assert operations <= {"conv2d", "pool2d", "resize2d", "concatenate", "output"}
 
 
 @pytest.mark.native
