@@ -16,8 +16,9 @@ HEADER = f"""# Operators
 
 `make docs` writes this page from the code. `ak.load` reads these {len(TABLE)} ONNX operators, in opsets \
 {OLDEST_OPSET} to {NEWEST_OPSET},
-and [TFLite's](#tflite) after them. It refuses any other, such as those of strings and of optional values. [models.md](models.md) has the
-rules that they share, and `net.profile(x)` shows which steps of a model run in NumPy."""
+and [TFLite's](#tflite) after them. It refuses any other, such as those of strings and of optional values.
+[models.md](models.md) has the rules that they share, and `net.profile(x)` shows
+which steps of a model run in NumPy."""
 TFLITE_HEADER = f"""## TFLite
 
 These {len(_tflite.TRANSLATIONS)} become the operators above, and share their kernels. \

@@ -164,8 +164,8 @@ def test_resizing(kind, way, size, dtype):
     check(m)
 
 
-UNARY = """ABS CEIL COS ELU EXP FLOOR HARD_SWISH LOGISTIC NEG RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1 ROUND SIGN SIN
-    SQUARE TANH ZEROS_LIKE LOG SQRT RSQRT LOG_SOFTMAX"""
+UNARY = """ABS CEIL COS ELU EXP FLOOR HARD_SWISH LOGISTIC NEG RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1 ROUND
+    SIGN SIN SQUARE TANH ZEROS_LIKE LOG SQRT RSQRT LOG_SOFTMAX"""
 
 
 @pytest.mark.parametrize(
@@ -380,6 +380,17 @@ def test_fourier_transform(name, shape, lengths):
     check(m)
 
 
+@pytest.mark.parametrize(
+    ("name", "length", "folds"), [("CAST", 16, True), ("REAL", 8, False), ("IMAG", 16, False)]
+)
+def test_filters_on_a_spectrum(name, length, folds):
+    m, bins = Random(), length // 2 + 1
+    spectrum = m.operator("RFFT2D", [m.x(3, 1, 16), [1, length]], [m.tensor((3, 1, bins), "complex64")])
+    part = m.operator("RESHAPE", [m.operator(name, [spectrum], [m.y(3)]), [3, bins]], [m.tensor((3, bins))])
+    m.operator("FULLY_CONNECTED", [part, *m.weights((4, bins), 0)], [m.y(2)], "FullyConnected")
+    assert all(step.algorithm != "numpy" for step in check(m).plan(*m.arrays).steps) == folds
+
+
 def lstm_weights(m, coupled=False, peepholes=False, projected=False):
     """17 inputs, for 3 features and 4 cells."""
     width = 2 if projected else 4
@@ -421,6 +432,25 @@ def test_bidirectional_lstm(merges):
     )
     m.operator("BIDIRECTIONAL_SEQUENCE_LSTM", inputs, outputs, "BidirectionalSequenceLSTM", **options)
     check(m, calls=2)
+
+
+def test_a_segmenters_tail():
+    """Our label's score is within a step of LiteRT's best."""
+    m = Random(0, "uint8")
+    grid = m.grid()
+    scores = m.tensor((1, 17, 25, 6), "uint8", grid)
+    m.operator(
+        "RESIZE_BILINEAR",
+        [m.x(1, 3, 4, 6, grid=grid), [17, 25]],
+        [scores],
+        "ResizeBilinear",
+        alignCorners=True,
+    )
+    m.operator("ARG_MAX", [scores, I32(3)], [m.tensor((1, 17, 25), "int64")], "ArgMax", outputType=4)
+    network = ak.load(m.file())
+    (theirs,) = litert(m.file(scores))(m.arrays)
+    assert (theirs.max(3) - np.take_along_axis(theirs, network(*m.arrays)[..., None], 3)[..., 0]).max() <= 1
+    assert network.plan(*m.arrays).steps[-1].algorithm == "labels"
 
 
 def test_rnn():

@@ -126,6 +126,7 @@ class Graph:
         self.builder, self.source = builder, schema.item(builder.file.subgraphs, number, "subgraph")
         self.tensors = self.source.tensors
         self.handles: dict[int, object] = {}  # the variable that each resource tensor stands for
+        self.makers: dict[int, Call] = {}  # of the tensors so far
         self.shapes: dict[int, tuple[int, ...]] = {}  # where the file doesn't give them
         self._copies: dict[int, tuple[int, bool]] = {}  # each one's constant, and whether it is dequantised
         self._written: dict[int, tuple[str, Order]] = {}
@@ -152,6 +153,7 @@ class Graph:
         for call in calls:
             with _naming(call):
                 TRANSLATIONS[call.operator.name](call)
+            self.makers |= dict.fromkeys(call.operator.outputs, call)
         self.builder.depth -= 1
         return [self.read(index) for index in outputs]
 

@@ -12,6 +12,7 @@ from .graph import NCHW, Call, Operand, translates
 
 _PADDINGS = {0: "SAME_UPPER", 1: "VALID"}
 _LAST_AXIS_FIRST = 3, 0, 1, 2
+_FEW_RESHAPES, _FEW_FILTERS = 4, 256  # with more filters, doubling their length costs more than the transform
 _POOLS = {"AVERAGE_POOL_2D": "AveragePool", "MAX_POOL_2D": "MaxPool", "L2_POOL_2D": "AveragePool"}
 
 
@@ -93,15 +94,47 @@ def mediapipe_transpose_conv(call: Call) -> None:
     call.give(_spread(call, 0, 2, _window(padding - 1, down, across)), NCHW)  # C's enum starts at "unknown"
 
 
+def _before_reshapes(call: Call) -> Call | None:
+    """What makes the values of its first input."""
+    for _ in range(_FEW_RESHAPES):
+        maker = call.graph.makers.get(call.index(0))
+        if not maker or maker.operator.name not in ("RESHAPE", "SQUEEZE"):
+            return maker
+        call = maker
+    return None
+
+
+def _with_fourier_transform(call: Call) -> tuple[str, str, int] | None:
+    """A few filters on a spectrum's real part, as BirdNET has, are as well filters on the signal.
+
+    Returns the signal, those filters, and their length.
+    """
+    part = _before_reshapes(call)
+    if not part or part.operator.name not in ("CAST", "REAL") or part.result.type != "float32":
+        return None
+    if not (maker := _before_reshapes(part)) or maker.operator.name != "RFFT2D":
+        return None
+    (count, bins), (height, length) = call.shape(1, 2), maker.ints(1)
+    fits = maker.tensor(0).shape_signature[-2:] == (height, length) and (height, bins) == (1, length // 2 + 1)
+    if not (fits and count <= _FEW_FILTERS and call.is_constant(1)):
+        return None
+    if (values := call.graph.values(call.index(1))).dtype != np.float32:
+        return None
+    filters = frozen(np.fft.fft(values.astype(float), length).real.astype(np.float32))
+    return maker.real(0), call.builder.name_of(filters), length
+
+
 @translates("FULLY_CONNECTED")
 def fully_connected(call: Call) -> None:
     activation, is_shuffled, keeps_axes = call.options("bb?")
     if is_shuffled:
         raise ValueError("shuffled weights are not supported")
-    x, width = call.real(0), call.shape(1, 2)[1]
+    x, weights, width = call.real(0), call.real(1), call.shape(1, 2)[1]
+    if not keeps_axes and (folded := _with_fourier_transform(call)):
+        x, weights, width = folded
     if not keeps_axes and call.tensor(0).shape[1:] != (width,):
         x = call.node("Reshape", x, [-1, width])
-    call.give(call.node("Gemm", x, call.real(1), _bias(call), transB=1), None, activation)
+    call.give(call.node("Gemm", x, weights, _bias(call), transB=1), None, activation)
 
 
 @translates("BATCH_MATMUL")

@@ -8,6 +8,7 @@ from .chaining import chain
 from .fusion import fuse
 from .halves import use_halves
 from .integers import use_integers
+from .labelling import label
 from .spelling import recognise
 
 
@@ -21,6 +22,7 @@ PASSES: dict[str, Callable[[Graph, Settings], Graph]] = {
     "recognise": lambda graph, _: graph.rewritten(recognise),
     "fuse": lambda graph, _: graph.rewritten(fuse),
     "integers": lambda graph, _: use_integers(graph),
+    "label": lambda graph, _: graph.rewritten(label),
     "halves": lambda graph, settings: use_halves(graph) if settings.precision == "float16" else graph,
     "chain": lambda graph, settings: chain(graph, settings.threads),
 }

@@ -8,7 +8,7 @@
 #define IN_FLOATING_POINT(X) X(average) X(matmul)
 #define IN_FLOAT32(X) \
     X(camera) X(copy) X(dot) X(frame) X(nms) X(normalise) X(pad) X(scale_add) X(stage) X(transpose) \
-    X(recurrent) X(winograd_weights)
+    X(labels) X(recurrent) X(winograd_weights)
 
 #if defined(ELEMENT_float32)
 #define DRIVERS(X) OF_EVERY_TYPE(X) IN_FLOATING_POINT(X) IN_FLOAT32(X)
