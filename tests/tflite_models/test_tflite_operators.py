@@ -270,6 +270,7 @@ OTHERS = [
     ("SELECT_V2", lambda m: [truths(m, 4), m.x(4, 4), m.x(1)], "float32", {}),
     ("WHERE", lambda m: [truths(m, 3, 4)], "int64", {}),
     ("CAST", lambda m: [m.image(1, 2, 3, 4)], "int32", {}),
+    ("CAST", lambda m: [m.input(np.uint8([0, 7, 255]))], "float32", {}),
     ("REDUCE_ANY", lambda m: [truths(m, 9, 2), [1]], "bool", {"kind": "Reducer"}),
     ("REDUCE_ALL", lambda m: [truths(m, 9, 2), [1]], "bool", {"kind": "Reducer"}),
     ("REDUCE_PROD", lambda m: [m.x(3, 4), m.input(I32([1]))], "float32", {"kind": "Reducer"}),

@@ -96,7 +96,10 @@ def select(call: Call) -> None:
 def convert(call: Call) -> None:
     order = call.shared_order([0])
     x = _part(call, 0) if call.tensor(0).type == "complex64" else call.stored(0, order)
-    call.give_stored(cast(call, x, call.result.dtype), order=order)
+    if call.tensor(0).type in ("uint8", "int8") and call.result.type == "float32":  # this way has a kernel
+        call.give_stored(call.node("DequantizeLinear", x, np.float32(1)), order=order)
+    else:
+        call.give_stored(cast(call, x, call.result.dtype), order=order)
 
 
 @translates(*_REDUCTIONS)
