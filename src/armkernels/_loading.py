@@ -1,9 +1,7 @@
 """`load`. It tells a model's format by its content, and imports only that format's reader."""
 
-import io
 import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, BinaryIO, SupportsIndex, TypeAlias
 
 from . import _core
@@ -11,12 +9,9 @@ from ._checks.arguments import integer
 from ._model.folding import fold_constants
 from ._model.model import Model
 from ._model.network import _LoadedNetwork
+from ._model.sources import named_contents, path_of
 
 Message: TypeAlias = Any  # an onnx.ModelProto
-
-_MAX_FILE_BYTES = 2**31 - 1  # protobuf's own limit, and that of `bytes` on a 32-bit CPU
-_BLOCK_BYTES = 2**20
-_NO_MODEL = "is not an ONNX file or a TFLite one"
 
 
 def load(
@@ -70,7 +65,7 @@ def _names(outputs: Sequence[str] | None) -> list[str] | None:
 
 
 def _read(source: object, outputs: list[str] | None, signature: str | None) -> Model:
-    name, data = _named_contents(source)
+    name, data = named_contents(source)
     if isinstance(data, bytes) and data[4:8] == b"TFL3":
         from . import _tflite
 
@@ -82,46 +77,7 @@ def _read(source: object, outputs: list[str] | None, signature: str | None) -> M
     if signature is not None:
         raise ValueError(f"signature is for TFLite models, and {name} is an ONNX one")
     del data
-    model = fold_constants(_onnx.read(proto, _path_of(source), outputs))
+    model = fold_constants(_onnx.read(proto, path_of(source), outputs))
     if outputs and any(info.dtype is None for info in model.outputs):
         model = model._replace(outputs=_onnx.describe(_onnx.with_inferred_types(proto), outputs))
     return model
-
-
-def _named_contents(source: object) -> tuple[str, object]:
-    """What to call it, and its bytes. What has none is returned as it is."""
-    if isinstance(source, str | os.PathLike):
-        return repr(os.fspath(source)), _contents(Path(source))
-    if hasattr(source, "read"):
-        return "the file", _rest_of(source)
-    return "the model", bytes(source) if isinstance(source, bytes | bytearray | memoryview) else source
-
-
-def _contents(path: Path) -> bytes:
-    if path.stat().st_size > _MAX_FILE_BYTES:
-        raise ValueError(f"{str(path)!r} {_NO_MODEL}: those are smaller than 2 GB")
-    if not path.is_file():
-        raise ValueError(f"{str(path)!r} {_NO_MODEL}: it is a folder, a pipe or a device")
-    return path.read_bytes()
-
-
-def _rest_of(file: Any) -> bytes:
-    data = io.BytesIO()
-    while not isinstance(file, io.TextIOBase) and isinstance(block := file.read(_BLOCK_BYTES), bytes):
-        if not block:
-            return data.getvalue()
-        if data.tell() + len(block) > _MAX_FILE_BYTES:
-            raise ValueError(f"the file {_NO_MODEL}: those are smaller than 2 GB")
-        data.write(block)
-    raise TypeError("model must be a file that gives bytes: open it with 'rb'")
-
-
-def _path_of(source: Any) -> Path | None:
-    """Where the model is on disk, if it is. A file's `name` may also be its name in an archive."""
-    if isinstance(source, str | os.PathLike):
-        return Path(source)
-    try:
-        path = Path(os.fsdecode(source.name))
-        return path if os.path.samestat(path.stat(), os.fstat(source.fileno())) else None
-    except (AttributeError, OSError, TypeError, ValueError):
-        return None

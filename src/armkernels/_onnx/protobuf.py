@@ -8,6 +8,8 @@ import sys
 from types import ModuleType
 from typing import Any, TypeAlias
 
+from .._model.sources import named_contents
+
 Message: TypeAlias = Any  # one of ONNX's protobuf messages
 
 _SCHEMA = "onnx.onnx_ml_pb2"
@@ -37,12 +39,13 @@ def _schema_alone(folder: str) -> ModuleType:
     return module
 
 
-def parse(source: object, name: str) -> Message:
-    """The ModelProto in bytes. One that is given is returned, and never changed."""
+def parse(source: object, name: str = "") -> Message:
+    """The ModelProto in a path, a file object or bytes. One that is given is returned, and never changed."""
     messages = schema()
     if isinstance(source, messages.ModelProto):
         return source
-    if not isinstance(data := source, bytes):
+    own_name, data = named_contents(source)
+    if not isinstance(data, bytes):
         kind = type(source).__name__
         raise TypeError(f"model must be a path, bytes, a binary file or an onnx.ModelProto, got {kind}")
 
@@ -54,7 +57,7 @@ def parse(source: object, name: str) -> Message:
         is_whole = False
     if not is_whole or not proto.HasField("graph"):
         raise ValueError(
-            f"{name} is not an ONNX file or a TFLite one, or is truncated or damaged: "
+            f"{name or own_name} is not an ONNX file or a TFLite one, or is truncated or damaged: "
             f"it has {len(data)} bytes, and begins with {data[:32]!r}"
         )
     return proto
