@@ -9,6 +9,7 @@ from .dynamic import scale_sums, use_dynamic_integers
 from .fusion import fuse
 from .halves import use_halves
 from .integers import use_integers
+from .labelling import label
 from .spelling import recognise
 
 
@@ -22,6 +23,7 @@ PASSES: dict[str, Callable[[Graph, Settings], Graph]] = {
     "recognise": lambda graph, _: scale_sums(graph).rewritten(recognise),
     "fuse": lambda graph, _: graph.rewritten(fuse),
     "integers": lambda graph, _: use_dynamic_integers(use_integers(graph)),
+    "label": lambda graph, _: graph.rewritten(label),
     "halves": lambda graph, settings: use_halves(graph) if settings.precision == "float16" else graph,
     "chain": lambda graph, settings: chain(graph, settings.threads),
 }

@@ -6,6 +6,7 @@ from . import (
     control,
     convolution,
     detection,
+    detection_tflite,
     images_microsoft,
     indexing,
     matrices,
@@ -46,6 +47,7 @@ FAMILIES = (
     random,
     quantised,
     quantised_microsoft,
+    detection_tflite,
     images_microsoft,
 )
 

@@ -1,16 +1,17 @@
-"""`load`."""
+"""`load`. It tells a model's format by its content, and imports only that format's reader."""
 
 import os
 from collections.abc import Sequence
-from typing import BinaryIO, SupportsIndex
+from typing import Any, BinaryIO, SupportsIndex, TypeAlias
 
-from .. import _core
-from .._checks.arguments import integer
-from .._model.folding import fold_constants
-from .._model.model import Model
-from .._model.network import _LoadedNetwork
-from .protobuf import Message, parse, path_of, with_inferred_types
-from .reader import describe, read
+from . import _core
+from ._checks.arguments import integer
+from ._model.folding import fold_constants
+from ._model.model import Model
+from ._model.network import _LoadedNetwork
+from ._model.sources import named_contents, path_of
+
+Message: TypeAlias = Any  # an onnx.ModelProto
 
 
 def load(
@@ -19,11 +20,14 @@ def load(
     precision: str = "float32",
     outputs: Sequence[str] | None = None,
     threads: SupportsIndex | None = None,
+    signature: str | None = None,
 ) -> _LoadedNetwork:
-    """Read an ONNX model, and return it as a `Network`. It needs the `onnx` package.
+    """Read an ONNX or TFLite model, and return it as a `Network`. ONNX needs the `onnx` package.
 
     Tensors keep the file's layouts, names and dtypes. The network's `inputs` and `outputs` are frozen
-    records of `name`, `shape` (None where a size is free) and `dtype`, and `metadata` is the file's own.
+    records of `name`, `shape` (None where a size is free), `dtype` and `quantization`, which is
+    `(scale, zero_point)` or None. `metadata` is the file's own. A model with variables keeps them from
+    call to call, until `reset()`; its calls take turns, and its pickle holds their first values.
     An input that has a default is left out of `inputs`, and may be given by name. The network pickles, and
     the pickle loads on any architecture with NumPy alone. A model that can't run raises `ValueError`,
     which names every unsupported operator and attribute.
@@ -38,9 +42,13 @@ def load(
         Any tensors of the graph, in the order wanted. What they don't need never runs.
     threads : 1 to 1024, optional
         The most that this network uses. None follows `set_num_threads`.
+    signature : name, optional
+        One of a TFLite model's, whose names the tensors then have. The default is the first subgraph.
     """
+    if not isinstance(signature, str | None):
+        raise TypeError(f"signature must be a name, got {signature!r}")
     most = None if threads is None else integer(threads, "threads", 1, _core.MAX_THREADS)
-    network = _LoadedNetwork(_read(model, _names(outputs)), precision, most)
+    network = _LoadedNetwork(_read(model, _names(outputs), signature), precision, most)
     network._prepare_if_fixed()
     return network
 
@@ -56,9 +64,20 @@ def _names(outputs: Sequence[str] | None) -> list[str] | None:
     return [str(name) for name in names]
 
 
-def _read(source: object, outputs: list[str] | None) -> Model:
-    proto = parse(source)
-    model = fold_constants(read(proto, path_of(source), outputs))
+def _read(source: object, outputs: list[str] | None, signature: str | None) -> Model:
+    name, data = named_contents(source)
+    if isinstance(data, bytes) and data[4:8] == b"TFL3":
+        from . import _tflite
+
+        return fold_constants(_tflite.read(_tflite.parse(data), signature, outputs))
+
+    from . import _onnx
+
+    proto = _onnx.parse(data, name)
+    if signature is not None:
+        raise ValueError(f"signature is for TFLite models, and {name} is an ONNX one")
+    del data
+    model = fold_constants(_onnx.read(proto, path_of(source), outputs))
     if outputs and any(info.dtype is None for info in model.outputs):
-        model = model._replace(outputs=describe(with_inferred_types(proto), outputs))
+        model = model._replace(outputs=_onnx.describe(_onnx.with_inferred_types(proto), outputs))
     return model
