@@ -1,10 +1,12 @@
-"""Checks or times the kernels, or profiles a model. With no command, it describes this installation."""
+"""Checks or times the kernels, profiles a model or runs an application. Alone, it describes this build."""
 
 import argparse
+import contextlib
+import functools
 import platform
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -72,36 +74,76 @@ def bench() -> int:
     return 0
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="python -m armkernels", description=__doc__)
-    commands = parser.add_subparsers(dest="command")
-    commands.add_parser("check", help="check every kernel against NumPy")
-    commands.add_parser("bench", help="time the kernels beside NumPy")
-    profiler = commands.add_parser("profile", help="time an ONNX model, and show its slowest steps")
-    profiler.add_argument("model", help="an .onnx file")
-    profiler.add_argument(
+def _profile_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", help="an .onnx file")
+    parser.add_argument(
         "--shape",
         action="extend",
         nargs="+",
         default=[],
         help="an input's shape, as 1,3,224,224 or NAME=1,3,224,224; needed where the model leaves it free",
     )
-    profiler.add_argument(
+    parser.add_argument(
         "--input", nargs="+", default=[], metavar="FILE", help="a .npy file for each input; by default, noise"
     )
-    profiler.add_argument("--threads", type=int, metavar="N", help="by default, one for each CPU")
-    profiler.add_argument("--precision", choices=("float32", "float16"), default="float32")
-    options = parser.parse_args(arguments)
-    if options.command != "profile":
-        return {"check": check, "bench": bench, None: describe}[options.command]()
+    parser.add_argument("--threads", type=int, metavar="N", help="by default, one for each CPU")
+    parser.add_argument("--precision", choices=("float32", "float16"), default="float32")
 
+
+def _profile(parser: argparse.ArgumentParser, options: argparse.Namespace) -> int:
     from ._profile_command import profile  # the other commands start sooner without the ONNX reader
 
-    try:
+    with _refusals(parser):
         profile(options.model, options.shape, options.threads, options.precision, options.input)
-    except (ImportError, MemoryError, OSError, TypeError, ValueError) as error:
-        profiler.exit(2, f"{profiler.prog}: {error}\n")
     return 0
+
+
+def _run_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [--precision P] [--threads N] (SCRIPT | COMMAND | -m MODULE) [ARGUMENTS...]"
+    parser.add_argument("--precision", choices=("float32", "float16"), help="by default, float32")
+    parser.add_argument("--threads", type=int, metavar="N", help="by default, what the application asks for")
+    parser.add_argument("-m", dest="is_module", action="store_true", help="run a module, as python -m does")
+    parser.add_argument("application", nargs=argparse.REMAINDER, help="what to run, and its own arguments")
+
+
+def _run(parser: argparse.ArgumentParser, options: argparse.Namespace) -> int:
+    from ._run_command import find_script, prepare, run_module, run_script
+
+    words = options.application[options.application[:1] == ["--"] :]
+    if not words:
+        parser.error("name a script, a command or a module")
+    with _refusals(parser):
+        name = words[0] if options.is_module else find_script(words[0])
+        prepare(options.precision, options.threads)
+    (run_module if options.is_module else run_script)(name, words[1:])
+    return 0
+
+
+@contextlib.contextmanager
+def _refusals(parser: argparse.ArgumentParser) -> Iterator[None]:
+    """What the user can mend gets a line of text, and no traceback."""
+    try:
+        yield
+    except (ImportError, MemoryError, OSError, TypeError, ValueError) as error:
+        parser.exit(2, f"{parser.prog}: {error}\n")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="python -m armkernels", description=__doc__)
+    parser.set_defaults(act=lambda options: describe())
+    commands = parser.add_subparsers(dest="command")
+
+    def add(name: str, act: Callable[..., int], purpose: str) -> argparse.ArgumentParser:
+        command = commands.add_parser(name, help=purpose)
+        command.set_defaults(act=functools.partial(act, command))
+        return command
+
+    add("check", lambda *_: check(), "check every kernel against NumPy")
+    add("bench", lambda *_: bench(), "time the kernels beside NumPy")
+    _profile_arguments(add("profile", _profile, "time a model, and show its slowest steps"))
+    _run_arguments(add("run", _run, "run an application that was written for ONNX Runtime or LiteRT"))
+    options = parser.parse_args(arguments)
+    return int(options.act(options))
 
 
 if __name__ == "__main__":

@@ -1,0 +1,1 @@
+"""Applications import from these modules by name, so they are named as ONNX Runtime's are."""
