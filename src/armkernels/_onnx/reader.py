@@ -95,7 +95,7 @@ def _provenance(proto: Message) -> dict[str, str | int]:
         "domain": text(proto.domain),
         "description": text(proto.doc_string),
         "graph_description": text(proto.graph.doc_string),
-        "version": proto.model_version,
+        "version": proto.model_version if proto.HasField("model_version") else 2**63 - 1,  # as ONNX Runtime
     }
 
 

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from .... import load
 from ...._checks.arrays import cast
+from ...._loading import _named_contents, load
 from ...._model.inputs import in_order
 from ...._model.model import DTYPES, Array, TensorInfo, quoted
 from ...._model.network import _LoadedNetwork
@@ -227,7 +227,8 @@ def _load(source: str | bytes, threads: int) -> _LoadedNetwork:
         raise (NoSuchFile if isinstance(error, FileNotFoundError) else Fail)(str(error)) from None
     except ValueError as error:
         try:
-            parse(source)
+            name, data = _named_contents(source)
+            parse(data, name)
         except ValueError:
             raise InvalidProtobuf(str(error)) from None
         raise InvalidGraph(f"armkernels: {error}") from None
