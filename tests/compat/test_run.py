@@ -68,7 +68,7 @@ def test_install():
         """
         import importlib.util, armkernels.compat
         armkernels.compat.install()
-        assert importlib.util.find_spec("onnxruntime") and importlib.util.find_spec("ai_edge_litert.interpreter")
+        assert all(map(importlib.util.find_spec, ["onnxruntime", "ai_edge_litert.interpreter"]))
         import onnxruntime, tflite_runtime.interpreter
         from onnxruntime.capi.onnxruntime_pybind11_state import Fail
         from ai_edge_litert import interpreter

@@ -103,7 +103,7 @@ class Subgraph:
             )
         if x.shape != (shape := self.shape(index)):
             raise ValueError(
-                f"Cannot set tensor: Dimension mismatch. Got {x.shape} but expected {shape} for input {index}."
+                f"Cannot set tensor: Dimension mismatch. Got {x.shape} but expected {shape} for input {index}"
             )
         if not self._is_allocated:
             raise ValueError("Cannot set tensor: Tensor is unallocated. Try calling allocate_tensors() first")

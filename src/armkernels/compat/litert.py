@@ -118,7 +118,7 @@ class Interpreter:
 
     def get_tensor(self, tensor_index: int, subgraph_index: int = 0) -> Array:
         """A copy of any tensor, even an inner one."""
-        return self._subgraph(subgraph_index).get(tensor_index).copy()
+        return np.array(self._subgraph(subgraph_index).get(tensor_index), order="C")
 
     def tensor(self, tensor_index: int) -> Callable[[], Array]:
         """A function that gives the tensor's own memory, which holds until the next `invoke`."""

@@ -57,14 +57,16 @@ def _array_at(address: int, element_type: Any, shape: Sequence[int]) -> Array:
     size = math.prod(shape) * dtype.itemsize
     if size and not address:
         raise RuntimeError("buffer_ptr is null")
-    return np.ndarray(shape, dtype, (ctypes.c_char * size).from_address(address) if size else None)
+    memory: Any = (ctypes.c_char * size).from_address(address) if size else None
+    array: Array = np.ndarray(shape, dtype, memory)
+    return array
 
 
 class OrtValue:
     """A tensor on the CPU. It shares the memory of the array that it was made from, if that is contiguous."""
 
     def __init__(self, array: Array) -> None:
-        self._array = np.asarray(array, order="C")
+        self._array: Array = np.asarray(array, order="C")
 
     @classmethod
     def ortvalue_from_numpy(
@@ -89,7 +91,7 @@ class OrtValue:
         return cls(np.from_dlpack(data))
 
     def numpy(self) -> Array:
-        return self._array.view()
+        return self._array[...]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(self._array, dtype) if copy else np.asarray(self.numpy(), dtype)
