@@ -59,6 +59,7 @@ __all__ = [
 
 # Each module is imported when a program first uses it. Pickles look for _LoadedNetwork here.
 _MODULES = {
+    "compat": ["compat"],
     "winograd": ["winograd"],
     "_graph": ["Network", "compile"],
     "_loading": ["load"],

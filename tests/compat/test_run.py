@@ -66,7 +66,7 @@ def run(*arguments, **variables):
 def test_install():
     assert run_script(
         """
-        import importlib.util, armkernels.compat
+        import importlib.util, armkernels
         armkernels.compat.install()
         assert all(map(importlib.util.find_spec, ["onnxruntime", "ai_edge_litert.interpreter"]))
         import onnxruntime, tflite_runtime.interpreter

@@ -1,5 +1,6 @@
 """One subgraph of a TFLite file, with tensors that are set and read by their indices."""
 
+import contextlib
 from typing import Any
 
 import numpy as np
@@ -47,7 +48,8 @@ class Subgraph:
         if self._is_allocated and index in self.outputs and not self._results:
             is_resized = any(shape != self.tensors[i].shape for i, shape in self._shapes.items())
             if is_resized or not tensor.has_rank:
-                self._run()  # the file doesn't say
+                with contextlib.suppress(RuntimeError):  # zeros may be no valid input
+                    self._run()  # since the file doesn't say
         return self._results[index].shape if index in self._results else tensor.shape
 
     def resize(self, index: int, shape: tuple[int, ...], strict: bool) -> None:
