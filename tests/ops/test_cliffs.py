@@ -146,11 +146,39 @@ def test_overlapping_stamps_are_summed(layout, channels, avoid_padding):
     check_fused(call.layer(), call["x"], layout.index("C"))
 
 
+@pytest.mark.parametrize("channels", [1, pytest.param(3, marks=native)])
+def test_stamps_are_summed_in_planes(layout, channels, avoid_padding):
+    for kernel, options in [*TRANSPOSED, (4, {"stride": 2, "padding": 1}), ((1, 11), {"stride": (1, 4)})]:
+        call = conv_transpose(layout, (2, 3, 4, 19), channels, kernel, **options)
+        call.check()
+    call.but(activation="tanh").with_residual().check_in_place("residual")
+
+
+@native
+def test_one_filter_takes_one_product(layout):
+    layer = ak.ConvTranspose2d(ones(128, 1, 4, 4), stride=2, padding=1, layout=layout)
+    assert algorithms(layer, image(layout, 1, 128, 56, 56)).count("direct") == 1
+
+
+@native
+def test_stamps_never_dwarf_the_images():
+    x = ones(1, 8, 256, 256)
+    assert ak.compile(ak.ConvTranspose2d(ones(8, 1, 16, 16))).plan(x).activation_bytes <= 5 * x.nbytes
+
+
+@pytest.mark.parametrize(
+    ("side", "kernel", "dilation"), [(33, 3, 6), (13, 5, (1, 7)), pytest.param(100, 3, 9, marks=native)]
+)
+def test_a_widely_dilated_depthwise_convolution(layout, side, kernel, dilation):
+    call = conv(layout, (1, 19, side, side + 2), 19, kernel, groups=19, dilation=dilation, padding="same")
+    call.but(activation="relu").with_residual().check()
+
+
 @native
 def test_a_tiny_input_takes_one_product():
     layer = ak.ConvTranspose2d(ones(128, 64, 7, 7), layout="NHWC")
     assert algorithms(layer, ones(8, 1, 1, 128)) == ["direct"]
-    assert algorithms(layer, ones(8, 2, 2, 128)) == ["direct", *["arithmetic"] * 5, "depthwise"]
+    assert algorithms(layer, ones(8, 2, 2, 128)) == ["direct", *["arithmetic"] * 5, "copy"]
 
 
 @quick

@@ -31,6 +31,7 @@ from .operation import Lowering
 from .windows import Sites, images_of
 
 MAX_STRIDE = 256  # a layer runs a convolution for each phase of its stride
+_THIN_PRODUCT = 1.5  # times as long: with one vector of sums, each multiply-add needs a load
 
 
 class _Phase(NamedTuple):
@@ -91,12 +92,15 @@ class TransposedConvolution(Filtering):
         if self._tiles(source, result):
             stamps.lower_tiled(into, self.filters, self.epilogue, sites)
             return
-        down, across = map(_phases, self.slides, result.shape[2:])
-        phases = list(itertools.product(down, across))
-        if self._is_better_summed(*present((source, result, phases)), into.machine(output)):
+        is_quicker = self._is_better_summed(*present((source, result)), into.machine(output))
+        if is_quicker and stamps.have_room(self.filters, source, result):
             stamps.lower_summed(into, self.filters, self.epilogue, self.slides, sites)
         else:
-            self._lower_phases(into, phases, sites)
+            self._lower_phases(into, self._phases(result), sites)
+
+    def _phases(self, result: View) -> list[tuple[_Phase, _Phase]]:
+        down, across = map(_phases, self.slides, result.shape[2:])
+        return list(itertools.product(down, across))
 
     def _tiles(self, source: View, result: View) -> bool:
         """Whether the stamps tile the output, and are worth writing in rows."""
@@ -109,18 +113,21 @@ class TransposedConvolution(Filtering):
         plain = self.filters.groups == 1 and self.output_padding == (0, 0)
         return abut and plain and self.slides[1].kernel > 1 and not has_gaps
 
-    def _is_better_summed(
-        self, source: View, result: View, phases: list[tuple[_Phase, _Phase]], machine: Machine
-    ) -> bool:
-        """It is for tiny inputs, where most of a phase's taps would meet padding."""
-        if self.filters.groups > 1:
+    def _is_better_summed(self, source: View, result: View, machine: Machine) -> bool:
+        """It is for few filters, which leave lanes empty, and for tiny inputs, which are mostly padding."""
+        if self.filters.groups > 1 or any(slide.before < 0 for slide in self.slides):
             return False
+        phases = self._phases(result)
         taps = sum(
             max(source.shape[0] * y.outputs * x.outputs, READ_WEIGHT) * y.slide.kernel * x.slide.kernel
             for y, x in phases
         )
-        cost = taps * regions.tap_cost(self.filters, machine) + len(phases) * regions.STEP_COST
-        return stamps.summed_cost(self.filters, source, result, machine) < regions.WORTHWHILE * cost
+        per_tap = regions.tap_cost(self.filters, machine)
+        waits = _THIN_PRODUCT if self.filters.count <= machine.lanes else 1
+        cost = taps * per_tap * waits + len(phases) * regions.STEP_COST
+        return (
+            stamps.summed_cost(self.filters, self.slides, source, result, machine) < regions.WORTHWHILE * cost
+        )
 
     def _lower_phases(self, into: Lowering, phases: list[tuple[_Phase, _Phase]], sites: Sites) -> None:
         source, residual, result = sites

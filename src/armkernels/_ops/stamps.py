@@ -4,8 +4,8 @@ That is a 1x1 convolution whose channels are (kh, kw, K), and it multiplies no p
 output are written straight to it, and those that overlap are added up. The filters have one group.
 """
 
-import itertools
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -14,16 +14,19 @@ from .._checks.arrays import FLOAT32, Array
 from .._planner import Machine, Problem
 from .._planner.geometry import Slide, ceil_div
 from .._program import View
+from .._sizes import estimate, larger, present
 from .._weights.epilogue import NOTHING, Epilogue
 from .._weights.filters import Filters
 from .._weights.weight import Weight
 from .arithmetic import Arithmetic
 from .filtering import lower_filters
 from .operation import Lowering
-from .regions import STEP_COST, tap_cost
+from .regions import STEP_COST
 from .windows import Sites, images_of
 
 _CHANNELS_LAST, _CHANNELS_FIRST = (0, 2, 3, 1), (0, 3, 1, 2)
+_MOST_GROWTH, _FEW_VALUES = 4, 2**20
+_LONG_RUN = 32  # values: enough to hide the start of a row of additions
 _PASS_COST = 8  # operations to take one vector through memory once more
 
 
@@ -80,64 +83,110 @@ def lower_tiled(into: Lowering, filters: Filters, epilogue: Epilogue, sites: Sit
         _lower_pointwise(into, filters.of_channels(slice(i * size, (i + 1) * size)), epilogue, its_sites)
 
 
-class _Run(NamedTuple):
-    """Along one axis, stamp values that land on different outputs: one tap's, or one pixel's."""
+class _Comb(NamedTuple):
+    """Along one axis, evenly spaced teeth of `width` neighbouring taps, which land in one stride each."""
 
-    pixels: range
-    taps: range
-    outputs: range
-
-
-def _runs(slide: Slide, size: int, outputs: int) -> list[_Run]:
-    def inside(first: int, step: int, count: int) -> tuple[range, range]:
-        """Which of some evenly spaced values are not cropped, and where they land."""
-        kept = range(ceil_div(max(-first, 0), step), min(ceil_div(outputs - first, step), count))
-        return kept, range(first + kept.start * step, first + kept.stop * step, step)
-
-    runs = []
-    for i in range(min(size, slide.kernel)):
-        if size < slide.kernel:
-            taps, landed = inside(i * slide.stride - slide.before, slide.dilation, slide.kernel)
-            runs.append(_Run(range(i, i + 1), taps, landed))
-        else:
-            pixels, landed = inside(i * slide.dilation - slide.before, slide.stride, size)
-            runs.append(_Run(pixels, range(i, i + 1), landed))
-    return [run for run in runs if run.outputs]
+    first: int
+    teeth: int
+    width: int
 
 
-def _taken(view: View, *ranges: range) -> View:
-    """A range of each axis after the first."""
-    for axis, taken in enumerate(ranges, 1):
-        view = view.slice(axis, taken.start, len(taken), taken.step)
-    return view
+def _combs(slide: Slide) -> list[_Comb]:
+    if slide.dilation == 1:
+        teeth, rest = divmod(slide.kernel, slide.stride)
+        combs = _Comb(0, teeth, slide.stride), _Comb(teeth * slide.stride, 1, rest)
+        return [comb for comb in combs if comb.teeth and comb.width]
+    period = _period(slide)
+    return [_Comb(i, ceil_div(slide.kernel - i, period), 1) for i in range(min(period, slide.kernel))]
 
 
-def summed_cost(filters: Filters, source: View, output: View, machine: Machine) -> int:
-    (samples, _, height, width), (count, _, rows, columns) = source.shape, filters.weight.shape
-    one_pass = _PASS_COST * machine.vectors(count)
-    products: int = samples * height * width * rows * columns * (tap_cost(filters, machine) + 2 * one_pass)
-    steps: int = 3 + min(height, rows) * min(width, columns)
-    return products + 2 * one_pass * samples * math.prod(output.shape[2:]) + steps * STEP_COST
+def _period(slide: Slide) -> int:
+    """Taps this far apart land at the same place in a stride."""
+    return slide.stride // math.gcd(slide.stride, slide.dilation)
+
+
+def _strides(slide: Slide, size: int, outputs: int) -> int:
+    """How many hold every stamp and every output, before any is cropped."""
+    return larger(size + (slide.span - 1) // slide.stride, ceil_div(slide.before + outputs, slide.stride))
+
+
+def _runs(slide: Slide, axis: int, stamps: View, sums: View) -> Iterator[tuple[View, View]]:
+    """Parts of the stamps whose values land on different sums along one axis, and those sums.
+
+    From `axis` on, the stamps have (pixel, tap) and the sums (stride, place in it).
+    """
+    size, period = stamps.shape[axis], _period(slide)
+    for first, teeth, width in _combs(slide):
+        start, place = divmod(first * slide.dilation, slide.stride)
+        gap, targets = period * slide.dilation // slide.stride, sums.slice(axis + 1, place, width)
+        if present(size) >= teeth:
+            for i in range(teeth):
+                yield (
+                    stamps.slice(axis + 1, first + i * period, width),
+                    targets.slice(axis, start + i * gap, size),
+                )
+            continue
+        for i in range(size):  # a pixel's teeth take the place of a tooth's pixels
+            part = stamps.slice(axis, i, 1).slice(axis + 1, first, width)
+            shape, strides = list(part.shape), list(part.strides)
+            shape[axis], strides[axis] = teeth, period * stamps.strides[axis + 1]
+            yield (
+                part._replace(shape=tuple(shape), strides=tuple(strides)),
+                targets.slice(axis, start + i, teeth, gap),
+            )
+
+
+def summed_cost(
+    filters: Filters, slides: tuple[Slide, Slide], source: View, output: View, machine: Machine
+) -> int:
+    (samples, _, *sizes), (count, inputs, rows, columns) = source.shape, filters.weight.shape
+    stamps = samples * math.prod(sizes) * machine.vectors(rows * columns * count)
+    sums, steps = samples * count, 1
+    for slide, size, outputs in zip(slides, sizes, output.shape[2:], strict=True):
+        sums *= _strides(slide, size, outputs) * slide.stride
+        steps *= sum(min(size, comb.teeth) for comb in _combs(slide))
+    passes: int = 2 * stamps + 3 * machine.vectors(sums)
+    return int(stamps * inputs) + passes * _PASS_COST + (3 + steps) * STEP_COST
+
+
+def have_room(filters: Filters, source: View, output: View) -> bool:
+    """Whether the stamps are small, or else not much larger than the layer's two images."""
+    count, inputs, rows, columns = filters.weight.shape
+    values = source.size // inputs * rows * columns * count
+    return (
+        present(values) <= _MOST_GROWTH * present(source.size + output.size)
+        or estimate(values) <= _FEW_VALUES
+    )
 
 
 def lower_summed(
     into: Lowering, filters: Filters, epilogue: Epilogue, slides: tuple[Slide, Slide], sites: Sites
 ) -> None:
-    source, _, output = sites
+    source, residual, output = sites
     assert source and output
     (samples, _, height, width), (count, _, rows, columns) = source.shape, filters.weight.shape
-    stamps = View.new((samples, height, width, rows, columns, count), output.dtype)
+    (y, x), dtype = slides, output.dtype
+    # The additions run along the pixels of a plane, or else along the taps and channels of a stride.
+    is_planar = min(x.stride, columns) * count < min(present(width), _LONG_RUN)
     unbiased = _stamp_filters(filters._replace(bias=np.zeros_like(filters.bias)))
-    product = _reshaped(stamps, samples, height, width, unbiased.count).transpose(_CHANNELS_FIRST)
+    product = View.new((samples, unbiased.count, height, width), dtype, None if is_planar else _CHANNELS_LAST)
     _lower_pointwise(into, unbiased, NOTHING, Sites(source, None, product))
+    stamps = _reshaped(product, samples, rows, columns, count, height, width).transpose((0, 3, 4, 1, 5, 2))
 
-    sums = View.new(output.transpose(_CHANNELS_LAST).shape, output.dtype)
-    into.lower(Arithmetic("copy"), [View.of_constant(np.zeros((), output.dtype))], sums)
-    for y, x in itertools.product(*map(_runs, slides, (height, width), output.shape[2:])):
-        part = _taken(sums, y.outputs, x.outputs)
-        terms = _taken(stamps.transpose((0, 1, 3, 2, 4, 5)), y.pixels, y.taps, x.pixels, x.taps)
-        into.lower(Arithmetic("add"), [part, _reshaped(terms, *part.shape)], part)
+    down, across = map(_strides, slides, (height, width), output.shape[2:])
+    shape, interleaved = (samples, count, down, y.stride, across, x.stride), (0, 2, 3, 4, 5, 1)
+    sums = View.new(shape, dtype, (0, 1, 3, 5, 2, 4) if is_planar else interleaved)
+    bias = View.of_constant(filters.bias.astype(dtype).reshape(count, 1, 1, 1, 1))
+    into.lower(Arithmetic("copy"), [bias], sums)
+    for band in _runs(y, 2, stamps, sums):
+        for terms, part in _runs(x, 4, *band):
+            into.lower(Arithmetic("add"), [part, terms], part)
 
-    # A depthwise convolution by 1 brings the bias, the residual, the epilogue and the output's layout.
-    ones = Filters(Weight.of(np.ones((count, 1, 1, 1), FLOAT32)), filters.bias, count)
-    _lower_pointwise(into, ones, epilogue, sites._replace(input=sums.transpose(_CHANNELS_FIRST)))
+    image = into.dense_input(sums, None if is_planar else interleaved)
+    image = _reshaped(image, samples, count, down * y.stride, across * x.stride)
+    image = image.slice(2, y.before, output.shape[2]).slice(3, x.before, output.shape[3])
+    if epilogue.is_empty and not residual:
+        into.copy(image, output)
+    else:  # a depthwise convolution by 1 brings those
+        ones = Filters(Weight.of(np.ones((count, 1, 1, 1), FLOAT32)), np.zeros(count, FLOAT32), count)
+        _lower_pointwise(into, ones, epilogue, sites._replace(input=image))

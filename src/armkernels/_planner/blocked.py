@@ -174,6 +174,31 @@ def plan_direct(problem: Problem, machine: Machine) -> Blocks:
     return Blocks("direct", machine.threads, cost, *box, taps, channels, pass_channels)
 
 
+def _dilated_block(problem: Problem, planar: bool, machine: Machine) -> tuple[int, int, int] | None:
+    """Rows, columns and channels, if a few far-apart taps are best taken in one pass.
+
+    They are where the block is so large that its one window has half the pixels of a window for each tap.
+    """
+    y, x = problem.y, problem.x
+    taps, lanes = (y.kernel, x.kernel), 1 if planar else machine.line
+    window = min(machine.cache_per_thread // machine.size // lanes, MAX_WINDOW)
+    if (
+        max(y.dilation, x.dilation) <= MAX_PASS_DILATION
+        or max(y.stride, x.stride) > 1
+        or max(taps) > MAX_PASS_SPAN // MAX_PASS_DILATION
+        or y.span * x.span > window
+    ):
+        return None
+    rows, columns = _pixel_block(problem, taps, window, window, machine.lanes if planar else 4)
+    if 2 * (rows + y.span - 1) * (columns + x.span - 1) > rows * columns * y.kernel * x.kernel:
+        return None
+    return (
+        rows,
+        columns,
+        even_block(problem.output.channels, machine.l1 // (rows * columns)) if planar else lanes,
+    )
+
+
 @derived
 def plan_stencil(problem: Problem, method: str, machine: Machine) -> Blocks:
     y, x, source, out = problem.y, problem.x, problem.input, problem.output
@@ -182,7 +207,9 @@ def plan_stencil(problem: Problem, method: str, machine: Machine) -> Blocks:
     wide = out.width >= PLANAR_WIDTH or out.channels < min(machine.lanes, out.width)
     planar = source.pixel_stride == 1 and wide and not problem.interleaved_only and machine.element != "int8"
     taps = _pass_taps(y), 1 if planar and x.stride > 2 else _pass_taps(x)
-    if planar:
+    if dilated := _dilated_block(problem, planar, machine):
+        taps, (rows, columns, channels) = (y.kernel, x.kernel), dilated
+    elif planar:
         rows, columns = _pixel_block(problem, taps, 2 * machine.l1, 2 * machine.l1, machine.lanes)
         channels = even_block(out.channels, machine.l1 // (rows * columns))
     elif source.interleaved and source.width >= WIDE_IMAGE:

@@ -9,6 +9,7 @@
 #include "long_sums.h"
 
 enum { WIDE_PLANE = 96 }; // WIDE_IMAGE, for a planar plan
+enum { NEAR_TAPS = 4 };   // a dilation
 
 static int64_t target_size(const struct conv_plan *p) {
     return p->planar ? plane_size(p->y.block, p->x.block)
@@ -201,6 +202,8 @@ static void run_block(const struct job *job, const struct item *item) {
     ptrdiff_t end = box.channel + box.channels;
     bool cut = p->planar ? p->input.width >= WIDE_PLANE
                          : p->input.channel_stride == 1 && p->input.width >= WIDE_IMAGE;
+    // The pieces' windows would be mostly overlap, where a pass's taps are far apart.
+    cut &= (p->y.taps == 1 || p->y.dilation <= NEAR_TAPS) && (p->x.taps == 1 || p->x.dilation <= NEAR_TAPS);
     for (box.channels = p->planar ? 1 : box.channels; box.channel < end; box.channel += box.channels)
         (cut ? run_pieces : run_piece)(job, box, item->scratch);
 }
