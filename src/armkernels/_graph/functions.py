@@ -8,7 +8,7 @@ import itertools
 import math
 import operator
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -24,12 +24,11 @@ from .._checks.shapes import (
     reduced,
     reshaped,
 )
-from .._ops.fallback import Numpy
+from .._ops.gather import take
 from .._ops.moves import Broadcast, Concatenate, Reshape, Transpose, permutation
 from .._ops.pad import pad2d
-from .._ops.reductions import Maximum, Mean
+from .._ops.reductions import CumulativeSum, Maximum, Mean, Sum
 from .._sizes import Size, present, smaller
-from .indexing import check_bounds
 from .symbols import Value, needs_values, pinned, probe, stand_in
 from .ufuncs import bound_of, clamp
 
@@ -44,7 +43,6 @@ _IN_NUMPY = """
 """.split()  # noqa: SIM905
 _SIZED_BY_LATER_ARGUMENTS = "broadcast_to", "diag", "diagonal", "pad", "repeat", "reshape", "tile"
 _FEW_AXES = 32  # every NumPy allows so many
-_LONG_SUM = 256  # terms; NumPy's error grows with their number, unless they happen to be contiguous
 
 
 def _axes(axis: Any, rank: int) -> Shape:
@@ -126,15 +124,27 @@ def _tile(A: Any, reps: Any) -> Any:
 
 
 def _take(a: Any, indices: Any, axis: Any = None) -> Any:
-    traced = a if isinstance(a, Value) else indices
-    a, indices = (x if isinstance(x, Value) or type(x) is Size else np.asarray(x) for x in (a, indices))
-    if type(indices) is not Size and not np.can_cast(indices.dtype, np.intp):
+    if type(indices) is Size:
+        indices = type(a)(a.node_of(indices), a.trace)
+    a, indices = (x if isinstance(x, Value) else np.asarray(x) for x in (a, indices))
+    if indices.dtype.kind not in "iu" or not np.can_cast(indices.dtype, np.intp):
         return None
-    shape, (at,) = ((a.size,), (0,)) if axis is None or not a.ndim else (a.shape, _axes(axis, a.ndim))
-    if type(indices) is Size or indices.dtype != bool:
-        check_bounds(indices, at, shape[at])
-    shape = *shape[:at], *getattr(indices, "shape", ()), *shape[at + 1 :]
-    return traced.step(np.take, [a, indices], shape, a.dtype, (axis,))
+    if axis is None or not a.ndim:
+        a, axis = a.reshape((a.size,)), 0
+    return take(a, indices, _axes(operator.index(axis), a.ndim)[0])
+
+
+def _cumsum(a: Any, axis: Any = None) -> Any:
+    if a.dtype != FLOAT32 or not a.ndim:
+        return None
+    if axis is None:
+        a, axis = a.reshape((a.size,)), 0
+    return a.record(CumulativeSum(_axes(operator.index(axis), a.ndim)[0]), [a])
+
+
+def _flip(m: Any, axis: Any = None) -> Any:
+    axes = _axes(axis, m.ndim)
+    return m[tuple([slice(None, None, -1 if i in axes else None) for i in range(m.ndim)])]
 
 
 def _transpose(a: Value, axes: Any = None) -> Any:
@@ -223,10 +233,6 @@ def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max:
     return (a if high is None else np.minimum(a, high)).copy("K")
 
 
-def _padded(values: Any, widths: Any, mode: str, fill: Any) -> Any:
-    return np.pad(values, widths, mode, **{"constant_values": fill} if mode == "constant" else {})  # type: ignore[call-overload]
-
-
 def _pad(array: Any, pad_width: Any, mode: Any = "constant", constant_values: Any = 0) -> Any:
     fill = pinned(constant_values)
     if mode not in ("constant", "edge", "reflect", "wrap") or np.ndim(fill) or not array.ndim:
@@ -242,17 +248,24 @@ def _pad(array: Any, pad_width: Any, mode: Any = "constant", constant_values: An
         others = widths[:height] + widths[height + 2 :]
         if usual and height >= 0 and all(always_equal(n, 0) for pair in others for n in pair):
             return pad2d(array, widths[height : height + 2], mode=mode, value=fill, layout=layout)
+    # As NumPy casts it, or refuses to.
+    fill = np.pad(np.zeros(0, array.dtype), (0, 1), constant_values=fill).reshape(())
+    if mode == "constant":
+        return _framed(array, widths, fill)
     shape = tuple([size + sum(pair) for size, pair in zip(array.shape, widths, strict=True)])
-    fill = np.pad(np.zeros(0, array.dtype), (0, 1), constant_values=fill)[
-        0
-    ]  # as NumPy casts it, or refuses to
-    return array.step(_padded, [array], shape, array.dtype, (widths, mode, fill), np.pad)
+    return array.step(np.pad, [array], shape, array.dtype, (widths, mode))
 
 
-def _sum(values: Any, axes: Shape) -> Any:
-    if math.prod([values.shape[i] for i in axes]) > _LONG_SUM:
-        return np.sum(values, axes, np.float64, keepdims=True).astype(FLOAT32)
-    return np.sum(values, axes, keepdims=True)
+def _framed(x: Value, widths: Sequence[tuple[int, int]], fill: Any) -> Any:
+    """As concatenations, so that the middle is written in place."""
+    value = _array_of(x, fill)
+    for axis, pair in enumerate(widths):
+        before, after = (
+            [] if always_equal(n, 0) else [_broadcast_to(value, (*x.shape[:axis], n, *x.shape[axis + 1 :]))]
+            for n in pair
+        )
+        x = x.record(Concatenate(axis), [*before, x, *after]) if before or after else x
+    return _array_of(x, x)
 
 
 def _reducer(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -270,8 +283,7 @@ def _reducer(function: Callable[..., Any]) -> Callable[..., Any]:
             kept = np.mean(np.square(a - np.mean(a, axes, keepdims=True)), axes, keepdims=True)
             kept = np.sqrt(kept) if function is np.std else kept
         else:
-            shape = reduced(a.shape, axes, True)
-            kept = a.record(Numpy(partial(_sum, axes=axes), function, shape, FLOAT32, axes), [a])
+            kept = a.record(Sum(axes), [a])
         return kept if keepdims else a.record(Reshape(reduced(a.shape, axes, False)), [kept])
 
     return reduce
@@ -313,8 +325,10 @@ _TRACED: dict[Any, Callable[..., Any]] = {
     np.broadcast_to: _broadcast_to,
     np.tile: _tile,
     np.take: _take,
+    np.cumsum: _cumsum,
+    np.flip: _flip,
     **{f: _as_numpy_transposes(f) for f in (np.swapaxes, np.moveaxis, np.rollaxis)},
-    **{f: _as_numpy_flips(f) for f in (np.flip, np.fliplr, np.flipud, np.rot90)},
+    **{f: _as_numpy_flips(f) for f in (np.fliplr, np.flipud, np.rot90)},
     **{f: _splitter(f) for f in (np.split, np.array_split)},
     **{f: _reducer(f) for f in (np.mean, np.var, np.std, np.sum, np.max, np.amax)},
 }

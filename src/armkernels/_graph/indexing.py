@@ -8,7 +8,8 @@ import numpy as np
 
 from .._checks.arrays import Shape
 from .._checks.shapes import always_same, as_size, broadcast_shapes, broadcasts_to, sliced
-from .._ops.moves import Reshape, Run, Slice
+from .._ops.gather import check_index, in_bounds, take
+from .._ops.moves import Flip, Reshape, Run, Slice
 from .._sizes import Size
 from .symbols import Value, needs_values, pinned, probe, stand_in
 
@@ -35,17 +36,6 @@ def _has_rule(part: Any) -> bool:
     if _is_array(part):
         return part.dtype.kind in "iu"
     return isinstance(part, int | np.integer) and not isinstance(part, bool)
-
-
-def check_bounds(part: Any, axis: int, size: int) -> None:
-    """Of an integer or an array of them. A traced array's values are checked when they are known."""
-    if isinstance(part, np.ndarray):
-        ends = [int(part.min()), int(part.max())] if part.size else []
-    else:
-        ends = [] if isinstance(part, Value) else [part]
-    for end in ends:
-        if end < -size if end < 0 else end >= size:
-            raise IndexError(f"index {end} is out of bounds for axis {axis} with size {size}")
 
 
 def _selection(shape: Shape, index: Index) -> tuple[list[Run], Shape]:
@@ -75,7 +65,10 @@ def _selection(shape: Shape, index: Index) -> tuple[list[Run], Shape]:
         else:
             is_array = _is_array(part)
             at = 0 if is_array else as_size(part)
-            check_bounds(part if is_array else at, axis, shape[axis])
+            if isinstance(part, np.ndarray):  # a traced array's values are checked when they are known
+                in_bounds(part, axis, shape[axis])
+            elif not is_array:
+                check_index(at, axis, shape[axis])
             runs.append(Run(at + shape[axis] if at < 0 else at, 1, 1))
             picks.append((place, len(result), part.shape if is_array else ()))
     if picks:
@@ -112,16 +105,32 @@ def _closed(function: Any, hollow: Index, *arrays: Any) -> Any:
     return function(*arrays, hollow)
 
 
+def _gathered_axis(rank: int, index: Index) -> int | None:
+    """Where an index has one array, and takes all of the other axes."""
+    whole = [p is Ellipsis or (type(p) is slice and p.start is p.stop is p.step is None) for p in index]
+    if whole.count(False) != 1 or not _is_array(index[at := whole.index(False)]):
+        return None
+    return at + rank - len(index) if any([part is Ellipsis for part in index[:at]]) else at
+
+
+def _forwards(run: Run) -> Run:
+    return run if run.step > 0 else Run(run.start + (run.length - 1) * run.step, run.length, -run.step)
+
+
 def get_item(x: Value, index: Any) -> Any:
     index = _parts(index)
     arrays, hollow = _split(index)
     if not all(map(_has_rule, index)):
         return x.in_numpy(partial(_closed, _take, pinned(hollow)), [x, *arrays], np.take)
     runs, shape = _selection(x.shape, index)
-    if arrays or any([run.step < 0 for run in runs]):
+    if (axis := _gathered_axis(x.ndim, index)) is not None:
+        result = take(x, arrays[0], axis)
+    elif arrays:
         result = x.step(_take, [x, *arrays], shape, x.dtype, (hollow,), np.take)
     else:
-        result = x.record(Slice(tuple(runs)), [x])
+        result = x.record(Slice(tuple(map(_forwards, runs))), [x])
+        if flipped := tuple([axis for axis, run in enumerate(runs) if run.step < 0]):
+            result = x.record(Flip(flipped), [result])
         result = result if always_same(result.shape, shape) else x.record(Reshape(shape), [result])
     result.is_scalar = not shape and not any([part is Ellipsis for part in index])
     if arrays or result.is_scalar:

@@ -109,7 +109,7 @@ class Traced(Value, NDArrayOperatorsMixin):
         return call_function(self, function, arguments, options)
 
     __getitem__, __setitem__ = get_item, set_item
-    __array__ = _refusal("np.asarray, or use as weights,")
+    __array__ = _refusal("np.asarray, use as weights, or an index into a constant (see ak.embedding)")
     __bool__ = _refusal("a condition")
     __float__ = __int__ = __index__ = __complex__ = __round__ = item = tolist = _refusal("a Python number")
     __contains__ = nonzero = tobytes = _refusal("this")

@@ -20,7 +20,8 @@ _FORMULAS = {
     for name in ("add", "subtract", "multiply", "divide", "maximum", "minimum")
 }
 _CURVES = {
-    getattr(np, name): Arithmetic("copy", curve=name) for name in ("tanh", "log", "exp", "log1p", "expm1")
+    getattr(np, name): Arithmetic("copy", curve=name)
+    for name in ("tanh", "log", "exp", "log1p", "expm1", "sin", "cos")
 }
 _SPELLINGS: dict[Any, Callable[[Any], Any]] = {
     np.negative: lambda x: x * np.float32(-1),

@@ -19,7 +19,6 @@ class Numpy(Operation):
     origin: Callable[..., Any]  # the NumPy function that was called; `function` adds its plain arguments
     result: Shape
     result_dtype: np.dtype[Any]
-    axes: Shape | None = None  # of a reduction that keeps them
     is_pointwise: bool = False
     arguments: tuple[Any, ...] = ()  # given after the inputs. The only place for free sizes
 

@@ -62,6 +62,24 @@ class Slice(Rearrangement):
 
 
 @dataclass(frozen=True)
+class Flip(Rearrangement):
+    """Always a copy, since only the moves take negative strides."""
+
+    name = "flip"
+
+    axes: Shape
+
+    def shape(self, *shapes: Shape) -> Shape:
+        return shapes[0]
+
+    def view(self, into: Lowering, x: View) -> View:
+        result = View.new(x.shape, x.dtype, x.order)
+        for axis in self.axes:
+            x = x.slice(axis, x.shape[axis] - 1, x.shape[axis], -1)
+        return into.copy(x, result)
+
+
+@dataclass(frozen=True)
 class Broadcast(Rearrangement):
     name = "broadcast"
 
@@ -124,7 +142,7 @@ class Concatenate(Operation):
         return *first[:axis], sum(shape[axis] for shape in shapes), *first[axis + 1 :]
 
     def order(self, inputs: Sequence[View], shape: Shape) -> Order:
-        return max(inputs, key=lambda view: present(view.size)).order
+        return max(inputs, key=lambda view: present((any(present(view.strides)), view.size))).order
 
     def lower(self, into: Lowering, inputs: Sequence[View], output: View) -> None:
         start = 0

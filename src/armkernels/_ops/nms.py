@@ -9,34 +9,43 @@ from .._checks.arguments import show
 from .._checks.arrays import FLOAT32, Array, Symbol, real, reals
 from .._checks.quiet import quiet
 from .._program import Operands, Program, Step, View
+from .select import AS_GIVEN
 
-_BOOL = np.dtype(np.bool_)
+_BOOL, _INT64 = np.dtype(np.bool_), np.dtype(np.int64)
 
 
 @functools.lru_cache(64)
 def _program(room: int, threshold: float) -> Program:
-    """Its arrays are the boxes, whether each starts a class, and whether each is kept."""
+    """Its arrays are the boxes, whether each starts a class, and the places of those kept."""
     boxes = View.new((room, 4), FLOAT32, array=1)
-    starts, kept = View.new((room,), _BOOL, array=2), View.new((room,), _BOOL, array=3)
+    starts, kept = View.new((room,), _BOOL, array=2), View.new((room,), _INT64, array=3)
     operands = Operands(
-        boxes=boxes, threshold=np.array([threshold], FLOAT32), starts_class=starts, output=kept
+        boxes=boxes, thresholds=np.array([threshold], FLOAT32), starts_class=starts, output=kept
     )
-    return Program([Step("nms", {"boxes": room}, operands)], 4, 1)
+    plan = {
+        "rows": 1,
+        "length": room,
+        "most": room,
+        "order": AS_GIVEN,
+        "rows_per_sample": 1,
+        "has_floor": False,
+    }
+    return Program([Step("select", plan, operands)], 4, 1)
 
 
 @quiet
 def _survivors(boxes: Array, order: Array, classes: Array | None, threshold: float) -> Array:
-    """Whether each box of `order` is kept. That has each class together, and its best box first."""
+    """The places in `order` of the boxes kept. That has each class together, and its best box first."""
     # The count changes with every frame, so empty boxes round it up to one that has a program.
     count = len(order)
     room = max(64, 1 << count.bit_length())
-    ordered, starts, kept = np.zeros((room, 4), FLOAT32), np.zeros(room, _BOOL), np.empty(room, _BOOL)
+    ordered, starts, kept = np.zeros((room, 4), FLOAT32), np.zeros(room, _BOOL), np.empty(room, _INT64)
     ordered[:count] = boxes.take(order, 0)
     if classes is not None:
         labels = classes[order]
         starts[1:count] = labels[1:] != labels[:-1]
     _program(room, threshold).run(None, ordered, starts, kept)
-    return kept[:count]
+    return kept[: kept.argmax() - (room - 1 - count)]  # the empty boxes are all kept, and come last
 
 
 def _one_a_box(value: ArrayLike, name: str, count: int) -> Array:
@@ -92,7 +101,8 @@ def nms(
     if labels is None:
         kept = _survivors(corners, order, None, threshold)
     else:
-        by_class, kept = labels[order].argsort(kind="stable"), np.empty(len(order), _BOOL)
-        kept[by_class] = _survivors(corners, order[by_class], labels, threshold)
+        by_class = labels[order].argsort(kind="stable")
+        kept = by_class[_survivors(corners, order[by_class], labels, threshold)]
+        kept.sort()
     indices: NDArray[np.int64] = order[kept].astype(np.int64, copy=False)
     return indices

@@ -46,14 +46,30 @@ class Pad(Operation):
         return *x[:axis], top + height + bottom, left + width + right, *inner
 
     def order(self, inputs: Sequence[View], shape: Shape) -> Order:
-        """The input's, if its rows lie just outside its columns."""
-        order, axis = inputs[0].order, self._height_axis(len(shape))
-        follows = not inputs[0].is_dense() and order.index(axis) + 1 == order.index(axis + 1)
-        return order if follows else tuple(range(len(shape)))
+        """The input's, if its rows lie just outside its columns, or if the border is a constant."""
+        x = inputs[0]
+        keeps = not x.is_dense() and (self.border == "constant" or self._lies_in_rows(x.order))
+        return x.order if keeps else tuple(range(len(shape)))
+
+    def _lies_in_rows(self, order: Order) -> bool:
+        axis = self._height_axis(len(order))
+        return order.index(axis) + 1 == order.index(axis + 1)
+
+    def _fill_around(self, into: Lowering, x: View, output: View) -> None:
+        """In any layout: each side is a copy of the constant."""
+        value = View.of_constant(np.frombuffer(self.fill, x.dtype))
+        for axis, (before, after) in enumerate(self.sides, self._height_axis(len(x.shape))):
+            for side in output.slice(axis, 0, before), output.slice(axis, before + x.shape[axis], after):
+                into.copy(value.broadcast(side.shape), side)
+            output = output.slice(axis, before, x.shape[axis])
+        into.copy(x, output)
 
     def lower(self, into: Lowering, inputs: Sequence[View], output: View) -> None:
         axis = self._height_axis(len(output.shape))
         order = tuple(range(len(output.shape))) if output.is_dense() else self.order(inputs, output.shape)
+        if not self._lies_in_rows(order):
+            self._fill_around(into, inputs[0], output)
+            return
         result = into.dense_output(output, order)
         source = _as_rows(inputs[0], order, axis)
         if source is None:  # a move fills the middle, and only the border is left to do

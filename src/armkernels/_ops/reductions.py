@@ -1,10 +1,10 @@
-"""Means, maxima, softmax and normalisation. Their sums are in float32 or better, whatever the precision."""
+"""Sums, means, maxima, softmax and normalisation. They add in float32 or better, whatever the precision."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, SupportsIndex
+from typing import Any, ClassVar, SupportsIndex
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,12 +16,13 @@ from .._planner.geometry import Images
 from .._planner.problem import even_block
 from .._program import Loop, NumpyStep, Operands, Order, Step, View, loop_fields, loops_over
 from .._runtime import threads_for
-from .._sizes import derive, larger, smaller
+from .._sizes import derive, larger, present, smaller
 from .operation import Lowering, Operation, apply
 from .pooling import Pool
 
 _MOST_CHANNELS = 256  # in an item of drivers/average.c
 _SHORT_RUN = 96  # floats: about where NumPy's maximum overtakes a pool, on a Zen 3
+_FEW = 2048  # floats: a pool of so few is done before a NumPy step has begun
 _SWEEPS = 8  # over memory, that softmax or normalisation takes as long as
 
 
@@ -59,8 +60,8 @@ class _Reduction(Operation):
         return _gathered(inputs[0], self.axes)
 
 
-class Mean(_Reduction):
-    name = "mean"
+class _Total(_Reduction):
+    divides: ClassVar[bool]
 
     def lower(self, into: Lowering, inputs: Sequence[View], output: View) -> None:
         order = self.order(inputs, output.shape)
@@ -82,6 +83,7 @@ class Mean(_Reduction):
             "channels": channels,
             "stride": three.strides[1] if pixels > 1 else channels,
             "block_channels": block,
+            "divides": self.divides,
         }
         into.add(
             Step(
@@ -94,6 +96,36 @@ class Mean(_Reduction):
         )
 
 
+class Mean(_Total):
+    name, divides = "mean", True
+
+
+class Sum(_Total):
+    name, divides = "sum", False
+
+
+@dataclass(frozen=True)
+class CumulativeSum(Operation):
+    """Of float32."""
+
+    name = "cumsum"
+
+    axis: int
+
+    def shape(self, *shapes: Shape) -> Shape:
+        return shapes[0]
+
+    def order(self, inputs: Sequence[View], shape: Shape) -> Order:
+        return inputs[0].order
+
+    def lower(self, into: Lowering, inputs: Sequence[View], output: View) -> None:
+        order = inputs[0].order
+        sizes, at = output.transpose(order).shape, order.index(self.axis)
+        plan = {"planes": math.prod(sizes[:at]), "length": sizes[at], "columns": math.prod(sizes[at + 1 :])}
+        operands = Operands(input=into.dense_input(inputs[0], order), output=into.dense_output(output, order))
+        into.add(Step("cumulative", plan, operands, threads_for(4 * output.nbytes)))
+
+
 class Maximum(_Reduction):
     """NumPy pays for each contiguous run, so where those are short it is a max pool of one row."""
 
@@ -103,7 +135,8 @@ class Maximum(_Reduction):
         axes, order = self.axes, self.order(inputs, output.shape)
         source = _in_three(inputs[0], axes, order)
         _, length, inner = source.shape if source else (0, 0, 0)
-        if not source or length > MAX_REACH or (inner if inner > 1 else length) > _SHORT_RUN:
+        is_long = present(inner if inner > 1 else length) > _SHORT_RUN and present(inputs[0].size) > _FEW
+        if not source or length > MAX_REACH or is_long:
             into.add(NumpyStep(partial(np.max, axis=axes, keepdims=True), tuple(inputs), output))
             return
         result = _in_three(output, axes, order) or _in_three(into.dense_output(output, order), axes, order)

@@ -27,6 +27,7 @@ class Resize(OnImages):
     size: Pair
     bilinear: bool
     align_corners: bool
+    asymmetric: bool = False  # output i lies at i times the ratio of the sizes, as in TensorFlow 1
 
     def shape(self, *shapes: Shape) -> Shape:
         source = Images.of(shapes[0], self.channels_last)
@@ -62,6 +63,7 @@ class Resize(OnImages):
             "output_stride": strides[1],
             "bilinear": self.bilinear and self.size != tuple(size),
             "align_corners": self.align_corners,
+            "asymmetric": self.asymmetric,
             "band_rows": rows,
         }
         into.add(Step("resize", plan, Operands(input=source, output=result), threads, output.dtype.name))

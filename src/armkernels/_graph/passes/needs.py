@@ -3,14 +3,12 @@
 import enum
 from collections import defaultdict
 
-import numpy as np
-
 from ..._ops.arithmetic import Arithmetic
 from ..._ops.fallback import Numpy
 from ..._ops.filtering import Filtering
-from ..._ops.reductions import Mean, Normalise
+from ..._ops.reductions import Mean, Normalise, Sum
 from ..graph import Graph, Node
-from .patterns import is_square, origin_of
+from .patterns import is_square
 from .ranges import Range, Ranges, before_curve
 
 _NEAR_ZERO = 2.0**-11  # one rounding of a half near 1
@@ -51,7 +49,7 @@ def _cannot_cancel(node: Node) -> bool:
     """No rounding of the operand takes a softmax or a sum of squares to zero."""
     if node.operation and node.operation.name == "softmax":
         return True
-    return (isinstance(node.operation, Mean) or origin_of(node) is np.sum) and is_square(node.inputs[0])
+    return isinstance(node.operation, Mean | Sum) and is_square(node.inputs[0])
 
 
 def needs(graph: Graph, ranges: Ranges) -> dict[Node, Need]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..._ops.arithmetic import Arithmetic
 from ..._ops.fallback import Numpy
-from ..._ops.reductions import Maximum, Mean, Normalise
+from ..._ops.reductions import Maximum, Mean, Normalise, Sum
 from ..._weights.epilogue import OPEN
 from ..graph import Node
 from .patterns import close, formula_of, is_tame
@@ -169,7 +169,7 @@ def _normalised(node: Node) -> Node | None:
 def _softmax(node: Node) -> Node | None:
     """exp(x - max(x)) / sum(exp(x - max(x)))"""
     powers, total = node.inputs
-    if not (powers.operation == _EXP and _called(total, np.sum) and total.inputs[0] is powers):
+    if not (powers.operation == _EXP and isinstance(total.operation, Sum) and total.inputs[0] is powers):
         return None
     if formula_of(powers.inputs[0]) != "subtract":
         return None

@@ -154,14 +154,11 @@ def _softmax(x: Tensor, axis: int) -> Tensor:
 
 
 def _log_softmax(x: Tensor, axis: int) -> Tensor:
-    def logarithms(x: Array) -> Tensor:
-        shifted = x - x.max(axis=axis, keepdims=True)
-        # The largest term, 1, is left out of the sum, where it would swallow the small ones.
-        is_top = shifted == 0
-        rest = total(np.exp(shifted) - is_top, (axis,))
-        return shifted - np.log1p(rest + (is_top.sum(axis=axis, keepdims=True) - 1).astype(x.dtype))
-
-    return numpy_step(logarithms, x, shape=x.shape)
+    shifted, zero, one = x - x.max(axis=axis, keepdims=True), like(x, 0), like(x, 1)
+    # The largest term, 1, is summed apart, since it would swallow the small ones.
+    near_top = np.maximum(shifted + one, zero)
+    rest = total(np.exp(shifted) - near_top, (axis,)) + (total(near_top, (axis,)) - one)
+    return shifted - np.log1p(np.maximum(rest, zero))
 
 
 def _hardmax(x: Tensor, axis: int) -> Tensor:

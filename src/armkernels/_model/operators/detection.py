@@ -4,8 +4,10 @@ import math
 
 import numpy as np
 
+from ..._ops.operation import apply
+from ..._ops.select import LARGEST, SMALLEST, Select
 from ..model import Array
-from .common import axis_of, one_int
+from .common import axis_of, cast, one_int
 from .steps import numpy_step
 from .table import Flag, Known, Tensor, operator
 
@@ -24,8 +26,12 @@ def top_k(x: Tensor, k: Known, *, axis: int = -1, largest: Flag = 1, sorted: Fla
         return np.moveaxis(_best(rows, count, largest).reshape(*keys.shape[:-1], count), -1, axis)
 
     shape = *x.shape[:axis], count, *x.shape[axis + 1 :]
-    indices = numpy_step(rank, x, count, shape=shape, dtype=np.int64)
-    values = numpy_step(lambda x, i: np.take_along_axis(x, i.astype(np.intp), axis), x, indices, shape=shape)
+    if x.dtype == np.float32:
+        best = apply(Select(count, LARGEST if largest else SMALLEST), {"x": np.moveaxis(x, axis, -1)})
+        indices = np.moveaxis(best, -1, axis)
+    else:
+        indices = numpy_step(rank, x, count, shape=shape, dtype=np.int64)
+    values = numpy_step(lambda x, i: np.take_along_axis(x, cast(i, np.intp), axis), x, indices, shape=shape)
     return values, indices
 
 
@@ -50,7 +56,7 @@ def _best(rows: Array, count: int, largest: int) -> Array:
 
 @operator("NonZero", eager=True)
 def non_zero(x: Tensor) -> Tensor:
-    return np.argwhere(x).T.astype(np.int64)
+    return np.array(x.nonzero(), np.int64) if x.ndim else np.empty((0, int(x != 0)), np.int64)
 
 
 @operator("Compress", eager=True)
@@ -73,31 +79,17 @@ def non_max_suppression(
     if scores.ndim != 3 or boxes.shape != (scores.shape[0], scores.shape[2], 4):
         raise ValueError("it needs boxes of (batch, boxes, 4) and scores of (batch, classes, boxes)")
     most = 0 if max_output_boxes_per_class is None else one_int(max_output_boxes_per_class)
-    overlap = 0.0 if iou_threshold is None else iou_threshold.item()
-    passes = np.ones(scores.shape, bool) if score_threshold is None else scores > score_threshold.item()
-    first, second = boxes[..., :2], boxes[..., 2:]
+    thresholds = [0.0 if iou_threshold is None else iou_threshold.item()]
+    thresholds += [] if score_threshold is None else [score_threshold.item()]
+    first, second = np.split(cast(boxes, np.float32).transpose(2, 0, 1).copy(), 2)  # long rows, for NumPy
     if center_point_box:
         first, second = first - second / 2, first + second / 2
-    low, high = np.minimum(first, second), np.maximum(first, second)  # either diagonal may be given
-
-    selected = []
-    for sample, label in np.argwhere(passes.any(axis=2)).tolist():
-        order = np.flatnonzero(passes[sample, label])
-        order = order[np.argsort(-scores[sample, label, order], kind="stable")]
-        kept = _survivors(low[sample, order], high[sample, order], overlap, most)
-        selected += [(sample, label, box) for box in order[kept].tolist()]
-    return np.array(selected, np.int64).reshape(-1, 3)
-
-
-def _survivors(low: Array, high: Array, overlap: float, most: int) -> list[int]:
-    """Of boxes in order of score, the first `most` that no better survivor overlaps too much."""
-    areas = (high - low).prod(axis=1)
-    kept: list[int] = []
-    left = np.arange(len(low))
-    while left.size and len(kept) < most:
-        best, left = left[0], left[1:]
-        kept.append(best)
-        sides = np.maximum(np.minimum(high[left], high[best]) - np.maximum(low[left], low[best]), 0)
-        shared = sides[:, 0] * sides[:, 1]
-        left = left[~(shared / (areas[left] + areas[best] - shared) > overlap)]
-    return kept
+    corners = np.concatenate([np.minimum(first, second), np.maximum(first, second)])  # of either diagonal
+    inputs = {
+        "scores": cast(scores, np.float32),
+        "boxes": corners.transpose(1, 2, 0),
+        "thresholds": np.array(thresholds, np.float32),
+    }
+    kept = apply(Select(max(0, min(most, scores.shape[2]))), inputs)
+    places = (kept >= 0).nonzero()
+    return np.stack([*places[:2], kept[places]], axis=1)

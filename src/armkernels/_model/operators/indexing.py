@@ -1,11 +1,14 @@
 """Slices, gathers and scatters"""
 
+import functools
 from typing import Literal, TypeAlias
 
 import numpy as np
 
 from ..._checks.shapes import broadcast_shapes, sliced
 from ..._graph import is_traced
+from ..._ops.gather import Gather
+from ..._ops.operation import apply
 from ..._weights.quantised import QuantisedWeight
 from ..model import Array, check_size
 from .common import (
@@ -69,6 +72,11 @@ def gather(x: Tensor, indices: Tensor, *, axis: int = 0) -> Tensor:
     if not is_traced(indices) and indices.size == 1 and indices.ndim <= 1:  # a view, which costs nothing
         first = indices.item()
         return x[along(axis, slice(first, first + 1 or None) if indices.ndim else first)]
+    if is_traced(x) and type(indices) is np.ndarray:
+        return apply(Gather(axis), {"x": x, "indices": indices.astype(np.intp)})
+    if is_traced(x) and is_traced(indices):
+        indices = numpy_step(checked_indices, indices, x.shape[axis], shape=indices.shape, dtype=np.intp)
+        return apply(Gather(axis), {"x": x, "indices": indices})
     return numpy_step(lambda x, i: x.take(checked_indices(i, x.shape[axis]), axis), x, indices, shape=shape)
 
 
@@ -87,10 +95,11 @@ def gather_nd(x: Tensor, indices: Tensor, *, batch_dims: int = 0) -> Tensor:
     shape = check_size((*batches, *indices.shape[batch_dims:-1], *x.shape[batch_dims + indices.shape[-1] :]))
 
     def pick(x: Array, indices: Array) -> Tensor:
-        shape = x.shape[:batch_dims] + (1,) * (indices.ndim - 1 - batch_dims)
-        batches = np.indices(shape, sparse=True)[:batch_dims]
-        index = tuple(batches) + _coordinates(x.shape[batch_dims:], indices)
-        return np.expand_dims(x, batch_dims)[index]
+        index = _coordinates(x.shape[batch_dims:], indices)
+        if batch_dims:
+            shape = x.shape[:batch_dims] + (1,) * (indices.ndim - 1 - batch_dims)
+            index = *_places(shape)[:batch_dims], *index
+        return x[(slice(None),) * batch_dims + (None,)][index]
 
     return numpy_step(pick, x, indices, shape=shape)
 
@@ -173,16 +182,26 @@ def _check_coordinates(shape: tuple[int, ...], indices: Tensor) -> None:
         check_indices(indices[..., axis], shape[axis])
 
 
+@functools.lru_cache(16)
+def _places(shape: tuple[int, ...]) -> tuple[Array, ...]:
+    return tuple(np.indices(shape, sparse=True))
+
+
+def _as_index(indices: Array, length: int) -> Array:
+    """NumPy checks its own type as it goes."""
+    return indices if indices.dtype == np.intp else checked_indices(indices, length)
+
+
 def _elements(x: Array, indices: Array, axis: int) -> tuple[Array, ...]:
     """An index that follows `indices` along one axis, and each element's own place along the others."""
-    index: list[Array] = list(np.indices(indices.shape, sparse=True))
-    index[axis_of(axis, x.ndim)] = checked_indices(indices, x.shape[axis])
+    index = list(_places(indices.shape))
+    index[axis] = _as_index(indices, x.shape[axis])
     return tuple(index)
 
 
 def _coordinates(shape: tuple[int, ...], indices: Array) -> tuple[Array, ...]:
     """An index of (1, *shape). The extra axis gives an index of no coordinates something to pick."""
-    given = (checked_indices(indices[..., axis], shape[axis]) for axis in range(indices.shape[-1]))
+    given = [_as_index(indices[..., axis], shape[axis]) for axis in range(indices.shape[-1])]
     return np.zeros(indices.shape[:-1], np.intp), *given
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..._checks.shapes import reduced
+from ..._graph import is_traced
 from ..model import Array
 from .common import along, axes_of, axis_of, broadcast, cast, ints, like, one_int
 from .steps import numpy_step
@@ -105,6 +106,12 @@ _enter_search("ArgMin", np.argmin)
 @operator("CumSum")
 def cumulative_sum(x: Tensor, axis: Known, *, exclusive: Flag = 0, reverse: Flag = 0) -> Tensor:
     summed = axis_of(one_int(axis), x.ndim)
+    if is_traced(x) and x.dtype == np.float32 and x.size:
+        x = np.flip(x, summed) if reverse else x
+        if exclusive:
+            widths = [(int(i == summed), 0) for i in range(x.ndim)]
+            x = np.pad(x, widths)[along(summed, slice(x.shape[summed]))]
+        return np.flip(np.cumsum(x, summed), summed) if reverse else np.cumsum(x, summed)
 
     def accumulate(x: Array) -> Array:
         y = np.zeros_like(x)

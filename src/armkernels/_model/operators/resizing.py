@@ -8,8 +8,9 @@ from typing import Any, Literal
 import numpy as np
 
 from ..._checks.shapes import always_equal
+from ..._ops.operation import apply
 from ..._ops.pad import pad2d
-from ..._ops.resize import resize2d
+from ..._ops.resize import Resize, resize2d
 from ..._sizes import derive
 from ..model import Array, check_size
 from .common import along, axes_of, ints, picking
@@ -48,7 +49,7 @@ def resize(
     mode: Literal["nearest", "linear", "cubic"] = "nearest",
     nearest_mode: Rounding = "round_prefer_floor",
 ) -> Tensor:
-    """Has kernels for images where it equals `resize2d`; otherwise it runs in NumPy.
+    """Has kernels for images where it equals `resize2d` or is linear and `asymmetric`; else NumPy runs it.
 
     Interpolated integers are rounded, as in ONNX's reference; ONNX Runtime truncates them.
     """
@@ -128,7 +129,7 @@ def _kernel_for(changes: tuple[Axis, ...], mode: str, rounding: Rounding) -> str
     """The way in which `resize2d` reads the pixels that ONNX does, if there is one."""
     if mode == "nearest":
         return mode if all(change.picks_like_kernel(rounding) for change in changes) else None
-    ways = "half_pixel", "align_corners"
+    ways = "half_pixel", "align_corners", "asymmetric"
     return next((way for way in ways if all(change.samples_like(way) for change in changes)), None)
 
 
@@ -137,8 +138,7 @@ def _by_kernel(x: Tensor, shape: Ints, changes: dict[int, Axis], mode: str, roun
     way = derive(_kernel_for, tuple(changes.values()), mode, rounding)
     if way is None:
         return None
-    bilinear = functools.partial(resize2d, mode="bilinear", align_corners=way == "align_corners")
-    kernel: Any = _nearest if way == "nearest" else bilinear
+    kernel: Any = _nearest if way == "nearest" else functools.partial(_bilinear, way)
     if x.ndim == 4 and changes.keys() <= {2, 3}:
         return kernel(x, shape[2:])
     if x.ndim == 4 and changes.keys() <= {1, 2}:  # TensorFlow's layout
@@ -146,6 +146,12 @@ def _by_kernel(x: Tensor, shape: Ints, changes: dict[int, Axis], mode: str, roun
     if x.ndim == 3 and changes.keys() == {2}:
         return kernel(x.reshape((*x.shape[:2], 1, x.shape[2])), (1, shape[2])).reshape(shape)
     return None
+
+
+def _bilinear(way: str, x: Tensor, size: Ints) -> Tensor:
+    return apply(
+        Resize(False, (size[0], size[1]), True, way == "align_corners", way == "asymmetric"), {"x": x}
+    )
 
 
 def _nearest(x: Tensor, size: Ints) -> Tensor:

@@ -61,6 +61,8 @@ def _steps_between(first: float, last: float, step: float) -> int:
 
 
 def _progression(first: float, step: float, count: int, dtype: np.dtype[Any]) -> Array:
+    if first == 0 and step == 1 and dtype == np.int64:
+        return np.arange(count, dtype=dtype)
     return (first + np.arange(count, dtype=np.int64) * step).astype(dtype)
 
 

@@ -7,7 +7,7 @@
 // Both arrays are [plane][row][column][channel], with their own strides between pixels.
 PLAN_STRUCT(resize_plan, {
     ptrdiff_t planes, channels, height, width, new_height, new_width, input_stride, output_stride;
-    ptrdiff_t bilinear, align_corners;
+    ptrdiff_t bilinear, align_corners, asymmetric;
     ptrdiff_t band_rows; // a band's first row is stretched again, so a band should have many
 });
 
@@ -31,6 +31,7 @@ INLINE struct tap tap_of(const struct resize_plan *p, ptrdiff_t output, ptrdiff_
         return (struct tap){nearest, nearest, 0};
     }
     double position = p->align_corners ? output * ((size - 1.0) / max(1, new_size - 1))
+                      : p->asymmetric  ? output * ((double)size / new_size)
                                        : (output + 0.5) * ((double)size / new_size) - 0.5;
     ptrdiff_t first = position > 0 ? min((ptrdiff_t)position, size - 1) : 0;
     return (struct tap){first, min(first + 1, size - 1), position > 0 ? (float)(position - first) : 0};

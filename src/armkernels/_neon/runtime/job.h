@@ -6,12 +6,11 @@
 enum border { BORDER_CONSTANT, BORDER_EDGE, BORDER_REFLECT };
 
 // The floating-point curves, which kernels/floats/curves.h defines. Python gets their names in lower case.
-#define EACH_CURVE(DO)                                                                                       \
-    DO(SIGMOID)                                                                                              \
-    DO(TANH)                                                                                                 \
-    DO(LOG)                                                                                                  \
-    DO(EXP)                                                                                                  \
-    DO(SILU) DO(HARDSWISH) DO(HARDSIGMOID) DO(PRELU) DO(GELU) DO(GELU_TANH) DO(ERF) DO(EXPM1) DO(LOG1P)
+// clang-format off
+#define EACH_CURVE(DO) \
+    DO(SIGMOID) DO(TANH) DO(LOG) DO(EXP) DO(SILU) DO(HARDSWISH) DO(HARDSIGMOID) DO(PRELU) DO(GELU) \
+    DO(GELU_TANH) DO(ERF) DO(EXPM1) DO(LOG1P) DO(SIN) DO(COS)
+// clang-format on
 #define AS_MEMBER(name) name,
 #define AS_WORD(name) #name " "
 #define CURVE_NAMES "NONE " EACH_CURVE(AS_WORD) "LOOKUP"

@@ -193,6 +193,38 @@ INLINE void gate(vec y[], const vec x[], int count) {
     EACH y[i] = vec_mul(y[i], at_least(x[i], -EXP_CEILING));
 }
 
+#ifdef ELEMENT_float32
+enum { FAR_ANGLE = 8192 }; // up to here, the products that reduce an angle are exact
+
+// The C library reduces the far angles.
+__attribute__((noinline, unused)) static vec with_far_sines(vec y, vec x, bool is_cosine) {
+    for (int i = 0; i < LANES; i++)
+        if (fabsf(x[i]) > FAR_ANGLE)
+            y[i] = is_cosine ? cosf(x[i]) : sinf(x[i]);
+    return y;
+}
+
+// Both are Taylor's series of a sine, after taking away an even or an odd number of quarter turns.
+INLINE void sines(vec y[], const vec x[], bool is_cosine, int count) {
+    static const float quarter_turn[] = {0x1.92p0f, 0x1.fb4p-12f, 0x1.444p-24f, 0x1.68c234p-39f};
+    static const float series[] = {
+        1 / 6227020800.f, -1 / 39916800.f, 1 / 362880.f, -1 / 5040.f, 1 / 120.f, -1 / 6.f, 1};
+    vec halves[BATCH], quarters[BATCH], far = vec_splat(0);
+    EACH halves[i] = vec_madd(vec_splat(is_cosine ? 0.5f : 0), x[i], vec_splat(M_1_PI));
+    EACH halves[i] = vec_add(halves[i], vec_splat(ROUNDER));
+    EACH quarters[i] = vec_madd(vec_splat(-is_cosine), vec_sub(halves[i], vec_splat(ROUNDER)), vec_splat(2));
+    EACH y[i] = x[i];
+    UNROLL
+    for (int part = 0; part < 4; part++)
+        EACH y[i] = vec_msub(y[i], quarters[i], vec_splat(quarter_turn[part]));
+    EACH y[i] = vec_mul(y[i], polynomial(vec_mul(y[i], y[i]), series, 7));
+    EACH y[i] = vec_clamp((vec)((vec_bits)y[i] ^ (vec_bits)halves[i] << 31), vec_splat(-1), vec_splat(1));
+    EACH far = vec_if_less(minus_abs(x[i]), vec_splat(-FAR_ANGLE), vec_splat(1), far);
+    if (vec_sum(far) > 0)
+        EACH y[i] = with_far_sines(y[i], x[i], is_cosine);
+}
+#endif
+
 INLINE void evaluate(enum curve curve, vec y[], const vec x[], const vec slopes[], int count) {
     switch (curve) {
     case SIGMOID: sigmoids(y, x, count); break;
@@ -200,6 +232,8 @@ INLINE void evaluate(enum curve curve, vec y[], const vec x[], const vec slopes[
 #ifdef ELEMENT_float32 // float16 lacks the range
     case LOG: EACH y[i] = logarithm(x[i]); break;
     case EXP: powers_of_e(y, x, count); break;
+    case SIN: sines(y, x, false, count); break;
+    case COS: sines(y, x, true, count); break;
     case EXPM1: powers_of_e_less_one(y, x, count); break;
     case LOG1P: EACH y[i] = logarithm_of_one_plus(x[i]); break;
 #endif
