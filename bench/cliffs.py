@@ -73,6 +73,21 @@ def _against_pytorch() -> Iterator[Row]:
             yield Row(f"Time over PyTorch's: {name}", ratio(ours, theirs, pairs=5), most=most)
 
 
+def _against_onnx_runtime() -> Iterator[Row]:
+    try:
+        runtime, cases = import_module("onnxruntime"), import_module("bench.workloads.onnx_cliffs")
+    except ImportError:
+        raise Failure("this needs onnx and ONNX Runtime: pip install onnx onnxruntime") from None
+    options = runtime.SessionOptions()
+    options.intra_op_num_threads = 1
+    for name, model, inputs in cases.cliffs():
+        say(name)
+        ours = partial(ak.load(model, outputs=["y"]), **inputs)
+        theirs = partial(runtime.InferenceSession(model, options).run, ["y"], inputs)
+        check("armkernels", name, np.asarray(ours()), theirs()[0])
+        yield Row(f"Time over ONNX Runtime's: {name}", ratio(ours, theirs, pairs=5), most=NEAR)
+
+
 def _transposed_view() -> Row:
     conv, nhwc = ak.Conv2d(_data(64, 64, 1, 1)), _data(1, 112, 112, 64)
     view = partial(conv, nhwc.transpose(0, 3, 1, 2))
@@ -98,7 +113,7 @@ def _thin_linear() -> float:
 def main() -> None:
     argparse.ArgumentParser(prog="python -m bench.cliffs", description=__doc__).parse_args()
     ak.set_num_threads(1)
-    rows = [*_against_pytorch(), _transposed_view(), _huge_stride()]
+    rows = [*_against_pytorch(), *_against_onnx_runtime(), _transposed_view(), _huge_stride()]
     if STATUS.exists():
         held = in_new_process(_thin_linear)  # a layer may keep its weights both plain and packed
         rows.append(Row("Linear of 1x4,000,000: memory held over the weights' size", held, most=2.2))
