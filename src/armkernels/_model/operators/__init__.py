@@ -7,6 +7,7 @@ from . import (
     convolution,
     detection,
     detection_tflite,
+    images_microsoft,
     indexing,
     matrices,
     normalisation,
@@ -20,6 +21,7 @@ from . import (
     sampling,
     sequences,
     shapes,
+    signals,
 )
 from .steps import current_node
 from .table import TABLE, Operator, Tensor, find, node_problems
@@ -39,12 +41,14 @@ FAMILIES = (
     indexing,
     detection,
     recurrent,
+    signals,
     control,
     sequences,
     random,
     quantised,
     quantised_microsoft,
     detection_tflite,
+    images_microsoft,
 )
 
 __all__ = ["FAMILIES", "TABLE", "Operator", "Tensor", "current_node", "find", "node_problems"]
