@@ -119,6 +119,43 @@ def _run(parser: argparse.ArgumentParser, options: argparse.Namespace) -> int:
     return 0
 
 
+def _quantize_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", help="an .onnx file")
+    parser.add_argument("out", help="the file to write")
+    parser.add_argument("--tolerance", type=float, metavar="PERCENT", help="by default, it aims at 5 and allows 15")
+    _samples_argument(parser)
+
+
+def _quantize(parser: argparse.ArgumentParser, options: argparse.Namespace) -> int:
+    try:
+        from ._quantise.quantize import quantize
+    except ModuleNotFoundError as error:
+        parser.exit(2, f"{parser.prog}: it needs {error.name}: pip install 'armkernels[quantize]'\n")
+    with _refusals(parser):
+        quantize(options.model, options.out, options.samples, options.tolerance)
+    return 0
+
+
+def _compare_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("a", help="the reference model")
+    parser.add_argument("b", help="a model with the same inputs and outputs; it may be the same file")
+    parser.add_argument("--precision", choices=("float32", "float16"), default="float32", help="of b")
+    _samples_argument(parser)
+
+
+def _compare(parser: argparse.ArgumentParser, options: argparse.Namespace) -> int:
+    from ._quantise.compare import compare
+
+    with _refusals(parser):
+        compare(options.a, options.b, options.samples, options.precision)
+    return 0
+
+
+def _samples_argument(parser: argparse.ArgumentParser) -> None:
+    purpose = "real inputs: each a .npy, or a .npz with several by name"
+    parser.add_argument("--samples", action="extend", nargs="+", required=True, metavar="FILE", help=purpose)
+
+
 @contextlib.contextmanager
 def _refusals(parser: argparse.ArgumentParser) -> Iterator[None]:
     """What the user can mend gets a line of text, and no traceback."""
@@ -142,6 +179,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     add("bench", lambda *_: bench(), "time the kernels beside NumPy")
     _profile_arguments(add("profile", _profile, "time a model, and show its slowest steps"))
     _run_arguments(add("run", _run, "run an application that was written for ONNX Runtime or LiteRT"))
+    _quantize_arguments(add("quantize", _quantize, "make an int8 ONNX model that follows a float32 one"))
+    _compare_arguments(add("compare", _compare, "show how two models' results differ, and where they part"))
     options = parser.parse_args(arguments)
     return int(options.act(options))
 

@@ -1,0 +1,1 @@
+"""The commands `quantize` and `compare`. Only the first needs ONNX Runtime."""
