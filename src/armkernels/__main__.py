@@ -122,7 +122,9 @@ def _run(parser: argparse.ArgumentParser, options: argparse.Namespace) -> int:
 def _quantize_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", help="an .onnx file")
     parser.add_argument("out", help="the file to write")
-    parser.add_argument("--tolerance", type=float, metavar="PERCENT", help="by default, it aims at 5 and allows 15")
+    parser.add_argument(
+        "--tolerance", type=float, metavar="PERCENT", help="by default, it aims at 5 and allows 15"
+    )
     _samples_argument(parser)
 
 

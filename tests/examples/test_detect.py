@@ -4,6 +4,7 @@ import enum
 import re
 import runpy
 import sys
+import zipfile
 from types import SimpleNamespace
 
 import numpy as np
@@ -70,6 +71,84 @@ def test_a_picture(detect, model, tmp_path):
 
     printed = detect(model, tmp_path / "in.png", "--output", tmp_path / "out.png", "--score", 2)
     assert printed.startswith("saved")
+
+
+def fixed_model(path, rows, dtype=np.float32, **metadata):
+    """Whatever the picture, it gives `rows`."""
+    from onnx import helper, numpy_helper, save
+
+    kind, rows = helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), np.array([rows], dtype)
+    graph = helper.make_graph(
+        [helper.make_node("Identity", ["rows"], ["output"])],
+        "fixed",
+        [helper.make_tensor_value_info("images", kind, [1, 3, SIDE, SIDE])],
+        [helper.make_tensor_value_info("output", kind, rows.shape)],
+        [numpy_helper.from_array(rows, "rows")],
+    )
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)])
+    helper.set_model_props(model, metadata)
+    save(model, path)
+    return path
+
+
+@pytest.fixture
+def found(detect, tmp_path):
+    """What a model finds in a red picture of 256x128."""
+    pytest.importorskip("PIL.Image").new("RGB", (256, 128), "red").save(tmp_path / "in.png")
+    return lambda model: detect(model, tmp_path / "in.png", "--output", tmp_path / "out.png").splitlines()[
+        :-1
+    ]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+def test_an_end_to_end_export_with_names(found, tmp_path, dtype):
+    rows = [[8, 24, 16, 32, 0.75, 1], [8, 24, 16, 33, 0.5, 0], [0, 0, 9, 9, 0.1, 1], *[[0] * 6] * 297]
+    model = fixed_model(tmp_path / "m.onnx", rows, dtype, task="detect", names="{0: 'a\\x1bb', 1: 'bicycle'}")
+    assert found(model) == ["bicycle   0.75  [32, 32, 64, 64]", "'a\\x1bb'  0.50  [32, 32, 64, 68]"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "metadata", "message"),
+    [
+        (np.full((56, 84), 0.5), {"task": "pose"}, "'pose'"),
+        (np.full((56, 84), 30), {}, "a score is 30"),
+        (np.full((56, 84), 0.5), {"names": "{0: 'person'}"}, "got (1, 56, 84)"),
+        (np.full((252, 85), 0.5), {}, "got (1, 252, 85)"),  # YOLOv5
+        (np.full((252, 6), 0.5), {}, "got (1, 252, 6)"),  # with one class
+        (np.zeros((300, 6)), {"task": "detect", "head": "RTDETRDecoder"}, "RTDETR"),
+        (np.zeros(1000), {}, "got (1, 1000)"),
+    ],
+)
+def test_other_outputs_are_refused(found, tmp_path, capsys, rows, metadata, message):
+    with pytest.raises(SystemExit):
+        found(fixed_model(tmp_path / "m.onnx", rows, **metadata))
+    assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2, 3), (2, 0, 3, 1)], ids=["TensorFlow 1", "TensorFlow 2"])
+@pytest.mark.parametrize(
+    ("dtype", "red"), [("uint8", [255, 0, 0]), ("int8", [127, -128, -128]), ("float32", [1, -1, -1])]
+)
+def test_an_ssd_with_its_labels(found, tmp_path, monkeypatch, order, dtype, red):
+    boxes = [[[0.25, 0.5, 0.75, 1], [0, 0, 1, 1], [0, 0, 1, 1]]]
+    results = [
+        np.float32(x) for x in (boxes, [[1, 0, 0]], [[0.9, 0.1, 0.8]], [2])
+    ]  # the last is past the count
+
+    class StandInSsd:
+        inputs = (SimpleNamespace(shape=(1, 30, 40, 3), dtype=np.dtype(dtype)),)
+        outputs, metadata = [results[i] for i in order], {}
+
+        def __call__(self, x):
+            assert x.dtype == dtype
+            np.testing.assert_allclose(x, np.tile(red, (1, 30, 40, 1)), atol=1e-6)
+            return self.outputs
+
+    monkeypatch.setattr(ak, "load", lambda _: StandInSsd())
+    (tmp_path / "ssd.tflite").write_bytes(b"\0\0\0\0TFL3")
+    with zipfile.ZipFile(tmp_path / "ssd.tflite", "a") as archive:
+        archive.writestr("labelmap.txt", "person\nbicycle\n")
+    assert found(tmp_path / "ssd.tflite") == ["bicycle   0.90  [128, 32, 256, 96]"]
 
 
 Encoding, Range = enum.Enum("YcbcrEncoding", "Rec601 Rec709 Rec2020"), enum.Enum("Range", "Full Limited")

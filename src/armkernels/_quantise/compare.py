@@ -31,7 +31,9 @@ def compare(first: str, second: str, files: Sequence[str], precision: str = "flo
     for i, name in enumerate(names):
         for ours, theirs in zip(got, wanted, strict=True):
             if ours[i].shape != theirs[i].shape:
-                print(f"{quoted(name)} has the shape {theirs[i].shape} in one, and {ours[i].shape} in the other.")
+                print(
+                    f"{quoted(name)} has the shape {theirs[i].shape} in one, and {ours[i].shape} in the other."
+                )
                 break
     if worst(errors) < _LEVELS[0]:
         print("The models agree.")
@@ -43,7 +45,10 @@ def compare(first: str, second: str, files: Sequence[str], precision: str = "flo
         return
     index = max(range(len(samples)), key=lambda i: worst(Reference(names, [wanted[i]]).errors([got[i]])))
     print(f"\nIn sample {index + 1} of {len(samples)}, where they differ most:", flush=True)
-    inner = ak.load(first, outputs=list(shared)), ak.load(second, precision=precision, outputs=[*shared.values()])
+    inner = (
+        ak.load(first, outputs=list(shared)),
+        ak.load(second, precision=precision, outputs=[*shared.values()]),
+    )
     _print_partings(a._model, *inner, samples[index], reordered[index])
 
 

@@ -42,7 +42,9 @@ def parts(tensors: Sequence[Array]) -> list[Part]:
     if not shape or any(x.ndim != len(shape) for x in tensors) or not any(x.size for x in tensors):
         return [Part()]
     axes = sorted({min(1, len(shape) - 1), len(shape) - 1}, key=shape.__getitem__)
-    for axis in axes[:1] if len(shape) > 3 else axes:  # an image's longer one is its width or height
+    if len(shape) > 3 and shape[axes[0]] == 1:  # one map, whose empty margins are no part
+        return [Part()]
+    for axis in axes:
         if all(x.shape[axis] == shape[axis] > 1 for x in tensors):
             slices = np.hstack([np.moveaxis(x, axis, 0).reshape(shape[axis], -1) for x in tensors])
             if len(bands := list(_bands(np.nan_to_num(slices.astype(float), posinf=0, neginf=0)))) > 1:

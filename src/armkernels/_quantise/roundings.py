@@ -47,7 +47,11 @@ class Roundings:
             if node.op_type in _CLAMPS and self._readers[node.input[0]] == 1 and self._has_fixed_terms(node)
         }
         for node in self.nodes:
-            if node.name not in chosen and node.name not in self._followers and node.domain in ("", "ai.onnx"):
+            if (
+                node.name not in chosen
+                and node.name not in self._followers
+                and node.domain in ("", "ai.onnx")
+            ):
                 self._classify(node)
 
     def _before_choices(self, outputs: list[str]) -> tuple[list[str], set[str]]:

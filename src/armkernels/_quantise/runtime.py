@@ -50,7 +50,10 @@ def simplified(path: str, folder: Path) -> Any:
     """With constants and batch norms folded, and a name of its own for each node."""
     model = onnx.load(path)
     metadata = {entry.key: entry.value for entry in model.metadata_props}
-    if max(each.version for each in model.opset_import if each.domain in ("", "ai.onnx")) < _PER_CHANNEL_OPSET:
+    if (
+        max(each.version for each in model.opset_import if each.domain in ("", "ai.onnx"))
+        < _PER_CHANNEL_OPSET
+    ):
         model = version_converter.convert_version(model, _PER_CHANNEL_OPSET)
     constants = {tensor.name for tensor in model.graph.initializer}
     inputs = [each for each in model.graph.input if each.name not in constants]
@@ -121,7 +124,11 @@ def _rounded_weight(weight: Array, axis: int) -> Array:
 
 
 def trial(
-    model: Any, roundings: Roundings, made: Collection[str], limits: Mapping[str, Range], samples: Sequence[Tensors]
+    model: Any,
+    roundings: Roundings,
+    made: Collection[str],
+    limits: Mapping[str, Range],
+    samples: Sequence[Tensors],
 ) -> list[list[Array]]:
     """The judged tensors, with some roundings made but all arithmetic in float32.
 
@@ -147,7 +154,12 @@ def trial(
 
 
 def rewritten(
-    model: Any, roundings: Roundings, nodes: list[str], limits: Mapping[str, Range], sample: Tensors, folder: Path
+    model: Any,
+    roundings: Roundings,
+    nodes: list[str],
+    limits: Mapping[str, Range],
+    sample: Tensors,
+    folder: Path,
 ) -> Any:
     """In QDQ form. The quantiser insists on a sample, but `limits` overrides all that it learns from it."""
 

@@ -8,7 +8,10 @@ _LEAST_COST = 0.002  # of all the work: what a change between integers and float
 
 
 def sparing(
-    roundings: Roundings, work: Mapping[str, float], harm: Callable[[Collection[str]], float], spared: set[str]
+    roundings: Roundings,
+    work: Mapping[str, float],
+    harm: Callable[[Collection[str]], float],
+    spared: set[str],
 ) -> Iterator[list[str]]:
     """Ever shorter lists of the nodes to run in integers, each with one more rounding spared.
 
