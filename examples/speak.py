@@ -35,7 +35,7 @@ def download_voice() -> Path:
 
 
 def phonemes(text: str, language: str) -> str:
-    """eSpeak drops punctuation, which the voice needs for its pauses and tune. So it gets a clause at a time."""
+    """eSpeak drops punctuation, which gives the voice its pauses. So it gets a clause at a time."""
     if not shutil.which("espeak-ng"):
         raise OSError("espeak-ng is not installed: sudo apt install espeak-ng")
     clauses = []

@@ -32,7 +32,7 @@ def compare(first: str, second: str, files: Sequence[str], precision: str = "flo
         for ours, theirs in zip(got, wanted, strict=True):
             if ours[i].shape != theirs[i].shape:
                 print(
-                    f"{quoted(name)} has the shape {theirs[i].shape} in one, and {ours[i].shape} in the other."
+                    f"{quoted(name)} has the shapes {theirs[i].shape} and {ours[i].shape}."
                 )
                 break
     if worst(errors) < _LEVELS[0]:

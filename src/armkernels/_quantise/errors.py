@@ -1,6 +1,5 @@
 """How far results are from a reference, with each range of values in them judged by itself."""
 
-import itertools
 import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple

@@ -22,6 +22,7 @@ from .search import sparing
 _AIM, _TOLERANCE = 0.05, 0.15  # errors
 _PRICE = 0.2  # of floats: a point of error is worth 5% of the work
 _LEAST_SHARE = 0.1  # with less of the work in integers, nothing is gained
+_NEW_SHARE, _NEW_SQUARES = 0.02, 0.2  # the whole is tried again once its share or squared error falls so much
 _JUDGED_SAMPLES, _TRIAL_SAMPLES = 32, 8  # at most
 _TRIAL_WORK = 4e9  # products; a large model's trials take fewer samples
 _FEW_SAMPLES = 16
@@ -104,12 +105,15 @@ class _Quantiser:
         return sum(self.work.get(name, 0) for name in nodes) / sum(self.work.values())
 
     def choices(self) -> Iterator[_Choice]:
-        for nodes in sparing(self.roundings, self.work, self.harm, self.unbounded):
-            if (share := self.share(nodes)) < _LEAST_SHARE:
+        last, squares = None, 0.0
+        for nodes, avoided in sparing(self.roundings, self.work, self.harm, self.unbounded):
+            share, squares = self.share(nodes), squares + avoided**2
+            if share < _LEAST_SHARE:
                 return
-            choice = _Choice(nodes, share, self.harm(self.roundings.made_by(nodes)))
-            _progress(f"  {choice}")
-            yield choice
+            if not last or last.share - share >= _NEW_SHARE or squares >= _NEW_SQUARES * last.error**2:
+                last, squares = _Choice(nodes, share, self.harm(self.roundings.made_by(nodes))), 0.0
+                _progress(f"  {last}")
+                yield last
 
     def run(self, aim: float, tolerance: float) -> Any:
         """Trials of a few samples pick the nodes. The rewritten model must then pass in armkernels."""
@@ -146,4 +150,5 @@ class _Quantiser:
         )
         yield from (f"  {printable(name)} ({layers[name].op_type})" for name in left)
         if inner := [name for name in judged if name not in {each.name for each in self.model.graph.output}]:
-            yield f"The model sorts or picks its results, so it is judged before that, at {', '.join(map(quoted, inner))}."
+            names = ", ".join(map(quoted, inner))
+            yield f"The model sorts or picks its results, so it is judged before that, at {names}."
