@@ -1,12 +1,13 @@
 """Starts a board's Python under QEMU, with the probe attached."""
 
 import os
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
 from bench.armcost import downloads, sysfs
 from bench.armcost.boards import ARMV7L, Board
-from bench.harness.folders import CACHE, ROOT, is_stale
+from bench.harness.folders import CACHE, ROOT
 from bench.harness.process import output_of
 
 LAST_LEVEL_WAYS = 16
@@ -21,6 +22,8 @@ def command(board: Board, threads: int, scratch: Path, reports: int, prices: int
         "l1": f"{board.l1_kib}:{board.l1_ways}",
         "ll": f"{board.last_level_kib(threads)}:{LAST_LEVEL_WAYS}",
         "line": board.dram_line_cycles,
+        "miss": board.l1_miss_cycles,
+        "harsh": int(board.harsh),
         "cores": threads,
         "arm32": int(board.arch == ARMV7L),
     }
@@ -59,9 +62,10 @@ def _furnish(root: Path, tree: Path, board: Board) -> Path:
 
 
 def _probe() -> Path:
-    source, plugin = Path(__file__).with_name("probe.c"), CACHE / "probe.so"
-    if is_stale(plugin, source):
-        partial = plugin.with_suffix(f".{os.getpid()}.so")  # a run in progress may have the old one loaded
+    source = Path(__file__).with_name("probe.c")
+    plugin = CACHE / f"probe-{zlib.crc32(source.read_bytes()):x}.so"  # several checkouts share the cache
+    if not plugin.exists():
+        partial = plugin.with_suffix(f".{os.getpid()}.so")
         output_of("cc", "-std=c11", "-O2", "-shared", "-fPIC", "-pthread", source, "-o", partial)
         partial.replace(plugin)
     return plugin

@@ -15,8 +15,6 @@ from bench.armcost.boards import LINE_BYTES, Board
 from bench.armcost.pipeline import Block, Prices
 from bench.harness.process import Failure, Figures, watch
 
-L1_MISS_CYCLES = 1  # prefetchers hide the rest; larger values fit the published timings worse
-
 
 @dataclass(frozen=True)
 class HotBlock:
@@ -107,9 +105,9 @@ def _call(name: str, region: _Region, prices: Prices, threads: int) -> Call:
 
 
 def _figures(region: _Region, prices: Prices, threads: int) -> Figures:
-    per_ms = prices.board.ghz * 1e6
+    board, per_ms = prices.board, prices.board.ghz * 1e6
     core_cycles = sum(n * prices.of(block) for block, n in region.blocks)
-    memory_cycles = region.l1_misses * L1_MISS_CYCLES + region.dram_lines * prices.board.dram_line_cycles
+    memory_cycles = region.l1_misses * board.l1_miss_cycles + region.dram_lines * board.dram_line_cycles
     figures = {
         "ms": (core_cycles + memory_cycles) / per_ms,
         "core_ms": core_cycles / per_ms,

@@ -1,10 +1,11 @@
-"""Turns executed blocks of machine code into core cycles, with llvm-mca."""
+"""Turns executed blocks of machine code into core cycles, with llvm-mca or in_order.py."""
 
 import re
 import subprocess
 from collections import Counter
 from collections.abc import Iterable
 
+from bench.armcost import in_order
 from bench.armcost.boards import AARCH64, Board
 from bench.harness.process import output_of
 
@@ -20,7 +21,7 @@ _SUMMARY = re.compile(r"Code Region - (\d+)\s+Iterations:.*\n.*\nTotal Cycles:\s
 # llvm-mca charges a call 100 cycles, and cannot assemble a lone IT block or a raw offset.
 _CONTROL_FLOW = re.compile(r"(b|bl|blr|br|blx|bx|ret|cbn?z|tbn?z|tb[bh]|it[te]*|svc|adrp?)(\.\w+)?$")
 _ARM_BRANCH = re.compile(r"b(l|x|lx)?(eq|ne|hs|lo|mi|pl|vs|vc|hi|ls|ge|lt|gt|le)(\.w)?$")
-# LLVM's 32-bit A72 and its A55 price these at twice the core's real rate.
+# LLVM's 32-bit A72 prices these at twice the core's real rate.
 _VECTOR_OP = re.compile(
     r"v(ml[as]|fm[as]|add|sub|mul|max|min)\.f32 q"
     r"|f(ml[as]|add|sub|mul|max|min)\w* v\d+\.(4s|8h)"
@@ -77,13 +78,15 @@ def disassemble(blocks: Iterable[Block], board: Board) -> dict[Block, list[str]]
 
 def cycles_per_run(listings: dict[Block, list[str]], board: Board) -> dict[Block, float]:
     """Steady-state cycles of each block, run as if it were a loop's body."""
+    if board.pipeline in in_order.CORES:
+        return {block: in_order.cycles_per_run(lines, board.pipeline) for block, lines in listings.items()}
     cycles = {}
     for triple, group in _by_triple(listings, board).items():
         source = "".join(
             f"# LLVM-MCA-BEGIN {i}\n" + "\n".join(map(_schedulable, listings[block])) + "\n# LLVM-MCA-END\n"
             for i, block in enumerate(group)
         )
-        core = [f"-mtriple={triple}", f"-mcpu={board.llvm_cpu}", f"-iterations={ITERATIONS}"]
+        core = [f"-mtriple={triple}", f"-mcpu={board.pipeline}", f"-iterations={ITERATIONS}"]
         options = ["-skip-unsupported-instructions=any", "-all-views=false", "-summary-view"]
         report = output_of(MCA, *core, *options, stdin=source)
         for i, total in _SUMMARY.findall(report):

@@ -44,8 +44,9 @@ enum { NO_REGS = 0, READS_AND_WRITES = 3, LINE_BITS = 6, DIRTY = 1, MAX_THREADS 
 enum { HEX_CHARS = 9 }; /* of one instruction: a space and up to four bytes */
 enum { NO_FUTEX = 1 };  /* what a thread sleeps on when only time will wake it */
 
-/* Cycles. The last three are estimates for Cortex-A cores under Linux, not measurements. */
-enum { SLICE = 10000, L1_MISS = 1, HANDOVER = 10, SYSCALL = 2000, WAKE_UP = 30000 };
+/* Cycles. All but the first are estimates for Cortex-A cores under Linux, not measurements. */
+enum { SLICE = 10000, HANDOVER = 10, HARSH_HANDOVER = 60, SYSCALL = 2000, WAKE_UP = 30000 };
+enum { PAGE_LINES = 64, WRITE_STREAMS = 8, STREAMING_AFTER = 4 };
 
 struct block {
     struct block *next;
@@ -60,18 +61,25 @@ struct cache {
     uint64_t *slots;
 };
 
+/* A run of stores to consecutive lines. */
+struct stream {
+    uint64_t next, length;
+};
+
 struct thread {
     double clock, stalled; /* `stalled` is this slice's time on the bus */
     bool ready;
     uint64_t sleeps_on, wakes, affinity_mask; /* what its system call is about */
     struct cache l1;
+    struct stream streams[WRITE_STREAMS];
+    unsigned oldest_stream;
     pthread_cond_t turn;
 };
 
 static struct block *blocks;
 static struct cache last_level;
-static unsigned l1_kib, l1_ways, cores, is_32_bit;
-static double dram_line_cycles;
+static unsigned l1_kib, l1_ways, cores, is_32_bit, harsh;
+static double dram_line_cycles, l1_miss_cycles;
 static char *guest_base;
 static FILE *reports, *prices;
 
@@ -106,6 +114,40 @@ static bool touch(struct cache *cache, uint64_t line, uint64_t dirty, uint64_t *
     return hit;
 }
 
+static uint64_t mixed(uint64_t x) {
+    x = (x ^ x >> 31) * 0x9e3779b97f4a7c15;
+    return (x ^ x >> 29) * 0xbf58476d1ce4e5b9 >> 32;
+}
+
+/* Like `touch`, but pages lie anywhere in physical memory, and a miss displaces any line of its set. */
+static bool touch_at_random(struct cache *cache, uint64_t line, uint64_t dirty, uint64_t *old) {
+    static uint64_t misses;
+    uint64_t physical = mixed(line / PAGE_LINES) * PAGE_LINES + line % PAGE_LINES;
+    uint64_t *set = cache->slots + physical % cache->sets * cache->ways;
+    for (unsigned way = 0; way < cache->ways; way++) {
+        if (set[way] >> 1 == line) {
+            set[way] |= dirty;
+            return true;
+        }
+    }
+    uint64_t *victim = set + mixed(++misses) % cache->ways;
+    *old = *victim;
+    *victim = line << 1 | dirty;
+    return false;
+}
+
+/* Whether a store continues a run that is long enough for its lines to be written without being read. */
+static bool is_streaming(uint64_t line) {
+    for (struct stream *stream = self->streams; stream < self->streams + WRITE_STREAMS; stream++) {
+        if (stream->next == line) {
+            stream->next++;
+            return ++stream->length > STREAMING_AFTER;
+        }
+    }
+    self->streams[self->oldest_stream++ % WRITE_STREAMS] = (struct stream){line + 1, 1};
+    return false;
+}
+
 static void use_bus(void) {
     dram_lines++;
     self->clock += dram_line_cycles;
@@ -114,7 +156,7 @@ static void use_bus(void) {
 
 static bool touch_last_level(uint64_t line, uint64_t dirty) {
     uint64_t old;
-    bool hit = touch(&last_level, line, dirty, &old);
+    bool hit = (harsh ? touch_at_random : touch)(&last_level, line, dirty, &old);
     if (!hit && old & DIRTY)
         use_bus();
     return hit;
@@ -129,7 +171,7 @@ static void snoop(uint64_t line, bool store) {
             if (set[way] >> 1 != line)
                 continue;
             if (set[way] & DIRTY) {
-                self->clock += HANDOVER;
+                self->clock += harsh ? HARSH_HANDOVER : HANDOVER;
                 touch_last_level(line, DIRTY);
             }
             set[way] = store ? 0 : line << 1;
@@ -137,7 +179,7 @@ static void snoop(uint64_t line, bool store) {
     }
 }
 
-/* A store that misses fetches nothing: Cortex-A cores stream full-line writes. */
+/* Unless harsh, a store that misses fetches nothing: Cortex-A cores stream full-line writes. */
 static void on_access(unsigned cpu, uint32_t info, uint64_t address, void *unused) {
     if (!simulating || running != self)
         return;
@@ -148,10 +190,11 @@ static void on_access(unsigned cpu, uint32_t info, uint64_t address, void *unuse
     if (hit)
         return;
     l1_misses++;
-    self->clock += L1_MISS;
+    self->clock += l1_miss_cycles;
     if (old & DIRTY)
         touch_last_level(old >> 1, DIRTY);
-    if (!store && !touch_last_level(line, 0))
+    bool fetches = !store || (harsh && !is_streaming(line));
+    if (fetches && !touch_last_level(line, 0))
         use_bus();
 }
 
@@ -378,7 +421,8 @@ static void on_return(plugin_id id, unsigned cpu, int64_t number, int64_t result
     pthread_mutex_unlock(&lock);
 }
 
-/* Arguments: reports=PIPE,prices=PIPE,l1=KIB:WAYS,ll=KIB:WAYS,line=CYCLES,cores=N,arm32=0|1 */
+/* Arguments: reports=PIPE,prices=PIPE,l1=KIB:WAYS,ll=KIB:WAYS,line=CYCLES,miss=CYCLES,harsh=0|1,
+ * cores=N,arm32=0|1 */
 int qemu_plugin_install(plugin_id id, const void *info, int argc, char **argv) {
     unsigned kib, ways;
     for (int i = 0; i < argc; i++) {
@@ -390,6 +434,8 @@ int qemu_plugin_install(plugin_id id, const void *info, int argc, char **argv) {
             last_level = new_cache(kib, ways);
         sscanf(argv[i], "l1=%u:%u", &l1_kib, &l1_ways);
         sscanf(argv[i], "line=%lf", &dram_line_cycles);
+        sscanf(argv[i], "miss=%lf", &l1_miss_cycles);
+        sscanf(argv[i], "harsh=%u", &harsh);
         sscanf(argv[i], "cores=%u", &cores);
         sscanf(argv[i], "arm32=%u", &is_32_bit);
     }

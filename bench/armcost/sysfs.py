@@ -23,12 +23,13 @@ def _cpuinfo(board: Board, cpu: int) -> str:
     features = f"{board.arch.features} {board.extensions}".strip()
     return (
         f"processor\t: {cpu}\nFeatures\t: {features}\nCPU implementer\t: 0x41\n"
-        f"CPU architecture: 8\nCPU variant\t: 0x0\nCPU part\t: {board.part:#x}\nCPU revision\t: 3\n"
+        f"CPU architecture: 8\nCPU variant\t: {board.variant:#x}\n"
+        f"CPU part\t: {board.part:#x}\nCPU revision\t: 3\n"
     )
 
 
 def _cpu_files(board: Board, cpu: int) -> Iterator[tuple[str, object]]:
-    yield "regs/identification/midr_el1", f"{0x410F0003 | board.part << 4:#018x}"
+    yield "regs/identification/midr_el1", f"{0x410F0003 | board.variant << 20 | board.part << 4:#018x}"
     yield "cpufreq/cpuinfo_max_freq", int(board.ghz * 1e6)
     yield "topology/thread_siblings", f"{1 << cpu:x}"
     yield "topology/thread_siblings_list", cpu
