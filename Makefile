@@ -61,12 +61,11 @@ lint-workflows: build/linters
 	$</bin/shellcheck -x .ci/run $(filter-out %.mk,$(wildcard tools/*))
 
 bench: $(EXTENSION)
-	$(PY) -m bench.install_peers
-	$(PY) -m bench $(ARGS)
+	$(PY) -m bench race --install $(ARGS)
 
 bench-arm: $(EXTENSION) build/site-aarch64 build/site-armv7l
 	tools/apt-install llvm-19 mmdebstrap
-	$(PY) -m bench --board pi4 --board pi5 --board pi4-32 --path 'build/site-{machine}' $(ARGS)
+	$(PY) -m bench race $(addprefix --board ,pi3 pi4-harsh pi5-harsh pi4-32) --path 'build/site-{machine}' $(ARGS)
 
 clean:
 	rm -rf build dist wheelhouse src/*.egg-info src/armkernels/_core.c $(EXTENSION)

@@ -1,89 +1,38 @@
-"""Race armkernels against its peers: by the clock on this machine, or modelled on an ARM board."""
+"""Benchmarks of armkernels: by the clock on this machine, or modelled on an ARM board."""
 
 import argparse
-import os
-from collections.abc import Callable, Iterable
-from pathlib import Path
+import sys
+from importlib import import_module
 
-from bench import chart
-from bench.harness import target
-from bench.harness.folders import OUTPUT
-from bench.harness.process import Failure, say
-from bench.race import report
-from bench.race.contestants import OURS, PEERS
-from bench.race.results import Run
-from bench.race.rounds import Rules, race
-from bench.workloads import cases, onnx_files
-from bench.workloads.models import PRECISIONS
-
-
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
-    parser.add_argument("--board", action="append", choices=target.NAMES, help="may repeat; host by default")
-    target.add_options(parser, threads=None)
-    parser.add_argument("--precision", choices=PRECISIONS, default="float32")
-    ways = [who.removeprefix("ak-") for who in OURS]
-    parser.add_argument(
-        "--ours",
-        type=_some_of(ways),
-        metavar=",".join(ways),
-        help="how to call armkernels; by default compile,load for networks, and nhwc,nchw for layers",
-    )
-    parser.add_argument("--peers", type=_some_of(PEERS), default=[*PEERS], metavar=",".join(PEERS))
-    parser.add_argument("--fresh", action="store_true", help="model the peers again, and keep the new rows")
-    onnx_files.add_options(parser)
-    parser.add_argument(
-        "cases",
-        nargs="*",
-        default=["networks"],
-        help=f"{', '.join(cases.GROUPS)}, a case, C_K_H_W_kernel[_stride[_groups]], or FILE.onnx",
-    )
-    return parser
-
-
-def _some_of(choices: Iterable[str]) -> Callable[[str], list[str]]:
-    def parse(text: str) -> list[str]:
-        names = [] if text == "none" else text.split(",")
-        if not set(names) <= set(choices):
-            raise argparse.ArgumentTypeError(f"expected none, or some of {','.join(choices)}; got {text!r}")
-        return names
-
-    return parse
-
-
-def _save(run: Run) -> None:
-    OUTPUT.mkdir(parents=True, exist_ok=True)
-    data, picture = (OUTPUT / f"{run.board}-{run.threads}t-{run.precision}.{end}" for end in ("json", "svg"))
-    run.save(data)
-    picture.unlink(missing_ok=True)
-    if svg := chart.draw([run]):
-        picture.write_text(svg)
-    say(f"\nwrote {' and '.join(os.path.relpath(path) for path in (data, picture) if path.exists())}")
+# Each command's module has a `main(parser, arguments)`. They are imported late: only some need armkernels.
+CHECKS = {
+    "accuracy": "checks.accuracy",
+    "cliffs": "checks.cliffs",
+    "contention": "checks.contention",
+    "frames": "checks.frames",
+    "model": "checks.model",
+    "overheads": "checks.overheads.command",
+    "sweep": "checks.sweep.command",
+}
+COMMANDS: dict[str, str | dict[str, str]] = {
+    "race": "race.command",
+    "zoo": "zoo.command",
+    "armcost": "armcost.command",
+    "check": CHECKS,
+    "publish": "publish",
+}
 
 
 def main() -> None:
-    parser = _parser()
-    args = parser.parse_intermixed_args()
-    try:
-        names = cases.expand(
-            onnx_files.take_in(Path(name), dict(args.shape)) if onnx_files.is_file(name) else name
-            for name in args.cases
-        )
-    except ValueError as error:
-        parser.error(str(error))
-    ours = None if args.ours is None else [f"ak-{way}" for way in args.ours]
-    rules = Rules(args.precision, ours, args.peers, args.fresh)
-    boards = args.board or ["host"]
-    targets = [target.Target(name, args.threads or target.cores(name), args.path) for name in boards]
-
-    failed = False
-    for where in targets:
-        run = race(where, names, rules)
-        report.show_run(run)
-        _save(run)
-        failed |= run.ours_failed
-    if failed:
-        raise Failure("armkernels failed: see above")
+    prog, arguments = "python -m bench", sys.argv[1:]
+    chosen: str | dict[str, str] | dict[str, str | dict[str, str]] = COMMANDS
+    while not isinstance(chosen, str):
+        parser = argparse.ArgumentParser(prog, description=__doc__, epilog="bench/README.md describes each.")
+        parser.add_argument("command", choices=list(chosen))
+        name = parser.parse_args(arguments[:1]).command
+        prog, arguments, chosen = f"{prog} {name}", arguments[1:], chosen[name]
+    module = import_module(f"bench.{chosen}")
+    module.main(argparse.ArgumentParser(prog, description=module.__doc__), arguments)
 
 
 if __name__ == "__main__":

@@ -1,31 +1,28 @@
 """A worker, `python -m bench.export PRECISION SUFFIX CASE...`: writes the cases' files of one format."""
 
-import shutil
 import sys
-from importlib import import_module
 from pathlib import Path
 
-from bench.export import ncnn, onnx, samples, tflite
+from bench.export import mnn, ncnn, onnx, tflite
 from bench.harness.folders import writing
 from bench.workloads import cases, reference
 from bench.workloads.graphs import Graph
-from bench.workloads.models import Model
-from bench.workloads.onnx_files import IMPORTED, is_file
+from bench.workloads.models import Model, save_sample
+
+
+def _write_sample(model: Model, path: Path) -> None:
+    graph = cases.graph(model.case)
+    save_sample(path, {"v0": graph.sample()}, {f"v{len(graph.nodes)}": reference.evaluate(graph)})
 
 
 def _write_onnx(model: Model, path: Path) -> None:
-    if is_file(model.case):
-        shutil.copy(IMPORTED / model.case, path)
-    else:
-        onnx.write(cases.graph(model.case), path)
+    onnx.write(cases.graph(model.case), path)
     if model.precision == "int8":
         onnx.quantise(path, model.inputs)
 
 
 def _write_mnn(model: Model, path: Path) -> None:
-    options = ["-f", "ONNX", "--modelFile", str(model.path("onnx")), "--MNNModel", str(path)]
-    # Giving up the input's format spares MNN two whole-tensor copies.
-    import_module("_tools").mnnconvert(["", *options, "--keepInputFormat=0"])
+    mnn.convert(model.path("onnx"), path)
 
 
 def _write_ncnn(model: Model, path: Path) -> None:
@@ -43,7 +40,7 @@ def _ranges(model: Model, graph: Graph) -> reference.Ranges | None:
 
 
 WRITERS = {
-    "npz": samples.write,
+    "npz": _write_sample,
     "onnx": _write_onnx,
     "mnn": _write_mnn,
     "param": _write_ncnn,

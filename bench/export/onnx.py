@@ -30,11 +30,10 @@ def write(graph: Graph, path: Path, *, any_size: bool = False) -> None:
 
 
 def quantise(path: Path, inputs: Tensors) -> None:
-    """In place, with ONNX Runtime's tool. A file that is quantised already is left alone."""
-    if not any("Quantize" in node.op_type for node in import_module("onnx").load(path).graph.node):
-        feeds = iter([inputs])
-        reader = SimpleNamespace(get_next=lambda: next(feeds, None))
-        import_module("onnxruntime.quantization").quantize_static(path, path, reader, per_channel=True)
+    """In place, with ONNX Runtime's tool."""
+    feeds = iter([inputs])
+    reader = SimpleNamespace(get_next=lambda: next(feeds, None))
+    import_module("onnxruntime.quantization").quantize_static(path, path, reader, per_channel=True)
 
 
 class _Body:

@@ -76,6 +76,11 @@ def add_options(parser: argparse.ArgumentParser, threads: int | None = 1) -> Non
     )
 
 
+def add_keeping(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--fresh", action="store_true", help="model the peers again, and keep their new rows")
+    parser.add_argument("--keep", action="store_true", help="keep our rows too, for the docs' tables")
+
+
 def cores(name: str) -> int:
     if name in BOARDS:
         return CORES

@@ -1,1 +1,1 @@
-"""Races armkernels against other libraries. `python -m bench` is its command."""
+"""Races armkernels against other libraries, on networks, layers and moves that are built here."""

@@ -9,29 +9,30 @@ from bench.race import engines
 from bench.workloads.cases import is_network
 from bench.workloads.models import PRECISIONS, Model
 from bench.workloads.moves import MOVES
-from bench.workloads.onnx_files import is_file
 
 COMPILE, LOAD = "ak-compile", "ak-load"
 LAYER_BY_LAYER = {"ak-nhwc": "NHWC", "ak-nchw": "NCHW"}  # with their layouts
 OURS = LAYER_BY_LAYER | {COMPILE: "compile", LOAD: "load"}  # on graphs, with their labels
 OURS_ON_MOVES = "ak"
 COPY = "copy"  # the limit of a move, and no rival
+FASTEST = "fastest"  # a kept row that stands for all the peers, where only the best one's time is known
 
 
 @dataclass(frozen=True)
 class Peer:
+    title: str
     package: str
     module: str
     engine: Callable[[Any, Model, int], engines.Call]
     layout: str
     models: tuple[str, ...]  # the suffixes of the files that it needs, in the order of their writing
     precisions: tuple[str, ...] = ("float32",)
-    runs_files: bool = False  # anyone's .onnx, and not only the graphs here
     modelled: dict[str, str] = field(default_factory=dict)  # the version that each ARM machine runs
 
 
 PEERS = {
     "ncnn": Peer(
+        title="ncnn",
         package="ncnn",
         module="ncnn",
         engine=engines.ncnn,
@@ -41,16 +42,17 @@ PEERS = {
         modelled={"aarch64": "1.0.20261020", "armv7l": "1.0.20261020"},
     ),
     "mnn": Peer(
+        title="MNN",
         package="MNN",
         module="_mnncengine",
         engine=engines.mnn,
         layout="NCHW",
         models=("onnx", "mnn"),
         precisions=("float32", "float16"),  # its wheel's quantiser crashes, and it misreads others' int8
-        runs_files=True,
         modelled={"aarch64": "3.6.1"},
     ),
     "xnnpack": Peer(
+        title="XNNPACK",
         package="ai-edge-litert",
         module="ai_edge_litert.interpreter",
         engine=engines.xnnpack,
@@ -60,16 +62,17 @@ PEERS = {
         modelled={"aarch64": "2.4.1"},
     ),
     "onnxruntime": Peer(
+        title="ONNX Runtime",
         package="onnxruntime",
         module="onnxruntime",
         engine=engines.onnxruntime,
         layout="NCHW",
         models=("onnx",),
         precisions=("float32", "int8"),  # it has no setting for float16
-        runs_files=True,
         modelled={"aarch64": "1.32.0"},
     ),
     "opencv": Peer(
+        title="OpenCV",
         package="opencv-python-headless",
         module="cv2",
         engine=engines.opencv,
@@ -77,9 +80,11 @@ PEERS = {
         models=("onnx",),
         modelled={"aarch64": "5.1.0.95"},
     ),
-    "torch": Peer(package="torch", module="torch", engine=engines.torch, layout="NHWC", models=()),
+    "torch": Peer(
+        title="PyTorch", package="torch", module="torch", engine=engines.torch, layout="NHWC", models=()
+    ),
 }
-RIVALS = ["numpy", *PEERS]
+RIVALS = ["numpy", *PEERS, FASTEST]
 EVERYONE = [COPY, *RIVALS, *OURS, OURS_ON_MOVES]
 
 
@@ -87,8 +92,8 @@ def runs(who: str, case: str, precision: str) -> bool:
     if case in MOVES:
         return precision == "float32" and (who == COPY or who in MOVES[case].forms)
     if who in PEERS:
-        return precision in PEERS[who].precisions and (PEERS[who].runs_files or not is_file(case))
-    if is_file(case) or precision == "int8":  # only a model file can be quantised
+        return precision in PEERS[who].precisions
+    if precision == "int8":  # only a model file can be quantised
         return who == LOAD
     return who in (COMPILE, LOAD) or (who in LAYER_BY_LAYER and precision == "float32")
 
@@ -114,9 +119,9 @@ def installed_version(package: str) -> str | None:
         return None
 
 
-def missing_packages(who: str, precision: str = "float32") -> list[str]:
-    """Of the contestant's own, and those that write its files."""
-    packages = [PEERS[who].package] if who in PEERS else []
+def missing_packages(who: str, precision: str = "float32", *, modelled: bool = False) -> list[str]:
+    """Of the contestant's own, and those that write its files. A modelled board has its own wheel."""
+    packages = [PEERS[who].package] if who in PEERS and (not modelled or "mnn" in model_files(who)) else []
     if "onnx" in model_files(who):
         packages += ["onnx", "onnxruntime"] if precision == "int8" else ["onnx"]
     return [package for package in dict.fromkeys(packages) if not installed_version(package)]

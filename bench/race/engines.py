@@ -60,6 +60,10 @@ def mnn(lib: Any, model: Model, threads: int) -> Call:
     precision = "high" if model.precision == "float32" else "low"
     session = interpreter.createSession({"numThread": threads, "precision": precision})
     sources = [(interpreter.getSessionInput(session, name), on_host(x)) for name, x in model.inputs.items()]
+    if free := [(source, x) for source, x in sources if source.getShape() != x.getShape()]:
+        for source, x in free:
+            interpreter.resizeTensor(source, x.getShape())
+        interpreter.resizeSession(session)
     results = [
         (interpreter.getSessionOutput(session, name), on_host(np.zeros_like(y)))
         for name, y in model.answers.items()

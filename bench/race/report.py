@@ -6,7 +6,7 @@ from statistics import geometric_mean
 from bench.harness.table import show
 from bench.race.contestants import COPY, EVERYONE, OURS, OURS_ON_MOVES
 from bench.race.results import Case, Run
-from bench.workloads.cases import is_network
+from bench.workloads.cases import TITLES, is_network
 
 _Cell = Callable[[Case, str], str]
 
@@ -28,6 +28,9 @@ def show_run(run: Run) -> None:
     for cases in (networks, layers, moves):
         _grid(f"{how} time, ms", cases, _figure("ms", ".2f" if cases is networks else ".3f"), speed_ups=True)
 
+    if any(case.name == "yolo_stand_in" for case in networks):
+        print(f"\nyolo_stand_in is a {TITLES['yolo_stand_in']}.")
+
     if run.peak_macs_per_s:
         peak = "the cores' peak" if run.modelled else "a large matrix product's rate"
         peak += f", {run.peak_macs_per_s / 1e9:.1f} G"
@@ -43,7 +46,7 @@ def show_run(run: Run) -> None:
 
 
 def _figure(key: str, form: str) -> _Cell:
-    return lambda case, who: format(case.figures[who][key], form)
+    return lambda case, who: format(case.figures[who][key], form) if key in case.figures[who] else ""
 
 
 def _grid(

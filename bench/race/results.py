@@ -13,7 +13,7 @@ from bench.workloads.cases import is_network
 class Case:
     name: str
     group: str
-    macs: int = 0  # of direct convolution; 0 for a move or a file
+    macs: int = 0  # of direct convolution; 0 for a move
     least_mb: float = 0
     figures: dict[str, Figures] = field(default_factory=dict)  # by contestant
 
@@ -54,8 +54,3 @@ class Run:
 
     def save(self, path: Path) -> None:
         path.write_text(json.dumps(asdict(self), indent=1) + "\n")
-
-
-def load(path: Path) -> Run:
-    fields = json.loads(path.read_text())
-    return Run(**fields | {"cases": [Case(**case) for case in fields["cases"]]})

@@ -8,14 +8,14 @@ from pathlib import Path
 from bench import export
 from bench.armcost import downloads
 from bench.armcost.boards import Board
+from bench.harness import kept
 from bench.harness.process import Failure, Figures, say
 from bench.harness.target import Target
-from bench.race import contestants, kept, peak
-from bench.race.contestants import COPY, LOAD, OURS, OURS_ON_MOVES, PEERS, RIVALS
+from bench.race import contestants, peak
+from bench.race.contestants import COPY, FASTEST, LOAD, OURS, OURS_ON_MOVES, PEERS
 from bench.race.results import Case, Run
 from bench.workloads import cases
 from bench.workloads.moves import MOVES
-from bench.workloads.onnx_files import is_file
 
 ROUNDS = 3  # contestants take turns, so that a busy or a hot spell does not fall on one alone
 
@@ -26,6 +26,7 @@ class Rules:
     ours: Sequence[str] | None  # None leaves the choice to each case
     peers: Sequence[str]
     fresh: bool  # model the peers again
+    keep: bool  # our modelled rows too
 
 
 def race(target: Target, names: list[str], rules: Rules) -> Run:
@@ -49,7 +50,7 @@ def race(target: Target, names: list[str], rules: Rules) -> Run:
 
 
 def _case(name: str) -> Case:
-    if name in MOVES or is_file(name):
+    if name in MOVES:
         return Case(name, cases.group_of(name))
     graph = cases.graph(name)
     return Case(name, cases.group_of(name), graph.macs, graph.least_bytes / 1e6)
@@ -63,7 +64,7 @@ class _Heats:
         self.failed: set[tuple[str, str]] = set()
 
     def round(self) -> None:
-        for who in (*OURS, OURS_ON_MOVES, COPY, *RIVALS):
+        for who in (*OURS, OURS_ON_MOVES, COPY, "numpy", *PEERS):
             for names in self._entries(who):
                 if who not in self.run.skipped and (who, names[0]) not in self.failed:
                     self._attempt(who, names)
@@ -101,7 +102,9 @@ class _Heats:
     def _ours(self, who: str, names: list[str]) -> None:
         if self._is_installed(who):
             board = self.target.board
-            self._heat(who, names, downloads.onnx(board.arch) if board and who == LOAD else [])
+            rows = self._heat(who, names, downloads.onnx(board.arch) if board and who == LOAD else [])
+            if board and self.rules.keep:
+                self._keep(who, "", rows)
 
     def _clocked_peer(self, who: str, names: list[str]) -> None:
         if self._is_installed(who):
@@ -115,17 +118,29 @@ class _Heats:
         if not version:
             return self._skip(who, f"not modelled on {machine}")
         self.run.versions[package] = version
-        setting = kept.Setting(self.target.name, str(self.target.threads), self.rules.precision, who, version)
-        rows = {} if self.rules.fresh else kept.load(setting)
-        self.run.enter(who, {name: rows[name] for name in names if name in rows})
-        new = [name for name in names if name not in rows]
+        self.run.enter(who, rows := self._kept(who, version, names))
+        self.run.enter(FASTEST, best := self._kept(FASTEST, "", names))
+        new = [name for name in names if name not in rows | best]
         if who == "opencv" and self.target.threads > 1:  # it is far from the fastest, and slow to model
             new = [name for name in new if name in MOVES]
-        if new and (missing := contestants.missing_packages(who, self.rules.precision)):
+        if new and (missing := contestants.missing_packages(who, self.rules.precision, modelled=True)):
             raise Failure(f"no kept rows, and its files are written with {', '.join(missing)}: not installed")
         if new:
             wheels = [downloads.wheel(board.arch, package, version)] if who in PEERS else []
-            kept.store(setting, self._heat(who, new, wheels))
+            self._keep(who, version, self._heat(who, new, wheels))
+
+    def _kept(self, who: str, version: str, names: list[str]) -> dict[str, Figures]:
+        rows = {} if self.rules.fresh else kept.load()
+        found = {name: rows.get(self._key(who, name)) for name in names}
+        return {name: row.figures for name, row in found.items() if row and row.version == version}
+
+    def _keep(self, who: str, version: str, rows: dict[str, Figures]) -> None:
+        for case, figures in rows.items():
+            listed = cases.group_of(case) != cases.UNLISTED
+            kept.store(self._key(who, case), kept.Row(version, figures), listed=listed)
+
+    def _key(self, who: str, case: str) -> kept.Key:
+        return kept.Key(self.target.name, self.target.threads, self.rules.precision, who, case)
 
     def _heat(self, who: str, names: list[str], wheels: Sequence[Path] = ()) -> dict[str, Figures]:
         precision = self.rules.precision

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from bench.workloads import networks
 from bench.workloads.graphs import Graph
 from bench.workloads.moves import MOVES
-from bench.workloads.onnx_files import is_file
 
 
 class Layer(NamedTuple):
@@ -46,9 +45,21 @@ OTHER = {
     "dw3x3s2-96-112": Layer(96, 96, 112, 112, 3, stride=2, groups=96),
 }
 LAYERS = WINOGRAD | OTHER
-HEADLINE = {"resnet18": networks.resnet18, "mobilenet_v2": networks.mobilenet_v2, "yolov8n": networks.yolov8n}
+HEADLINE = {
+    "resnet18": networks.resnet18,
+    "mobilenet_v2": networks.mobilenet_v2,
+    "yolo_stand_in": networks.yolo_stand_in,
+}
 FAMILIES = {"resnet50": networks.resnet50, "unet": networks.unet, "efficientnet_b0": networks.efficientnet_b0}
 NETWORKS = HEADLINE | FAMILIES
+TITLES = {
+    "resnet18": "ResNet-18",
+    "mobilenet_v2": "MobileNetV2",
+    "yolo_stand_in": "YOLOv8n stand-in (pooled heads, no box decoding)",
+    "resnet50": "ResNet-50",
+    "unet": "U-Net",
+    "efficientnet_b0": "EfficientNet-B0",
+}
 GROUPS = {
     "networks": [*HEADLINE],
     "families": [*FAMILIES],
@@ -56,7 +67,7 @@ GROUPS = {
     "other": [*OTHER],
     "moves": [*MOVES],
 }
-FILES, UNLISTED = "files", "unlisted"
+UNLISTED = "unlisted"
 
 
 def expand(names: Iterable[str]) -> list[str]:
@@ -70,13 +81,11 @@ def expand(names: Iterable[str]) -> list[str]:
 
 def group_of(case: str) -> str:
     """The group in whose mean a case counts."""
-    if is_file(case):
-        return FILES
     return next((group for group, members in GROUPS.items() if case in members), UNLISTED)
 
 
 def is_network(case: str) -> bool:
-    return case in NETWORKS or is_file(case)
+    return case in NETWORKS
 
 
 def graph(case: str) -> Graph:
@@ -91,7 +100,7 @@ def layer(case: str) -> Layer:
     if not 5 <= len(words) <= 7 or not all(word.isdecimal() and int(word) for word in words):
         known = ", ".join([*GROUPS, *LAYERS, *NETWORKS, *MOVES])
         raise ValueError(
-            f"unknown case {case!r}: expected C_K_H_W_kernel[_stride[_groups]], FILE.onnx, or one of {known}"
+            f"unknown case {case!r}: expected C_K_H_W_kernel[_stride[_groups]], or one of {known}"
         )
     spelled = Layer(*map(int, words))
     if spelled.kernel % 2 == 0 or spelled.channels % spelled.groups or spelled.filters % spelled.groups:

@@ -20,7 +20,7 @@ class Model:
     precision: str = "float32"
 
     def path(self, suffix: str) -> Path:
-        return CACHE / "models" / self.precision / f"{self.case.removesuffix('.onnx')}.{suffix}"
+        return CACHE / "models" / self.precision / f"{self.case}.{suffix}"
 
     @cached_property
     def inputs(self) -> Tensors:

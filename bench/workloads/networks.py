@@ -73,8 +73,8 @@ def unet() -> Graph:
     return g
 
 
-def yolov8n() -> Graph:
-    """At 320x320. The three heads are pooled and joined, to give one output."""
+def yolo_stand_in() -> Graph:
+    """YOLOv8n's convolutions at 320x320. The heads are pooled and joined, and no boxes are decoded."""
     g = Graph([(3, 320, 320)])
 
     def conv(x: int, c: int, kernel: int, stride: int = 1) -> int:

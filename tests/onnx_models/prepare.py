@@ -113,6 +113,6 @@ if __name__ == "__main__":
             if path.stem in ("resnet18", "ppocr_det"):
                 x = cat(arguments.resnet) if path.stem == "resnet18" else picture(shape)
                 write_quantised(path, x)
-                np.save(path.with_suffix(".npy"), x)  # for bench.halves
+                np.save(path.with_suffix(".npy"), x)  # for `python -m bench zoo`
                 halves = ak.load(path, precision="float16")
                 path.with_name(f"{path.stem}-float16.pkl").write_bytes(pickle.dumps(halves))

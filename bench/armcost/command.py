@@ -9,15 +9,14 @@ from bench.harness import target
 from bench.harness.process import Failure
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m bench.armcost", description=__doc__)
+def main(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
     parser.add_argument("--board", choices=BOARDS, default="pi4")
     target.add_options(parser)
     parser.add_argument("--hot", type=int, default=0, metavar="N", help="list a call's N costliest blocks")
     parser.add_argument("--json", action="store_true", help="print one JSON object a call")
     parser.add_argument("script")
     parser.add_argument("arguments", nargs=argparse.REMAINDER, help="the script's")
-    args = parser.parse_args()
+    args = parser.parse_args(arguments)
     where, board = target.Target(args.board, args.threads, args.path), BOARDS[args.board]
 
     calls, _ = model.run(board, [args.script, *args.arguments], where.folders, args.threads, echo=True)
@@ -35,7 +34,3 @@ def main() -> None:
             share = block.runs * block.cycles / board.ghz / 1e6 / call.figures["core_ms"]
             print(f"  {share:.1%} of core time: {block.runs} runs of {block.cycles:.1f} cycles")
             print("".join(f"      {line}\n" for line in block.assembly))
-
-
-if __name__ == "__main__":
-    main()

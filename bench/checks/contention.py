@@ -15,7 +15,7 @@ from bench.harness.goals import Row, judge
 from bench.harness.process import Failure, say
 from bench.workloads import cases, ours
 
-NETWORKS = ["resnet18", "yolov8n"]
+NETWORKS = ["resnet18", "yolo_stand_in"]
 MOST = 1.25
 PAIRS = 5
 
@@ -66,11 +66,10 @@ def _rows(name: str, cpus: list[int], threads: int, seconds: float) -> Iterator[
                 yield Row(what, median(mean(threads) / mean(1) for _ in range(PAIRS)), most=MOST)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m bench.contention", description=__doc__)
+def main(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
     parser.add_argument("--network", action="append", choices=cases.NETWORKS, help=" and ".join(NETWORKS))
     parser.add_argument("--seconds", type=float, default=0.5, help="of each measurement")
-    args = parser.parse_args()
+    args = parser.parse_args(arguments)
     threads = ak.get_num_threads()
     if threads < 2 or not hasattr(os, "sched_getaffinity"):
         raise Failure("this needs Linux, OpenMP and two threads")
@@ -79,7 +78,3 @@ def main() -> None:
     cpus = sorted(os.sched_getaffinity(0))
     rows = [row for name in args.network or NETWORKS for row in _rows(name, cpus, threads, args.seconds)]
     judge(f"Time on {threads} threads over that on one, under the same load", rows)
-
-
-if __name__ == "__main__":
-    main()

@@ -6,11 +6,11 @@ from importlib import import_module
 
 import armkernels as ak
 from bench import export
+from bench.checks.overheads.calls import LAYOUTS, TINY, WAYS, chain, image, layer_call, network
 from bench.harness.folders import ROOT
 from bench.harness.goals import Row
 from bench.harness.memory import STATUS, in_new_process, peak_mb, resident_mb
 from bench.harness.process import say
-from bench.overheads.calls import LAYOUTS, TINY, WAYS, chain, image, layer_call, network
 from bench.workloads import cases, ours
 from bench.workloads.cases import Layer
 from bench.workloads.graphs import Graph, Slice

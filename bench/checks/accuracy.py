@@ -1,5 +1,6 @@
 """Measure each algorithm's error against float64, and each curve's in units in the last place."""
 
+import argparse
 from collections.abc import Callable
 
 import numpy as np
@@ -47,7 +48,8 @@ def curve_error(name: str) -> float:
     return float(np.max(error / np.spacing(np.abs(exact).astype(np.float32))))
 
 
-def main() -> None:
+def main(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
+    parser.parse_args(arguments)
     print(f"back end: {ak.info().backend}")
     for algorithm, kernel in ALGORITHMS:
         errors = [
@@ -56,7 +58,3 @@ def main() -> None:
         print(f"{algorithm} {kernel}x{kernel}: {errors[0]:.1e} at 64 channels, {errors[1]:.1e} at 512")
     for name in CURVES:
         print(f"{name}: {curve_error(name):.1f} ulp")
-
-
-if __name__ == "__main__":
-    main()

@@ -64,7 +64,7 @@ def _against_pytorch() -> Iterator[Row]:
     try:
         torch = import_module("torch")
     except ImportError:
-        raise Failure("this needs PyTorch: python -m bench.install_peers torch") from None
+        raise Failure("this needs PyTorch: pip install torch") from None
     torch.set_num_threads(1)
     with torch.inference_mode():
         for name, ours, theirs, most in _cliffs(torch):
@@ -95,15 +95,11 @@ def _thin_linear() -> float:
     return (resident_mb() - before) / (weight.nbytes / 1e6)
 
 
-def main() -> None:
-    argparse.ArgumentParser(prog="python -m bench.cliffs", description=__doc__).parse_args()
+def main(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
+    parser.parse_args(arguments)
     ak.set_num_threads(1)
     rows = [*_against_pytorch(), _transposed_view(), _huge_stride()]
     if STATUS.exists():
         held = in_new_process(_thin_linear)  # a layer may keep its weights both plain and packed
         rows.append(Row("Linear of 1x4,000,000: memory held over the weights' size", held, most=2.2))
     judge("On one thread, and in NCHW unless stated", rows)
-
-
-if __name__ == "__main__":
-    main()

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from statistics import median
 
 import armkernels as ak
+from bench.checks.overheads.calls import LAYOUTS, TINY, layer_call
 from bench.harness.goals import Row
 from bench.harness.process import say
 from bench.harness.target import Target, cores
 from bench.meter import PAIR_SECONDS, PAIRS, clock
-from bench.overheads.calls import LAYOUTS, TINY, layer_call
 from bench.race import peak
 from bench.workloads import cases, ours
 from bench.workloads.cases import Layer

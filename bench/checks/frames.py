@@ -1,8 +1,9 @@
 """Clock `from_image` and `nms` against OpenCV's fastest way to the same result, on one thread.
 
-For a modelled board: python -m bench.armcost --threads 1 --path SITE --path OPENCV bench/frames.py
+For a modelled board: python -m bench armcost --path SITE --path OPENCV bench/checks/frames.py
 """
 
+import argparse
 from collections.abc import Callable, Iterator
 from functools import partial
 from importlib import import_module
@@ -88,7 +89,8 @@ def nms_cases() -> Iterator[Case]:
         yield f"nms {count}", ours, {"NMSBoxes": theirs}
 
 
-def main() -> None:
+def main(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
+    parser.parse_args(arguments)
     ak.set_num_threads(1)
     if cv2:
         cv2.setNumThreads(1)
@@ -103,4 +105,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(argparse.ArgumentParser(), [])

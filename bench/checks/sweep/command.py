@@ -3,24 +3,23 @@
 import argparse
 from itertools import islice
 
+from bench.checks.sweep.shapes import ALGORITHMS, shapes
 from bench.harness import table, target
 from bench.harness.process import Failure
-from bench.sweep.shapes import ALGORITHMS, shapes
 
 MARGIN, SHARE, WORST = 1.1, 0.9, 10
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m bench.sweep", description=__doc__)
+def main(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
     parser.add_argument("--board", choices=target.NAMES, default="host")
     target.add_options(parser)
     parser.add_argument("--count", type=target.positive, help="by default 300 shapes, or 20 on a board")
     parser.add_argument("--seed", type=int, default=0)
-    args = parser.parse_args()
+    args = parser.parse_args(arguments)
     where = target.Target(args.board, args.threads, args.path)
     count = args.count or (20 if where.board else 300)
 
-    report = where.run(f"{count} shapes", "-m", "bench.sweep.heat", args.threads, args.seed, count)
+    report = where.run(f"{count} shapes", "-m", "bench.checks.sweep.heat", args.threads, args.seed, count)
     ms = {name: figures["ms"] for name, figures in report.fastest().items()}
     misses = []
     for name, layer, _ in islice(shapes(args.seed), count):
@@ -36,7 +35,3 @@ def main() -> None:
     print(f"\nauto is within {MARGIN - 1:.0%} of the best on {hits} of {count} shapes ({hits / count:.0%})")
     if hits / count < SHARE:
         raise Failure(f"the target is {SHARE:.0%}")
-
-
-if __name__ == "__main__":
-    main()

@@ -11,10 +11,10 @@ from pathlib import Path
 from statistics import median
 
 import armkernels as ak
+from bench.checks.overheads.calls import LAYOUTS, TINY, WAYS, chain, image, layer_call, network
 from bench.harness.goals import Row
 from bench.harness.process import output_of
 from bench.meter import ratio
-from bench.overheads.calls import LAYOUTS, TINY, WAYS, chain, image, layer_call, network
 from bench.workloads import cases, ours
 from bench.workloads.cases import Layer
 from bench.workloads.graphs import Array
@@ -25,7 +25,9 @@ IMPORTS = 15
 
 def rows() -> Iterator[Row]:
     for way in WAYS:
-        yield Row(f"YOLOv8n's first frame at a new size less its next, ms: {way}", _new_size_ms(way), most=10)
+        yield Row(
+            f"yolo_stand_in at a new size, first frame less the next, ms: {way}", _new_size_ms(way), most=10
+        )
     for way in WAYS:
         yield Row(f"Replannings of a size in use, among 100 new ones: {way}", _replannings(way), most=0)
     large, small = Layer(32, 32, 405, 405, 3), Layer(32, 32, 128, 128, 3)
@@ -54,7 +56,7 @@ def _cpu_ms(run: ours.Function, x: Array) -> float:
 
 
 def _new_size_ms(way: str) -> float:
-    graph = cases.graph("yolov8n")
+    graph = cases.graph("yolo_stand_in")
     run = network(graph, way)
     run(graph.sample())
     frames = (image(3, height, width) for height, width in DETECTOR_SIZES)

@@ -1,11 +1,11 @@
-"""A worker, `python -m bench.sweep.heat THREADS SEED COUNT`: measures every algorithm on each shape."""
+"""A worker, `python -m bench.checks.sweep.heat THREADS SEED COUNT`: measures each algorithm and shape."""
 
 import sys
 from functools import partial
 from itertools import islice
 
+from bench.checks.sweep.shapes import ALGORITHMS, shapes
 from bench.meter import MODELLED, measure, note
-from bench.sweep.shapes import ALGORITHMS, shapes
 from bench.workloads import ours
 from bench.workloads.reference import check
 

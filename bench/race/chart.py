@@ -1,13 +1,10 @@
-"""Draw the speed-ups of one or more races as an SVG chart."""
+"""Draws the speed-ups of one or more races as an SVG chart."""
 
-import argparse
 import math
 from collections.abc import Iterator, Sequence
 from html import escape
-from pathlib import Path
 from statistics import geometric_mean
 
-from bench.race import results
 from bench.race.contestants import OURS, OURS_ON_MOVES
 from bench.race.results import Run
 
@@ -92,24 +89,3 @@ def _text(
 ) -> str:
     style = f'fill="{colour}" text-anchor="{anchor}" font-size="{size}" font-weight="{weight}"'
     return f'<text x="{x:.1f}" y="{y}" {style}>{escape(text, quote=False)}</text>'
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m bench.chart", description=__doc__)
-    parser.add_argument("runs", nargs="+", type=Path, metavar="RUN.json", help="as `python -m bench` writes")
-    parser.add_argument("-o", "--output", type=Path, required=True, metavar="FILE.svg")
-    args = parser.parse_args()
-    runs = []
-    for path in args.runs:
-        try:
-            runs.append(results.load(path))
-        except (OSError, ValueError, KeyError, TypeError) as error:
-            parser.error(f"cannot read a race's results from {path}: {error}")
-    if not (svg := draw(runs)):
-        parser.error("these runs have no peer to compare with")
-    args.output.parent.mkdir(parents=True, exist_ok=True)
-    args.output.write_text(svg)
-
-
-if __name__ == "__main__":
-    main()

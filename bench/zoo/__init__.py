@@ -1,0 +1,1 @@
+"""Real model files, each against the engine that it is made for."""
