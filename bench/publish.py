@@ -13,7 +13,7 @@ from bench.harness.table import markdown, number
 from bench.race import chart
 from bench.race.contestants import FASTEST, LOAD, PEERS, RIVALS
 from bench.race.results import Case, Run
-from bench.workloads.cases import FAMILIES, HEADLINE, TITLES, group_of
+from bench.workloads.cases import HEADLINE, TITLES, group_of
 from bench.workloads.models import PRECISIONS
 from bench.zoo import files
 from bench.zoo.command import STREAM
@@ -25,6 +25,7 @@ PAGES = "README.md", "docs/performance.md"
 CHART = "docs/speed-ups.svg"
 _REGION = re.compile(r"(<!-- bench: (\S+) -->\n).*?(<!-- /bench -->)", re.S)
 _HEADLINE_BOARDS = "pi3", "rk3566", "pi4-harsh", "pi5-harsh", "pi4-32"
+_FAMILIES = "efficientnet_b0", "unet"
 _GROUP_TITLES = {
     "vision": "Vision, ONNX",
     "speech": "Speech and text, ONNX",
@@ -42,7 +43,7 @@ def main(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
         "headline-files": _groups(rows),
         "headline-networks": _networks(headline, HEADLINE, brief=True),
         "networks": _networks(_runs(rows, BOARDS, HEADLINE), HEADLINE),
-        "families": _networks(_runs(rows, BOARDS, FAMILIES), FAMILIES),
+        "families": _networks(_runs(rows, BOARDS, _FAMILIES), _FAMILIES),
         "files": _modelled_files(rows),
         "host-files": _host_files(rows),
         "streams": _streams(rows),
