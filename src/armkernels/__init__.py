@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from . import winograd
     from ._graph import Network, compile
     from ._onnx import load
+    from ._ops.attention import attention
     from ._ops.conv import Conv2d, conv2d, conv_output_size, needs_im2col
     from ._ops.conv_transpose import ConvTranspose2d
     from ._ops.fitting import image_placement
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     from ._ops.nms import nms
     from ._ops.pad import pad2d
     from ._ops.pooling import avg_pool2d, max_pool2d
-    from ._ops.reductions import global_avg_pool2d, softmax
+    from ._ops.reductions import global_avg_pool2d, layer_norm, softmax
     from ._ops.resize import resize2d
     from ._ops.scale_add import expand_bias, scale_add
     from ._weights.folding import fold_batch_norm
@@ -30,6 +31,7 @@ __all__ = [
     "ConvTranspose2d",
     "Linear",
     "Network",
+    "attention",
     "avg_pool2d",
     "compile",
     "conv2d",
@@ -41,6 +43,7 @@ __all__ = [
     "global_avg_pool2d",
     "image_placement",
     "info",
+    "layer_norm",
     "load",
     "matmul",
     "max_pool2d",
@@ -61,6 +64,7 @@ _MODULES = {
     "_graph": ["Network", "compile"],
     "_onnx": ["load"],
     "_model.network": ["_LoadedNetwork"],
+    "_ops.attention": ["attention"],
     "_ops.conv": ["Conv2d", "conv2d", "conv_output_size", "needs_im2col"],
     "_ops.conv_transpose": ["ConvTranspose2d"],
     "_ops.fitting": ["image_placement"],
@@ -70,7 +74,7 @@ _MODULES = {
     "_ops.nms": ["nms"],
     "_ops.pad": ["pad2d"],
     "_ops.pooling": ["avg_pool2d", "max_pool2d"],
-    "_ops.reductions": ["global_avg_pool2d", "softmax"],
+    "_ops.reductions": ["global_avg_pool2d", "layer_norm", "softmax"],
     "_ops.resize": ["resize2d"],
     "_ops.scale_add": ["expand_bias", "scale_add"],
     "_weights.folding": ["fold_batch_norm"],

@@ -19,7 +19,7 @@ BAD_PADDING = {
     EITHER: ["full", None, (1, 1, 1), ((1, 1, 1), (1, 1))],
 }
 BAD_ACTIVATIONS = {
-    ValueError: ["gelu", "ReLU", ("clip", 2, 1), ("clip", np.nan, 1), ("prelu", [1] * 99)],
+    ValueError: ["mish", "ReLU", ("clip", 2, 1), ("clip", np.nan, 1), ("prelu", [1] * 99)],
     EITHER: [3, np.tanh, (), "leaky_relu", ("relu", 1), ("leaky_relu", "a"), ("clip", 0), ("prelu", None)],
 }
 BAD_VECTORS = {

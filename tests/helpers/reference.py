@@ -4,6 +4,7 @@ Each function takes the arguments of its namesake; a layer and its call are one 
 """
 
 import functools
+import math
 import operator
 
 import numpy as np
@@ -64,6 +65,7 @@ ACTIVATIONS = {
     "silu": lambda z: z / (1 + np.exp(-z)),
     "hardswish": lambda z: z * np.clip(z / 6 + 0.5, 0, 1),
     "hardsigmoid": lambda z: np.clip(z / 6 + 0.5, 0, 1),
+    "gelu": lambda z: z / 2 * np.vectorize(math.erfc, otypes=[float])(-z / math.sqrt(2)),
     "leaky_relu": lambda z, slope: np.where(z < 0, z * slope, z),
     "prelu": lambda z, slopes: np.where(z < 0, z * per_channel(slopes, z), z),
     "clip": np.clip,

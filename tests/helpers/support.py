@@ -56,7 +56,7 @@ def image(layout, n, c, h, w):
 
 def activations(channels):
     """Return every activation that takes negative values, which leaves out "log"."""
-    named = [None, "relu", "relu6", "sigmoid", "tanh", "silu", "hardswish", "hardsigmoid"]
+    named = [None, "relu", "relu6", "sigmoid", "tanh", "silu", "hardswish", "hardsigmoid", "gelu"]
     return [*named, ("leaky_relu", 0.1), ("prelu", noise(channels) / 2), ("clip", -0.5, 0.75)]
 
 

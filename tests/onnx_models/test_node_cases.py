@@ -11,7 +11,7 @@ from onnx.backend.test.case.node import collect_testcases
 import armkernels as ak
 from armkernels._model.operators import TABLE
 
-LEAST_RUN = 1491  # all that are not refused, with onnx 1.24; later releases add cases
+LEAST_RUN = 1587  # all that are not refused, with onnx 1.24; later releases add cases
 
 # What a refusal may say: narrow number formats, strings, sequences, training and opsets before 7.
 REFUSALS = (

@@ -1,6 +1,7 @@
 """Means, maxima, softmax and normalisation. Their sums are in float32 or better, whatever the precision."""
 
 import math
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -9,8 +10,8 @@ from typing import Any, SupportsIndex
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks.arguments import integer, is_channels_last
-from .._checks.arrays import Floats, Shape, floats
+from .._checks.arguments import Size, integer, integers, is_channels_last, is_sequence
+from .._checks.arrays import Floats, Shape, Symbol, floats, parameters, real
 from .._core import MAX_REACH
 from .._planner.geometry import Images
 from .._planner.problem import even_block
@@ -44,6 +45,13 @@ def _in_three(view: View, axes: Shape, order: Order) -> View | None:
     three = ordered.reshape(tuple(map(math.prod, parts)))
     long = [axis for axis in range(3) if three and three.shape[axis] > 1]
     return three if three and (not long or three.strides[long[-1]] == 1) else None
+
+
+def _laid_out(into: Lowering, view: View, order: Order) -> View:
+    """Dense in that order. A constant is copied now, not at each run."""
+    if view.buffer.constant is None or view.is_dense(order):
+        return into.dense_input(view, order)
+    return View.of_constant(view.transpose(order).within(()))
 
 
 @dataclass(frozen=True)
@@ -115,10 +123,14 @@ class Maximum(_Reduction):
 
 @dataclass(frozen=True)
 class Normalise(Operation):
-    """Over `axes`, to mean 0 and variance 1; or with no `epsilon`, softmax."""
+    """Over `axes`, to mean 0 and variance 1; or with no `epsilon`, softmax.
+
+    Scales and shifts may follow as two more inputs, which vary along `axes` alone.
+    """
 
     axes: Shape
     epsilon: float | None = None
+    centres: bool = True  # otherwise it only divides, by the root mean square
 
     @property
     def name(self) -> str:  # type: ignore[override]
@@ -145,19 +157,17 @@ class Normalise(Operation):
         epsilon = None if self.epsilon is None else np.full(1, self.epsilon, np.float32)
         plan = {
             "softmax": epsilon is None,
+            "centres": self.centres,
             "length": length,
             "input_stride": strides[0],
             "output_stride": strides[1],
             "loops": loop_fields(loops),
         }
-        into.add(
-            Step(
-                "normalise",
-                plan,
-                Operands(input=source, epsilon=epsilon, output=result),
-                threads_for(_SWEEPS * result.nbytes),
-            )
-        )
+        operands = Operands(input=source, epsilon=epsilon, output=result)
+        places = tuple([size if axis in axes else 1 for axis, size in enumerate(output.shape)])
+        for name, terms in zip(("scales", "shifts"), inputs[1:], strict=False):
+            operands[name] = _laid_out(into, terms.broadcast(places), order)
+        into.add(Step("normalise", plan, operands, threads_for(_SWEEPS * result.nbytes)))
 
 
 def global_avg_pool2d(x: ArrayLike, *, layout: str = "NCHW", out: Floats | None = None) -> Floats:
@@ -189,11 +199,54 @@ def softmax(x: ArrayLike, axis: SupportsIndex = -1, *, out: Floats | None = None
     return result
 
 
-def normalise(x: Any, axes: Sequence[int], epsilon: float) -> Floats:
-    """`(x - mean) / sqrt(variance + epsilon)` over `axes`."""
+def layer_norm(
+    input: ArrayLike,
+    normalized_shape: Size,
+    weight: ArrayLike | None = None,
+    bias: ArrayLike | None = None,
+    eps: float = 1e-5,
+    *,
+    out: Floats | None = None,
+) -> Floats:
+    """Compute `(input - mean) / sqrt(variance + eps) * weight + bias` over the last axes, as PyTorch does.
+
+    `normalized_shape` is the shape of those axes, and of `weight` and `bias`.
+
+    >>> import armkernels as ak
+    >>> ak.layer_norm([[1, 3], [0, 8]], 2, bias=[0, 10], eps=0)
+    array([[-1., 11.],
+           [-1., 11.]], dtype=float32)
+    """
+    x, epsilon = floats(input, "input"), real(eps, "eps")
+    sizes = normalized_shape if is_sequence(normalized_shape) else (normalized_shape,)
+    shape = integers(sizes, "normalized_shape", 0, sys.maxsize)
+    if not shape or x.shape[-len(shape) :] != shape:
+        raise ValueError(f"normalized_shape must be the last sizes of input's shape {x.shape}, got {shape}")
+    if epsilon < 0:
+        raise ValueError(f"eps must not be negative, got {epsilon}")
+    inputs = {"input": x}
+    if weight is not None or bias is not None:
+        inputs |= {"weight": _terms(weight, "weight", shape, 1), "bias": _terms(bias, "bias", shape, 0)}
+    result: Floats = apply(Normalise(tuple(range(x.ndim - len(shape), x.ndim)), epsilon), inputs, out)
+    return result
+
+
+def _terms(given: Any, name: str, shape: Shape, default: float) -> Floats:
+    if given is None:
+        return np.full(shape, default, np.float32)
+    terms = floats(given, name) if isinstance(given, Symbol) else parameters(given, name)
+    if terms.shape != shape:
+        raise ValueError(f"{name} must have shape {shape}, as normalized_shape says, got {terms.shape}")
+    return terms
+
+
+def normalise(x: Any, axes: Sequence[int], epsilon: float, centres: bool = True) -> Floats:
+    """`(x - mean) / sqrt(variance + epsilon)` over `axes`. Unless it `centres`, the mean is taken for 0."""
     x = floats(x, "x")
     operation = Normalise(
-        tuple(sorted({integer(a, "axes", -x.ndim, x.ndim - 1) % x.ndim for a in axes})), float(epsilon)
+        tuple(sorted({integer(a, "axes", -x.ndim, x.ndim - 1) % x.ndim for a in axes})),
+        float(epsilon),
+        centres,
     )
     result: Floats = apply(operation, {"x": x})
     return result

@@ -79,7 +79,8 @@ class Epilogue(NamedTuple):
 NOTHING = Epilogue()
 
 _NAMED = {"relu": Epilogue((0, math.inf)), "relu6": Epilogue((0, 6))} | {
-    name: Epilogue(curve=name) for name in ("sigmoid", "tanh", "log", "silu", "hardswish", "hardsigmoid")
+    name: Epilogue(curve=name)
+    for name in ("sigmoid", "tanh", "log", "silu", "hardswish", "hardsigmoid", "gelu")
 }
 
 

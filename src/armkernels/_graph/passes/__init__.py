@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ..graph import Graph
+from .attention import join_attention
 from .chaining import chain
 from .fusion import fuse
 from .halves import use_halves
@@ -19,6 +20,7 @@ class Settings(NamedTuple):
 # In order. None is needed for a right answer, so the tests leave out each in turn.
 PASSES: dict[str, Callable[[Graph, Settings], Graph]] = {
     "recognise": lambda graph, _: graph.rewritten(recognise),
+    "attention": lambda graph, _: graph.rewritten(join_attention),
     "fuse": lambda graph, _: graph.rewritten(fuse),
     "integers": lambda graph, _: use_integers(graph),
     "halves": lambda graph, settings: use_halves(graph) if settings.precision == "float16" else graph,

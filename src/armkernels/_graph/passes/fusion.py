@@ -13,6 +13,7 @@ from ..._ops.filtering import Filtering
 from ..._ops.moves import Concatenate, Reshape, Slice, Transpose
 from ..._ops.pad import Pad
 from ..._ops.products import Dense
+from ..._ops.reductions import Normalise
 from ..._planner.geometry import Images
 from ..._weights.epilogue import OPEN, Clamp
 from ..graph import Node
@@ -97,6 +98,28 @@ def _affine_into_filters(affine: Affine) -> Node | None:
     cancels = not shifts.any() and np.abs(scales - 1).max() <= _ROUNDING
     epilogue = epilogue._replace(scales=None if cancels else scales, shifts=None if cancels else shifts)
     return _fused(x, replace(operation, epilogue=epilogue))
+
+
+def _affine_into_norm(affine: Affine) -> Node | None:
+    norm, operation = affine.x, affine.x.operation
+    if not isinstance(operation, Normalise) or operation.epsilon is None or norm.users > 1:
+        return None
+    x, *terms = norm.inputs
+    for k in affine[1:]:
+        if any(
+            size > 1 and axis not in operation.axes
+            for axis, size in enumerate(k.shape, len(x.shape) - k.ndim)
+        ):
+            return None
+    if has_subnormal(affine.shifts):
+        return None
+    if not terms:
+        return norm.but(
+            operation, x, Node.constant(np.asarray(affine.scales)), Node.constant(np.asarray(affine.shifts))
+        )
+    if terms[1].values is not None and not terms[1].values.any() and (affine.scales == 1).all():
+        return norm.but(operation, x, terms[0], Node.constant(np.asarray(affine.shifts)))
+    return None
 
 
 def _affine_into_affine(node: Node, affine: Affine) -> Node | None:
@@ -257,6 +280,10 @@ def fuse(node: Node) -> Node | None:
     if formula == "leak":
         return _leak(node)
     affine = as_affine(node, formula)
-    if affine and (fused := _affine_into_filters(affine) or _affine_into_affine(node, affine)):
+    if affine and (
+        fused := _affine_into_filters(affine)
+        or _affine_into_norm(affine)
+        or _affine_into_affine(node, affine)
+    ):
         return fused
     return _sum(node) if formula == "add" else None

@@ -8,12 +8,13 @@ import numpy as np
 
 from ..._checks.arrays import Array
 from ..._ops.arithmetic import Arithmetic
+from ..._ops.attention import Attention
 from ..._ops.filtering import Filtering
 from ..._ops.moves import Slice
 from ..._ops.pad import Pad
 from ..._ops.pooling import Pool
 from ..._ops.quantised import Dequantise
-from ..._ops.reductions import Maximum, Mean
+from ..._ops.reductions import Maximum, Mean, Normalise
 from ..._ops.resize import Resize
 from ..._weights.epilogue import Clamp
 from ..._weights.filters import Filters
@@ -155,6 +156,10 @@ def _of_step(node: Node, known: "Ranges") -> Range:
         return _hull(terms[0], _ZERO)
     if is_exact(node) or isinstance(operation, Maximum | Mean | Resize):
         return _hull(*terms)
+    if isinstance(operation, Normalise) and len(terms) > 1:
+        return _through(operation.name, terms[0]).times(terms[1]).plus(terms[2])
+    if isinstance(operation, Attention):
+        return _hull(terms[2], _ZERO)
     if isinstance(operation, Dequantise):
         return Range(-255, 255).times(Range(0, abs(operation.grid.scale)))
     if origin_of(node) is round_to_halves:

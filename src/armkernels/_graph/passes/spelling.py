@@ -24,7 +24,7 @@ _SQRT_2_OVER_PI = math.sqrt(2 / math.pi)
 _MODERATE = 2.0**10
 
 
-def _is_moderate(factor: float) -> bool:
+def is_moderate(factor: float) -> bool:
     return 1 / _MODERATE <= abs(factor) <= _MODERATE
 
 
@@ -40,7 +40,7 @@ def _linear(node: Node, stop: Node | None = None) -> tuple[Node, float, float]:
         if k is None or base.shape != node.shape or (formula == "divide" and base is right):
             break
         scales = formula in ("multiply", "divide")
-        if not (_is_moderate(k) if scales else abs(k) <= _MODERATE):
+        if not (is_moderate(k) if scales else abs(k) <= _MODERATE):
             break
         if scales:
             a *= k if formula == "multiply" else 1 / k
@@ -114,7 +114,7 @@ def _gated(node: Node, value: Node, gate: Node) -> Node | None:
         u = _polynomial(gate.inputs[0], x)
         if u and (found := _gate_curve(operation, a, b, u)):
             curve, width, height = found
-            if not (_is_moderate(width) and _is_moderate(height * factor)):
+            if not (is_moderate(width) and is_moderate(height * factor)):
                 return None
             return _scaled(
                 node.but(Arithmetic("copy", curve=curve), _scaled(x, node, width)), node, height * factor
@@ -133,7 +133,7 @@ def _called(node: Node, function: object) -> bool:
 def _logistic(node: Node) -> Node | None:
     """n / (a + a * exp(u)) is n / a * sigmoid(-u)."""
     numerator, (power, a, b) = node.inputs[0], _linear(node.inputs[1])
-    if power.operation != _EXP or not _is_moderate(a) or not close(a, b):
+    if power.operation != _EXP or not is_moderate(a) or not close(a, b):
         return None
     base, scale, shift = _linear(power.inputs[0])
     argument = _scaled(base, power, -scale) if shift == 0 else _scaled(power.inputs[0], power, -1)
@@ -153,17 +153,23 @@ def _centred(node: Node) -> tuple[Node, tuple[int, ...]] | None:
     return (x, mean.operation.axes) if isinstance(mean.operation, Mean) and mean.inputs[0] is x else None
 
 
-def _normalised(node: Node) -> Node | None:
-    """(x - mean(x)) / sqrt(mean((x - mean(x)) ** 2) + epsilon)"""
-    centred, root = _centred(node.inputs[0]), node.inputs[1]
-    if not centred or not _called(root, np.sqrt):
+def _normalised(node: Node, value: Node, root: Node) -> Node | None:
+    """value / sqrt(mean(value ** 2) + epsilon), where the value may be x - mean(x)."""
+    if not _called(root, np.sqrt) or len(node.shape) != len(value.shape):
         return None
     variance, a, epsilon = _linear(root.inputs[0])
-    if a != 1 or variance.operation != Mean(centred[1]) or formula_of(variance.inputs[0]) != "multiply":
+    if a != 1 or not isinstance(variance.operation, Mean) or formula_of(variance.inputs[0]) != "multiply":
         return None
-    if any(_centred(factor) != centred for factor in variance.inputs[0].inputs):
-        return None
-    return node.but(Normalise(centred[1], epsilon), centred[0])
+    axes, factors, centred = variance.operation.axes, variance.inputs[0].inputs, _centred(value)
+    if centred and centred[1] == axes and all(_centred(factor) == centred for factor in factors):
+        return node.but(Normalise(axes, epsilon), centred[0])
+    is_square = factors == (value, value)
+    return node.but(Normalise(axes, epsilon, centres=False), value) if is_square else None
+
+
+def _normalised_by_reciprocal(node: Node, value: Node, factor: Node) -> Node | None:
+    is_reciprocal = formula_of(factor) == "divide" and factor.inputs[0].number == 1
+    return _normalised(node, value, factor.inputs[1]) if is_reciprocal else None
 
 
 def _softmax(node: Node) -> Node | None:
@@ -185,6 +191,9 @@ def recognise(node: Node) -> Node | None:
     if formula not in ("multiply", "divide") or node.inputs[1].values is not None:
         return None
     if formula == "divide":
-        return _logistic(node) or _normalised(node) or _softmax(node)
+        return _logistic(node) or _normalised(node, *node.inputs) or _softmax(node)
     a, b = node.inputs
-    return None if a.values is not None else _gated(node, a, b) or _gated(node, b, a)
+    if a.values is not None:
+        return None
+    rules = _gated, _normalised_by_reciprocal
+    return next(filter(None, (rule(node, *pair) for rule in rules for pair in ((a, b), (b, a)))), None)

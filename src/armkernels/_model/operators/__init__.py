@@ -3,6 +3,7 @@
 from . import (
     activations,
     arithmetic,
+    attention,
     control,
     convolution,
     detection,
@@ -19,6 +20,7 @@ from . import (
     sampling,
     sequences,
     shapes,
+    transformers_microsoft,
 )
 from .steps import current_node
 from .table import TABLE, Operator, Tensor, find, node_problems
@@ -38,6 +40,8 @@ FAMILIES = (
     indexing,
     detection,
     recurrent,
+    attention,
+    transformers_microsoft,
     control,
     sequences,
     random,

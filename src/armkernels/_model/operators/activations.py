@@ -145,7 +145,7 @@ def mish(x: Tensor) -> Tensor:
     return x * (n / (n + like(x, 2)))
 
 
-def _softmax(x: Tensor, axis: int) -> Tensor:
+def softmax_along(x: Tensor, axis: int) -> Tensor:
     def shares(x: Array) -> Tensor:
         powers = np.exp(x - x.max(axis=axis, keepdims=True))
         return powers / total(powers, (axis,))
@@ -189,6 +189,6 @@ def _enter_both_meanings(name: str, function: Callable[[Tensor, int], Tensor]) -
         return function(x, axis_of(axis, x.ndim)) if x.size else x
 
 
-_enter_both_meanings("Softmax", _softmax)
+_enter_both_meanings("Softmax", softmax_along)
 _enter_both_meanings("LogSoftmax", _log_softmax)
 _enter_both_meanings("Hardmax", _hardmax)

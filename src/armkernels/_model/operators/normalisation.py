@@ -80,6 +80,8 @@ def rms_norm(
     x: Tensor, scale: Tensor, *, axis: int = -1, epsilon: float = 1e-5, stash_type: int = 1
 ) -> Tensor:
     axes = tuple(range(axis_of(axis, x.ndim), x.ndim))
+    if x.dtype == np.float32:
+        return normalise(x, axes, epsilon, centres=False) * fits_into(scale, x.shape)
     return x / _root_mean_square(x, axes, epsilon) * fits_into(scale, x.shape)
 
 

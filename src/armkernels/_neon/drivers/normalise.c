@@ -1,4 +1,5 @@
 // Softmax, and normalisation to mean 0 and variance 1, along one axis. Each usually takes three sweeps.
+// Normalisation may leave the mean alone, and may end with a scale and a shift for each place on the axis.
 //
 // The sweeps go a cache line at a time. If the axis is contiguous, a line is part of it, and the lanes
 // are combined after each sweep. Otherwise a line is a position on it, and each lane stands alone.
@@ -10,7 +11,7 @@ OWN_OPERANDS(EPSILON = BIAS);
 
 // The loops are over the input and the output. If the axis is not contiguous, the last loop is.
 PLAN_STRUCT(normalise_plan, {
-    ptrdiff_t softmax, length, input_stride, output_stride;
+    ptrdiff_t softmax, centres, length, input_stride, output_stride;
     struct loops loops;
 });
 
@@ -27,25 +28,31 @@ struct lines {
     bool contiguous;
 };
 
-enum sweep { HIGHEST, EXPONENTIATE, SUM, SUM_SQUARES, SCALE, STANDARDISE }; // the last two gather nothing
+// Those from SCALE on gather nothing. WEIGH is STANDARDISE, and then each place's scale and shift.
+enum sweep { HIGHEST, EXPONENTIATE, SUM, SUM_SQUARES, SCALE, STANDARDISE, WEIGH };
 
 // A sweep works on x - centre. Those that scale it may then add a shift.
 struct terms {
     line centre, scale, shift;
+    const float *scales, *shifts;
 };
 
 static const float lane_numbers[LINE] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
 
 // Vector `v` of a line.
 INLINE vec visit(enum sweep sweep, vec found, const float *from, float *to, const struct terms *t, int v,
-                 ptrdiff_t n) {
+                 ptrdiff_t n, ptrdiff_t place, bool contiguous) {
     vec x = vec_load_upto(from, n);
     x = sweep == HIGHEST || sweep == SCALE ? x : vec_sub(x, t->centre[v]);
     x = sweep == EXPONENTIATE  ? lifted_exp_of_negative(x)
         : sweep == SUM_SQUARES ? vec_mul(x, x)
         : sweep == SCALE       ? vec_mul_gradually(x, t->scale[v])
-        : sweep == STANDARDISE ? vec_madd(t->shift[v], x, t->scale[v])
+        : sweep >= STANDARDISE ? vec_madd(t->shift[v], x, t->scale[v])
                                : x;
+    if (sweep == WEIGH && contiguous)
+        x = vec_madd(vec_load_upto(t->shifts + place, n), x, vec_load_upto(t->scales + place, n));
+    else if (sweep == WEIGH)
+        x = vec_madd(vec_splat(t->shifts[place]), x, vec_splat(t->scales[place]));
     if (sweep == EXPONENTIATE || sweep >= SCALE)
         vec_store_upto(to, x, n);
     if (n < LANES)
@@ -79,7 +86,8 @@ INLINE void run_sweep(enum sweep sweep, line found, const struct lines *l, const
         for (int v = 0; v < VECTORS; v++)
             if (v * LANES < width)
                 recent[v] =
-                    visit(sweep, recent[v], from + v * LANES, to + v * LANES, &t, v, width - v * LANES);
+                    visit(sweep, recent[v], from + v * LANES, to + v * LANES, &t, v, width - v * LANES,
+                          l->contiguous ? (i - 1) * LINE + v * LANES : i - 1, l->contiguous);
         if (sweep >= SCALE || (i % STRETCH && i < l->count))
             continue;
         UNROLL
@@ -111,14 +119,18 @@ NOINLINE void sum_distances(line found, const struct lines *l, const float *from
 // Where the mean dwarfs the deviation its rounding would show, so a further sweep finds its error. Flat
 // data then gives exactly 0.
 static void standardise(const struct lines *l, const float *from, ptrdiff_t from_step, float *to,
-                        ptrdiff_t to_step, float epsilon) {
+                        ptrdiff_t to_step, const struct job *job) {
+    const bool centres = ((const struct normalise_plan *)job->plan)->centres;
+    const float epsilon = *(const float *)job->operands[EPSILON];
     const int count = l->contiguous ? 1 : l->width;
-    struct terms t = {0};
+    struct terms t = {.scales = job->scales, .shifts = job->shifts};
     line found;
     float means[LINE], squares[LINE], errors[LINE] = {0}, factors[LINE] = {0};
-    sum_distances(found, l, from, from_step, &t);
-    for (int v = 0; v < VECTORS; v++)
-        t.centre[v] = vec_div(found[v], vec_splat(l->values));
+    if (centres) {
+        sum_distances(found, l, from, from_step, &t);
+        for (int v = 0; v < VECTORS; v++)
+            t.centre[v] = vec_div(found[v], vec_splat(l->values));
+    }
     run_sweep(SUM_SQUARES, found, l, from, from_step, to, to_step, t);
     memcpy(means, t.centre, sizeof means), memcpy(squares, found, sizeof squares);
     bool nearly_flat = false;
@@ -139,7 +151,10 @@ static void standardise(const struct lines *l, const float *from, ptrdiff_t from
         t.shift[v] = l->contiguous ? vec_splat(errors[0]) : vec_load(errors + v * LANES);
         t.centre[v] = l->contiguous ? vec_splat(means[0]) : vec_load(means + v * LANES);
     }
-    run_sweep(STANDARDISE, found, l, from, from_step, to, to_step, t);
+    if (t.shifts)
+        run_sweep(WEIGH, found, l, from, from_step, to, to_step, t);
+    else
+        run_sweep(STANDARDISE, found, l, from, from_step, to, to_step, t);
 }
 
 static bool is_contiguous(const struct normalise_plan *p) {
@@ -169,7 +184,7 @@ static void run_item(const struct job *job, const struct item *item) {
         if (p->softmax)
             softmax(&l, from, from_step, to, to_step);
         else
-            standardise(&l, from, from_step, to, to_step, *(const float *)job->operands[EPSILON]);
+            standardise(&l, from, from_step, to, to_step, job);
     }
 }
 
@@ -181,6 +196,7 @@ static const char *check(const struct job *job, int64_t needs[]) {
     needs[INPUT] = (loops_end(&p->loops, 0) + (int64_t)(p->length - 1) * p->input_stride + 1) * SIZE;
     needs[OUTPUT] = (loops_end(&p->loops, 1) + (int64_t)(p->length - 1) * p->output_stride + 1) * SIZE;
     needs[EPSILON] = p->softmax ? 0 : SIZE;
+    needs[SCALES] = needs[SHIFTS] = p->softmax ? 0 : (int64_t)p->length * SIZE;
     return NULL;
 }
 

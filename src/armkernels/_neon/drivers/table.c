@@ -7,7 +7,7 @@
 #define OF_EVERY_TYPE(X) X(arithmetic) X(chain) X(conv) X(resize)
 #define IN_FLOATING_POINT(X) X(average) X(matmul)
 #define IN_FLOAT32(X) \
-    X(camera) X(copy) X(dot) X(frame) X(nms) X(normalise) X(pad) X(scale_add) X(stage) X(transpose) \
+    X(attention) X(camera) X(copy) X(dot) X(frame) X(nms) X(normalise) X(pad) X(scale_add) X(stage) X(transpose) \
     X(winograd_weights)
 
 #if defined(ELEMENT_float32)

@@ -172,12 +172,26 @@ INLINE vec error_function(vec x, vec tail) {
     return vec_if_less(vec_splat(-0.4f), minus_abs(x), vec_mul(x, polynomial(vec_mul(x, x), series, 5)), far);
 }
 
-INLINE void normal_distributions(vec y[], const vec x[], int count) {
-    vec scaled[BATCH] = {0};
-    EACH scaled[i] = vec_mul(x[i], vec_splat(M_SQRT1_2));
-    error_tails(y, scaled, count);
-    EACH y[i] = vec_mul(y[i], vec_splat(0.5f));
-    EACH y[i] = vec_if_less(x[i], vec_splat(0), y[i], vec_sub(vec_splat(1), y[i]));
+// max(x, 0) + t P(t), where t = -|x| and P is the normal distribution. log P is nearly a parabola, so a
+// short series gives it with no division. The series is a minimax fit, for errors of 6e-8 in P and in t P.
+INLINE void gelus(vec y[], const vec x[], int count) {
+#ifdef ELEMENT_float32
+    static const float series[] = {-5.89003946e-07f, -1.04845685e-05f, -4.89377453e-05f,
+                                   0.000285178859f,  0.00513410801f,   0.0365397744f,
+                                   -0.318255067f,    0.797889352f,     -M_LN2};
+#else // a shorter one, whose terms halves can hold
+    static const float series[] = {0.000348564674f, 0.00506045111f, 0.0363126472f,
+                                   -0.318409771f,   0.79786104f,    -M_LN2};
+#endif
+    vec t[BATCH], log_p[BATCH] = {0}, power[BATCH], rest[BATCH];
+    EACH t[i] = at_least(minus_abs(x[i]), -14); // P is 0 by then
+    EACH log_p[i] = vec_splat(series[0]);
+    UNROLL
+    for (size_t term = 1; term < sizeof series / sizeof *series; term++)
+        EACH log_p[i] = vec_madd(vec_splat(series[term]), log_p[i], t[i]);
+    exponentials(power, rest, log_p, 1, count);
+    EACH power[i] = vec_madd(power[i], power[i], rest[i]);
+    EACH y[i] = vec_madd(at_least(x[i], 0), t[i], power[i]);
 }
 
 // (1 + tanh(u)) / 2 is sigmoid(2u).
@@ -206,7 +220,7 @@ INLINE void evaluate(enum curve curve, vec y[], const vec x[], const vec slopes[
     case SILU: sigmoids(y, x, count), gate(y, x, count); break;
     case HARDSIGMOID: hard_sigmoids(y, x, count); break;
     case HARDSWISH: hard_sigmoids(y, x, count), gate(y, x, count); break;
-    case GELU: normal_distributions(y, x, count), gate(y, x, count); break;
+    case GELU: gelus(y, x, count); break;
     case GELU_TANH: tanh_distributions(y, x, count), gate(y, x, count); break;
     case ERF:
         error_tails(y, x, count);
