@@ -79,7 +79,10 @@ def test_heads_are_split_and_merged_without_moves():
         ("ak.layer_norm(x, 5, x[0, 0])", 1),
         ("x / np.sqrt((x * x).mean(-1, keepdims=True) + 0.1) * w", 1),
         ("w[:, None] * (x * (1 / np.sqrt((x**2).mean(1, keepdims=True) + 0.1))) - 3", 1),
-        ("(x - x.mean(1, keepdims=True)) / np.sqrt(x.var(1, keepdims=True) + 0.1) * w[:, None] + w[:, None]", 1),
+        (
+            "(x - x.mean(1, keepdims=True)) / np.sqrt(x.var(1, keepdims=True) + 0.1) * w[:, None] + w[:, None]",
+            1,
+        ),
         ("(ak.layer_norm(x, 5) + w) * w", 2),
         ("ak.layer_norm(x, 5) * w[:, None]", 2),
     ],
@@ -87,3 +90,13 @@ def test_heads_are_split_and_merged_without_moves():
 def test_a_norm_takes_its_scale_and_shift(expression, count):
     steps = operations(check(function_of(expression, **NAMES), noise(3, 5, 5)))
     assert steps[0] == "normalise" and len(steps) == count
+
+
+def test_a_product_of_flattened_rows_takes_its_epilogue():
+    weight, bias = noise(5, 5), noise(5)
+
+    def block(x):
+        y = np.tanh((x.reshape(6, 5) @ weight).reshape(2, 3, 5) + bias) + x
+        return (y.reshape(6, 5) @ weight).reshape(2, 3, 5) * x[0]  # which differs by row, and stays apart
+
+    assert operations(check(block, noise(2, 3, 5))) == ["linear", "linear", "multiply"]

@@ -83,21 +83,22 @@ class Attention(Operation):
 
     def shape(self, *shapes: Shape) -> Shape:
         q, k, v, *mask = shapes
-        given = f"got shapes {q}, {k} and {v}"
+
+        def refusal(rule: str) -> ValueError:  # printing a free size pins it, so only on failure
+            return ValueError(f"{rule}, got shapes {shapes[0]}, {shapes[1]} and {shapes[2]}")
+
         if min(len(q), len(k), len(v)) < 2 or q[-1] != k[-1] or k[-2] != v[-2]:
-            raise ValueError(
-                f"query, key and value must be (..., L, E), (..., S, E) and (..., S, V), {given}"
-            )
+            raise refusal("query, key and value must be (..., L, E), (..., S, E) and (..., S, V)")
         if q[-1] > LARGEST_HEAD or v[-1] > LARGEST_HEAD or q[-1] < 1:
-            raise ValueError(f"a head's size must be from 1 to {LARGEST_HEAD}, {given}")
+            raise refusal(f"a head's size must be from 1 to {LARGEST_HEAD}")
         if self.grouped:
             if min(len(q), len(k), len(v)) < 3 or k[-3] != v[-3] or k[-3] < 1 or q[-3] % k[-3]:
-                raise ValueError(f"key and value must have one number of heads that divides query's, {given}")
+                raise refusal("key and value must have one number of heads, which divides query's")
             k, v = ((*shape[:-3], 1, *shape[-2:]) for shape in (k, v))
         try:
             batch = broadcast_shapes(q[:-2], k[:-2], v[:-2])
         except ValueError:
-            raise ValueError(f"the batch axes of query, key and value must broadcast, {given}") from None
+            raise refusal("the batch axes of query, key and value must broadcast") from None
         scores = *batch, q[-2], k[-2]
         if mask and not broadcasts_to(mask[0], scores):
             raise ValueError(f"attn_mask must broadcast to the scores' shape {scores}, got {mask[0]}")

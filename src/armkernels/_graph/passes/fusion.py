@@ -228,6 +228,27 @@ def _before_squeezing(node: Node, operation: Arithmetic) -> Node | None:
     return None
 
 
+def _before_unflattening(node: Node, operation: Arithmetic) -> Node | None:
+    """Nor must the reshape after a product whose rows were flattened, as Gemm's are."""
+    for x in node.inputs:
+        if not isinstance(x.operation, Reshape) or x.users > 1 or x.shape != node.shape:
+            continue
+        (source,) = x.inputs
+        if not isinstance(source.operation, Dense) or source.users > 1 or source.shape[-1:] != x.shape[-1:]:
+            continue
+        if any(len(term.shape) > 1 and term.shape != x.shape for term in node.inputs):
+            continue
+        terms = [source if term is x else _reshaped_like(term, source) for term in node.inputs]
+        fused = fuse(source.but(operation, *terms))
+        if fused and isinstance(fused.operation, Dense):
+            return x.but(x.operation, fused)
+    return None
+
+
+def _reshaped_like(term: Node, other: Node) -> Node:
+    return term if len(term.shape) < 2 else other.but(Reshape(other.shape), term, name=term.name)
+
+
 def _as_row(node: Node) -> Node:
     shape = *node.shape[:-1], 1, *node.shape[-1:]
     if node.values is not None:
@@ -273,7 +294,7 @@ def fuse(node: Node) -> Node | None:
         return _input_affine(node, node.operation) or node
     if not isinstance(operation, Arithmetic) or node.dtype != FLOAT32:
         return None
-    if moved := _before_squeezing(node, operation):
+    if moved := _before_squeezing(node, operation) or _before_unflattening(node, operation):
         return moved
     if operation.formula == "copy":
         return _activation(node, operation)

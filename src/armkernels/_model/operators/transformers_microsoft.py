@@ -168,23 +168,24 @@ def embed_norm(
     return (y, lengths, total)[:result_count]
 
 
-def _between(ends: Array, starts: Array, keys: int) -> Array:
-    places = np.arange(keys)
-    inside: Array = (starts[:, None] <= places) & (places < ends[:, None])
-    return inside
+def _as_bias(mask: Array, batch: int, keys: int, fill: Array) -> Array:
+    if mask.ndim > 1:
+        seen = mask > 0
+    else:
+        places, starts = np.arange(keys), mask[batch:, None] if len(mask) > batch else 0
+        seen = (starts <= places) & (places < mask[:batch, None])
+    return np.where(seen, like(fill, 0), fill)
 
 
 def _padding_bias(mask: Tensor, q: Tensor, keys: int, fill: float) -> Tensor:
-    """A mask has a flag for each key, or each sample's end, and then perhaps its start."""
+    """A mask has a flag for each key; or each sample's end, and then perhaps each one's start."""
     batch = q.shape[0]
-    if mask.ndim in (2, 3):
-        seen = mask > 0
-    elif mask.shape in ((batch,), (2 * batch,)):
-        starts = mask[batch:] if mask.shape[0] > batch else mask * 0
-        seen = numpy_step(_between, mask[:batch], starts, keys, shape=(batch, keys), dtype=bool)
-    else:
+    if mask.ndim not in (2, 3) and mask.shape not in ((batch,), (2 * batch,)):
         raise ValueError(f"a mask of shape {mask.shape} is not supported for a batch of {batch}")
-    bias = np.where(seen, like(q, 0), like(q, fill))
+    shape = mask.shape if mask.ndim > 1 else (batch, keys)
+    bias = numpy_step(_as_bias, mask, batch, keys, like(q, fill), shape=shape, dtype=q.dtype)
+    if bias.shape[-1] != keys:
+        raise ValueError(f"a mask of shape {mask.shape} is not for {keys} keys")
     return bias[:, None, None] if bias.ndim == 2 else bias[:, None]
 
 
