@@ -62,6 +62,11 @@ def test_scores_that_rise_and_masks_that_hide_whole_blocks():
     check(q, k, v, np.arange(900) // 150 == np.arange(6)[:, None], scale=2.0**-7)
 
 
+def test_threads_share_a_head(eager_threads):
+    eager_threads(3)
+    check(noise(100, 6), noise(70, 6), noise(70, 5), noise(100, 70), is_causal=True)
+
+
 def test_a_long_sum_does_not_drift():
     v = np.full((100_000, 1), 0.1, np.float32)
     assert_allclose(ak.attention([[1]], v, v), [[0.1]], rtol=1e-5)

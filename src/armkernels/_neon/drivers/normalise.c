@@ -60,6 +60,15 @@ INLINE vec visit(enum sweep sweep, vec found, const float *from, float *to, cons
     return sweep == HIGHEST ? vec_max(found, x) : vec_add(found, x);
 }
 
+INLINE void visit_line(enum sweep sweep, line found, const float *from, float *to, const struct terms *t,
+                       ptrdiff_t width, ptrdiff_t index, bool contiguous) {
+    UNROLL
+    for (int v = 0; v < VECTORS; v++)
+        if (v * LANES < width)
+            found[v] = visit(sweep, found[v], from + v * LANES, to + v * LANES, t, v, width - v * LANES,
+                             contiguous ? index * LINE + v * LANES : index, contiguous);
+}
+
 INLINE void combine_lanes(enum sweep sweep, line found) {
     vec all = found[0];
     UNROLL
@@ -76,19 +85,18 @@ INLINE void combine_lanes(enum sweep sweep, line found) {
 
 INLINE void run_sweep(enum sweep sweep, line found, const struct lines *l, const float *from,
                       ptrdiff_t from_step, float *to, ptrdiff_t to_step, const struct terms t) {
+    const struct lines own = *l; // which no store can change
     line recent;
     UNROLL
     for (int v = 0; v < VECTORS; v++)
         found[v] = recent[v] = vec_splat(sweep == HIGHEST ? -INFINITY : 0);
-    for (ptrdiff_t i = 1; i <= l->count; i++, from += from_step, to += to_step) {
-        ptrdiff_t width = i == l->count ? l->last_width : l->width;
-        UNROLL
-        for (int v = 0; v < VECTORS; v++)
-            if (v * LANES < width)
-                recent[v] =
-                    visit(sweep, recent[v], from + v * LANES, to + v * LANES, &t, v, width - v * LANES,
-                          l->contiguous ? (i - 1) * LINE + v * LANES : i - 1, l->contiguous);
-        if (sweep >= SCALE || (i % STRETCH && i < l->count))
+    for (ptrdiff_t i = 1; i <= own.count; i++, from += from_step, to += to_step) {
+        ptrdiff_t width = i == own.count ? own.last_width : own.width;
+        if (width == LINE) // nearly all, so they are spared a test for each vector
+            visit_line(sweep, recent, from, to, &t, LINE, i - 1, own.contiguous);
+        else
+            visit_line(sweep, recent, from, to, &t, width, i - 1, own.contiguous);
+        if (sweep >= SCALE || (i % STRETCH && i < own.count))
             continue;
         UNROLL
         for (int v = 0; v < VECTORS; v++) {
@@ -96,7 +104,7 @@ INLINE void run_sweep(enum sweep sweep, line found, const struct lines *l, const
             recent[v] = sweep == HIGHEST ? recent[v] : vec_splat(0);
         }
     }
-    if (l->contiguous && sweep < SCALE)
+    if (own.contiguous && sweep < SCALE)
         combine_lanes(sweep, found);
 }
 

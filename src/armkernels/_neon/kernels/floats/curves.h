@@ -31,6 +31,14 @@ INLINE vec polynomial(vec x, const float coefficients[], int count) {
     return sum;
 }
 
+// The same for several vectors. Terms are paired, since each constant that starts a sum costs a move.
+INLINE void polynomials(vec y[], const vec x[], const float c[], int terms, int count) {
+    EACH y[i] = terms % 2 ? vec_splat(c[0]) : vec_madd(vec_splat(c[1]), x[i], vec_splat(c[0]));
+    UNROLL
+    for (int k = 2 - terms % 2; k < terms; k += 2)
+        EACH y[i] = vec_madd(vec_madd(vec_splat(c[k + 1]), x[i], vec_splat(c[k])), y[i], vec_mul(x[i], x[i]));
+}
+
 // exp(sign * x) = power + power * rest, where `power` is a power of two and `rest` is exp(r) - 1, with
 // |r| <= ln(2) / 2. The series is a least-squares fit, and is summed in pairs, which takes fewer moves.
 // With `lift`, the power is 2^lift times as large, which extends the range downwards.
@@ -173,25 +181,27 @@ INLINE vec error_function(vec x, vec tail) {
 }
 
 // max(x, 0) + t P(t), where t = -|x| and P is the normal distribution. log P is nearly a parabola, so a
-// short series gives it with no division. The series is a minimax fit, for errors of 6e-8 in P and in t P.
+// short series gives it with no division. Both series are minimax fits, and in float32 good to 1e-7.
 INLINE void gelus(vec y[], const vec x[], int count) {
-#ifdef ELEMENT_float32
-    static const float series[] = {-5.89003946e-07f, -1.04845685e-05f, -4.89377453e-05f,
-                                   0.000285178859f,  0.00513410801f,   0.0365397744f,
-                                   -0.318255067f,    0.797889352f,     -M_LN2};
-#else // a shorter one, whose terms halves can hold
-    static const float series[] = {0.000348564674f, 0.00506045111f, 0.0363126472f,
-                                   -0.318409771f,   0.79786104f,    -M_LN2};
+#ifdef ELEMENT_float32 // log2(2 P(t)) / t, and (2^r - 1) / r for |r| <= 1/2
+    static const float logs[] = {-8.49678429e-07f, -1.51250051e-05f, -7.05971615e-05f, 0.000411437592f,
+                                 0.00740696443f,   0.052715756f,     -0.45914501f,     1.15111101f};
+    static const float powers[] = {0.00132647576f, 0.00967153069f, 0.0555073395f, 0.240222424f, 0.693147004f};
+#else
+    static const float logs[] = {0.000502871757f, 0.00730068423f, 0.052388072f, -0.459368169f, 1.15107012f};
+    static const float powers[] = {0.0550082438f, 0.242211655f, 0.693283081f};
 #endif
-    vec t[BATCH], log_p[BATCH] = {0}, power[BATCH], rest[BATCH];
+    const vec rounder = vec_splat(ROUNDER + EXPONENT_BIAS - 1);
+    vec t[BATCH] = {0}, r[BATCH] = {0}, power[BATCH];
     EACH t[i] = at_least(minus_abs(x[i]), -14); // P is 0 by then
-    EACH log_p[i] = vec_splat(series[0]);
-    UNROLL
-    for (size_t term = 1; term < sizeof series / sizeof *series; term++)
-        EACH log_p[i] = vec_madd(vec_splat(series[term]), log_p[i], t[i]);
-    exponentials(power, rest, log_p, 1, count);
-    EACH power[i] = vec_madd(power[i], power[i], rest[i]);
-    EACH y[i] = vec_madd(at_least(x[i], 0), t[i], power[i]);
+    polynomials(r, t, logs, sizeof logs / sizeof *logs, count);
+    EACH r[i] = at_least(vec_mul(r[i], t[i]), 1 - EXPONENT_BIAS);
+    EACH power[i] = vec_add(r[i], rounder);
+    EACH r[i] = vec_sub(r[i], vec_sub(power[i], rounder));
+    EACH t[i] = vec_mul(t[i], (vec)((vec_bits)power[i] << MANTISSA_BITS));
+    polynomials(power, r, powers, sizeof powers / sizeof *powers, count);
+    EACH t[i] = vec_madd(t[i], vec_mul(t[i], r[i]), power[i]);
+    EACH y[i] = vec_add(at_least(x[i], 0), t[i]);
 }
 
 // (1 + tanh(u)) / 2 is sigmoid(2u).
