@@ -80,7 +80,7 @@ def test_heads_are_split_and_merged_without_moves():
         ("x / np.sqrt((x * x).mean(-1, keepdims=True) + 0.1) * w", 1),
         ("w[:, None] * (x * (1 / np.sqrt((x**2).mean(1, keepdims=True) + 0.1))) - 3", 1),
         (
-            "(x - x.mean(1, keepdims=True)) / np.sqrt(x.var(1, keepdims=True) + 0.1) * w[:, None] + w[:, None]",
+            "(x - x.mean(1, keepdims=True)) / np.sqrt(x.var(1, keepdims=True) + 0.1) * w[:, None] + 2",
             1,
         ),
         ("(ak.layer_norm(x, 5) + w) * w", 2),

@@ -193,10 +193,10 @@ def attention(
 ) -> Floats:
     """Compute `softmax(query @ key.T * scale + attn_mask) @ value`: PyTorch's `scaled_dot_product_attention`.
 
-    The shapes are `(..., L, E)`, `(..., S, E)` and `(..., S, V)`, with `E` and `V` at most 4096, and the result
+    The shapes are `(..., L, E)`, `(..., S, E)` and `(..., S, V)`, with `E` and `V` at most 4096. The result
     is `(..., L, V)`. Transposed and sliced views are read in place, and the scores are never stored.
 
-    - `attn_mask` broadcasts to `(..., L, S)`. It is float32, or boolean with `True` for the keys to attend to.
+    - `attn_mask` broadcasts to `(..., L, S)`. It is float32, or boolean with `True` for the keys that count.
     - `is_causal` also hides from query `i` the keys after `i`. A query that sees no key gives zeros.
     - `scale` is `1 / sqrt(E)` by default, and `dropout_p` must be 0.
     - With `enable_gqa`, each head (axis -3) of `key` and `value` serves several consecutive heads of `query`.

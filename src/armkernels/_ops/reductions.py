@@ -234,7 +234,7 @@ def layer_norm(
 def _terms(given: Any, name: str, shape: Shape, default: float) -> Floats:
     if given is None:
         return np.full(shape, default, np.float32)
-    terms = floats(given, name) if isinstance(given, Symbol) else parameters(given, name)
+    terms = (floats if isinstance(given, Symbol) else parameters)(given, name)
     if terms.shape != shape:
         raise ValueError(f"{name} must have shape {shape}, as normalized_shape says, got {terms.shape}")
     return terms

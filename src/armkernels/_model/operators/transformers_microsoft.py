@@ -272,7 +272,8 @@ def self_attention(
 
 
 def _counted_from(first: Array, length: int) -> Array:
-    return first.reshape(1, 1) + np.arange(length, dtype=first.dtype)
+    positions: Array = first.reshape(1, 1) + np.arange(length, dtype=first.dtype)
+    return positions
 
 
 @operator("com.microsoft.RotaryEmbedding")
