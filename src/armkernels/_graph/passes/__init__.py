@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ..graph import Graph
+from .attention import join_attention
 from .chaining import chain
 from .dynamic import scale_sums, use_dynamic_integers
 from .fusion import fuse
@@ -21,6 +22,7 @@ class Settings(NamedTuple):
 # In order. None is needed for a right answer, so the tests leave out each in turn.
 PASSES: dict[str, Callable[[Graph, Settings], Graph]] = {
     "recognise": lambda graph, _: scale_sums(graph).rewritten(recognise),
+    "attention": lambda graph, _: graph.rewritten(join_attention),
     "fuse": lambda graph, _: graph.rewritten(fuse),
     "integers": lambda graph, _: use_dynamic_integers(use_integers(graph)),
     "label": lambda graph, _: graph.rewritten(label),

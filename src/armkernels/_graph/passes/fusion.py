@@ -13,6 +13,7 @@ from ..._ops.filtering import Filtering
 from ..._ops.moves import Concatenate, Reshape, Slice, Transpose
 from ..._ops.pad import Pad
 from ..._ops.products import Dense
+from ..._ops.reductions import Normalise
 from ..._planner.geometry import Images
 from ..._sizes import present
 from ..._weights.epilogue import OPEN, Clamp
@@ -98,6 +99,28 @@ def _affine_into_filters(affine: Affine) -> Node | None:
     cancels = not shifts.any() and np.abs(scales - 1).max() <= _ROUNDING
     epilogue = epilogue._replace(scales=None if cancels else scales, shifts=None if cancels else shifts)
     return _fused(x, replace(operation, epilogue=epilogue))
+
+
+def _affine_into_norm(affine: Affine) -> Node | None:
+    norm, operation = affine.x, affine.x.operation
+    if not isinstance(operation, Normalise) or operation.epsilon is None or norm.users > 1:
+        return None
+    x, *terms = norm.inputs
+    for k in affine[1:]:
+        if any(
+            size > 1 and axis not in operation.axes
+            for axis, size in enumerate(k.shape, len(x.shape) - k.ndim)
+        ):
+            return None
+    if has_subnormal(affine.shifts):
+        return None
+    if not terms:
+        return norm.but(
+            operation, x, Node.constant(np.asarray(affine.scales)), Node.constant(np.asarray(affine.shifts))
+        )
+    if terms[1].values is not None and not terms[1].values.any() and (affine.scales == 1).all():
+        return norm.but(operation, x, terms[0], Node.constant(np.asarray(affine.shifts)))
+    return None
 
 
 def _affine_into_affine(node: Node, affine: Affine) -> Node | None:
@@ -204,6 +227,27 @@ def _before_squeezing(node: Node, operation: Arithmetic) -> Node | None:
     return None
 
 
+def _before_unflattening(node: Node, operation: Arithmetic) -> Node | None:
+    """Nor must the reshape after a product whose rows were flattened, as Gemm's are."""
+    for x in node.inputs:
+        if not isinstance(x.operation, Reshape) or x.users > 1 or x.shape != node.shape:
+            continue
+        (source,) = x.inputs
+        if not isinstance(source.operation, Dense) or source.users > 1 or source.shape[-1:] != x.shape[-1:]:
+            continue
+        if any(len(term.shape) > 1 and term.shape != x.shape for term in node.inputs):
+            continue
+        terms = [source if term is x else _reshaped_like(term, source) for term in node.inputs]
+        fused = fuse(source.but(operation, *terms))
+        if fused and isinstance(fused.operation, Dense):
+            return x.but(x.operation, fused)
+    return None
+
+
+def _reshaped_like(term: Node, other: Node) -> Node:
+    return term if len(term.shape) < 2 else other.but(Reshape(other.shape), term, name=term.name)
+
+
 def _as_row(node: Node) -> Node:
     shape = *node.shape[:-1], 1, *node.shape[-1:]
     if node.values is not None:
@@ -249,13 +293,17 @@ def fuse(node: Node) -> Node | None:
         return _input_affine(node, node.operation) or node
     if not isinstance(operation, Arithmetic) or node.dtype != FLOAT32:
         return None
-    if moved := _before_squeezing(node, operation):
+    if moved := _before_squeezing(node, operation) or _before_unflattening(node, operation):
         return moved
     if operation.formula == "copy":
         return _activation(node, operation)
     if formula == "leak":
         return _leak(node)
     affine = as_affine(node, formula)
-    if affine and (fused := _affine_into_filters(affine) or _affine_into_affine(node, affine)):
+    if affine and (
+        fused := _affine_into_filters(affine)
+        or _affine_into_norm(affine)
+        or _affine_into_affine(node, affine)
+    ):
         return fused
     return _sum(node) if formula == "add" else None

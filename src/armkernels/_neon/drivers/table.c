@@ -7,7 +7,7 @@
 #define OF_EVERY_TYPE(X) X(arithmetic) X(chain) X(conv) X(resize)
 #define IN_FLOATING_POINT(X) X(average) X(matmul)
 #define IN_FLOAT32(X) \
-    X(byte_dot) X(camera) X(copy) X(cumulative) X(dot) X(frame) X(gather) X(grid) X(labels) X(normalise) \
+    X(attention) X(byte_dot) X(camera) X(copy) X(cumulative) X(dot) X(frame) X(gather) X(grid) X(labels) X(normalise) \
     X(pad) X(recurrent) X(scale_add) X(select) X(stage) X(transpose) X(winograd_weights)
 
 #if defined(ELEMENT_float32)
