@@ -17,6 +17,7 @@ SECTIONS = {
     "Networks": "load compile Network",
     "Convolution": "Conv1d Conv2d conv2d ConvTranspose2d conv_output_size needs_im2col fold_batch_norm",
     "Matrix products": "Linear matmul",
+    "Transformers": "attention layer_norm embedding",
     "Pooling and resizing": "max_pool2d avg_pool2d global_avg_pool2d resize2d",
     "Cameras and detectors": "from_image image_placement nms",
     "One pass over memory": "transpose pad2d scale_add expand_bias softmax",
