@@ -3,7 +3,7 @@
 import pytest
 
 import armkernels as ak
-from armkernels._system import cpu_quota, processor
+from armkernels._system import core_kinds, cpu_quota, processor
 
 K = 1024
 A53, A55, A72, A73, A76, A78AE, N1 = 0xD03, 0xD05, 0xD08, 0xD09, 0xD0B, 0xD42, 0xD0C
@@ -189,3 +189,16 @@ def test_the_default_threads_obey_the_quota(quota, variable, expected, monkeypat
     monkeypatch.setattr("armkernels._runtime.cpu_quota", lambda: quota)
     monkeypatch.setenv("OMP_NUM_THREADS", variable)
     assert ak._runtime._default_threads() == expected
+
+
+def test_each_cpu_gets_its_own_cores_loop(tmp_path):
+    assert list(core_kinds(machine(tmp_path / "rk3588", *RK3588))) == [2] * 4 + [0] * 4
+    assert list(core_kinds(machine(tmp_path / "s922x", (A53, 2, [], 600), (A73, 4, [], 1024)))) == [
+        1,
+        1,
+        0,
+        0,
+        0,
+        0,
+    ]
+    assert list(core_kinds(machine(tmp_path / "other", (A53, 2, [], None), implementer=0x51))) == [0, 0]
