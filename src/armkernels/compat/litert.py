@@ -7,8 +7,8 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from .._loading import _named_contents
 from .._model.model import Array
+from .._model.sources import named_contents
 from .._tflite import parse
 from ._settings import load_options
 from ._subgraph import Subgraph
@@ -86,7 +86,7 @@ class Interpreter:
         if experimental_delegates:
             raise ValueError("armkernels runs only on the CPU, and takes no delegates")
         try:
-            name, data = _named_contents(os.fspath(model_path) if model_path else model_content)
+            name, data = named_contents(os.fspath(model_path) if model_path else model_content)
         except OSError as error:
             raise ValueError(f"Could not open '{model_path}': {error.strerror}") from None
         if not isinstance(data, bytes) or data[4:8] != b"TFL3":
