@@ -15,9 +15,10 @@ from pathlib import Path
 
 import families
 import numpy as np
+import onnx
 import onnxruntime
 import torch
-from support import ROOT, blocks
+from onnxruntime import quantization
 
 import armkernels as ak
 
@@ -84,12 +85,22 @@ def write_checks(path, x, outputs):
 
 
 def write_quantised(source, x):
-    """By the manual's recipe. The samples are shifts of `x`, and not `x` itself."""
-    manual, target = {}, source.parent / "int8" / source.name
-    exec(blocks(ROOT / "docs/precision.md")[0], manual)
-    name = ak.load(source).inputs[0].name
+    """Every layer, as ONNX Runtime's quantiser leaves it. The samples are shifts of `x`, and not `x` itself."""
+    target, name = source.parent / "int8" / source.name, ak.load(source).inputs[0].name
+
+    class Samples(quantization.CalibrationDataReader):
+        left = iter([{name: np.roll(x, (i, -i), (2, 3))} for i in (-9, -4, 3, 7)])
+
+        def get_next(self):
+            return next(self.left, None)
+
+    model = onnx.load(source)
+    if max(entry.version for entry in model.opset_import if not entry.domain) < 13:  # scales by channel
+        model = onnx.version_converter.convert_version(model, 13)
     target.parent.mkdir(exist_ok=True)
-    manual["quantise"](source, target, [{name: np.roll(x, (i, -i), (2, 3))} for i in (-9, -4, 3, 7)])
+    onnx.save(model, target)
+    quantization.quant_pre_process(target, target, skip_symbolic_shape=True)  # folds batch norm
+    quantization.quantize_static(target, target, Samples(), per_channel=True)
     write_checks(target, x, [*runtime_outputs(source, x), *runtime_outputs(target, x)])
 
 
