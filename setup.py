@@ -17,6 +17,7 @@ from setuptools.command.build_ext import build_ext
 CORE = Path("src/armkernels/_neon")
 # GCC would otherwise fuse multiplies and adds as it liked, and results would vary with the build.
 C_FLAGS = ["-std=gnu11", "-ffp-contract=off", "-fno-math-errno", "-fvisibility=hidden"]
+NO_UNWINDING = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]  # nothing throws through our C
 STRICT_FLAGS = ["-Wall", "-Wextra", "-Werror"]
 OPENMP_PROBE = "#include <omp.h>\nint main(void) { return omp_get_thread_limit(); }\n"
 HALVES, SDOT = "-march=armv8.2-a+fp16", "-march=armv8.2-a+dotprod"
@@ -152,7 +153,9 @@ class BuildBackends(build_ext):
         # Python's own flags often hold -O2, which unrolls too little, and -g, which makes 10 MB.
         # A test build asks for less, and gets the asserts.
         asked = os.environ.get("CFLAGS", "").split()
-        level = ["-UNDEBUG"] if {"-O0", "-O1", "-Og"} & set(asked) else ["-O3", "-g0", "-DNDEBUG"]
+        level = (
+            ["-UNDEBUG"] if {"-O0", "-O1", "-Og"} & set(asked) else ["-O3", "-g0", "-DNDEBUG", *NO_UNWINDING]
+        )
         objects: list[str] = self.compiler.compile(
             [str(source)],
             output_dir=str(Path(self.build_temp, folder)),

@@ -141,7 +141,7 @@ def plan_direct(problem: Problem, machine: Machine) -> Blocks:
         unit, most = filters, MAX_BLOCK // 2 // max(inputs, filters) * filters
         channels = even_block(out.channels, most, unit)
     else:
-        unit = machine.panel
+        unit = machine.least_cut
         channels = even_block(filters, MAX_BLOCK, unit)
 
     # Weights that stay in the cache cost little to read again, so their blocks can fit L1.

@@ -107,7 +107,7 @@ class _Model:
         if all(link.method != "direct" for link in rest) and (
             first.problem.groups == 1 or first.method != "direct"
         ):
-            unit = max(self.machine.panel, self.machine.elements)
+            unit = self.machine.least_cut
             for channels in unit, 2 * unit:
                 for down in (1, 2) if channels < out.channels else ():
                     yield ceil_div(out.height, down), out.width, channels

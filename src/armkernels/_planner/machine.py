@@ -49,6 +49,11 @@ class Machine(NamedTuple):
         return _core.LINE_BYTES // self.size
 
     @property
+    def least_cut(self) -> int:
+        """The channels that a thread takes together: whole panels, and whole cache lines of its results."""
+        return max(self.panel, self.line)
+
+    @property
     def l1(self) -> int:
         """The elements in L1."""
         return _core.L1_BYTES // self.size

@@ -123,7 +123,7 @@ class _Model:
             (d, n)
             for d in sorted(depths)
             for n in PANELS_TOGETHER[1:]
-            if d < self.channels and n <= self.panels
+            if (d < self.channels or n * machine.panel <= machine.least_cut) and n <= self.panels
         ]
         passes = [both for both in passes if expands in (None, both[0] > 0)]
         shares = (0, 1) if min(machine.threads, self.panels) > 1 else (0,)
@@ -138,6 +138,7 @@ class _Model:
         unsafe |= (cuts.together > 1) & (
             cuts.tiles * (self.point_bytes + cuts.together * self.product_bytes) > MAX_BLOCK_BYTES
         )
+        unsafe |= (cuts.shared > 0) & (cuts.together * machine.panel < machine.least_cut)
         return costs if unsafe.all() else np.where(unsafe, np.inf, costs)
 
     def work(self) -> Each:

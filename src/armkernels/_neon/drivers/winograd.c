@@ -319,7 +319,8 @@ static void transform_outputs(const struct block *b, ptrdiff_t channel, const el
 }
 
 // A block of output channels. Its panels take each pass together, so the points are read once for all.
-static void compute_channels(const struct block *b, ptrdiff_t first) {
+// The block that this thread is likely to take after it starts at `next`.
+static void compute_channels(const struct block *b, ptrdiff_t first, ptrdiff_t next) {
     const struct conv_plan *p = b->plan;
     const element *weights = b->job->weights;
     ptrdiff_t end = min(first + p->block_channels, p->output.channels), depth = p->input.channels;
@@ -331,10 +332,12 @@ static void compute_channels(const struct block *b, ptrdiff_t first) {
             bool last = k + POINT_PANEL >= end;
             pass.columns = round_up(min(POINT_PANEL, end - k), LANES);
             pass.weights = weights + k * p->filter_size + pass.channel * channel_size;
-            pass.upcoming =
-                pass.weights + (!last ? POINT_PANEL * p->filter_size : pass.channels * channel_size);
-            if (last && pass.channel + pass.channels < depth)
-                pass.upcoming -= (k - first) * p->filter_size;
+            if (!last)
+                pass.upcoming = pass.weights + POINT_PANEL * p->filter_size;
+            else if (pass.channel + pass.channels < depth)
+                pass.upcoming = pass.weights + pass.channels * channel_size - (k - first) * p->filter_size;
+            else
+                pass.upcoming = weights + (0 < next && next < p->output.channels ? next : 0) * p->filter_size;
             multiply_points(b, &pass);
             if (pass.channel + pass.channels == depth)
                 transform_outputs(b, k, pass.products);
@@ -349,7 +352,7 @@ static void run_own_block(const struct job *job, const struct item *item) {
     transform_inputs(&b, 0);
     find_outliers(&b);
     for (ptrdiff_t channel = 0; channel < b.plan->output.channels; channel += b.plan->block_channels)
-        compute_channels(&b, channel);
+        compute_channels(&b, channel, channel + b.plan->block_channels);
 }
 
 static void fill_shared_block(const struct job *job, const struct item *item) {
@@ -363,7 +366,8 @@ static void run_shared_channels(const struct job *job, const struct item *item) 
     open_block(&b, job, item);
     list_rows(&b);
     find_outliers(&b);
-    compute_channels(&b, item->index * b.plan->block_channels);
+    ptrdiff_t block = b.plan->block_channels, first = item->index * block;
+    compute_channels(&b, first, first + (item->backwards ? -block : block));
 }
 
 struct work winograd_work(const struct job *job) {

@@ -78,6 +78,7 @@ struct item {
     ptrdiff_t round, index;
     void *scratch; // this thread's; like `shared`, it starts a cache line and holds stale data
     void *shared;
+    bool backwards; // whether this thread's next item is likely to be the one before
 };
 
 struct phase {

@@ -96,7 +96,7 @@ static void run_step(const struct program *program, const struct step *step, voi
     char *own = scratch->bytes + with_border(program->shared_bytes);
     struct turn turn = {.task = {.run = run_items, .backwards = step->backwards},
                         .job = jobs,
-                        .item = {.scratch = own, .shared = scratch->bytes},
+                        .item = {.scratch = own, .shared = scratch->bytes, .backwards = step->backwards},
                         .seat_bytes = with_border(program->scratch_bytes)};
 
     // Under the sanitizer, a step can touch only its own operands and scratch.

@@ -96,13 +96,24 @@ INLINE lookup lookup_load(const uint8_t *table) {
         {vld1q_u8_x4(table), vld1q_u8_x4(table + 64), vld1q_u8_x4(table + 128), vld1q_u8_x4(table + 192)}};
 }
 
-// Each quarter gives zero for the other quarters' bytes, so the four don't wait for each other.
-INLINE quad quad_look_up(const lookup *table, quad x) {
-    quad found[4];
+// In place, for up to four quads in step. Each quarter gives zero for the other quarters' bytes.
+INLINE void quads_look_up(const lookup *table, quad x[], int count) {
+    quad found[4], part[4];
     UNROLL
-    for (int i = 0; i < 4; i++)
-        found[i] = vqtbl4q_u8(table->quarters[i], i ? veorq_u8(x, vdupq_n_u8(64 * i)) : x);
-    return vorrq_u8(vorrq_u8(found[0], found[1]), vorrq_u8(found[2], found[3]));
+    for (int quarter = 0; quarter < 4; quarter++) {
+        UNROLL
+        for (int i = 0; i < count; i++)
+            part[i] = quarter ? veorq_u8(x[i], vdupq_n_u8(64 * quarter)) : x[i];
+        UNROLL
+        for (int i = 0; i < count; i++)
+            part[i] = vqtbl4q_u8(table->quarters[quarter], part[i]);
+        UNROLL
+        for (int i = 0; i < count; i++)
+            found[i] = quarter ? vorrq_u8(found[i], part[i]) : part[i];
+    }
+    UNROLL
+    for (int i = 0; i < count; i++)
+        x[i] = found[i];
 }
 
 #define LOOKS_UP_QUADS

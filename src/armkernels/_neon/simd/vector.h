@@ -42,7 +42,7 @@
 //   vec_load_shorts                    eight elements, widened to 16 bits each
 //   vecs_madd_shorts(sums, v, f, i)    adds v's eight shorts times f[i] to two sums, which wrap around
 //   short_factors_load(p, n)           that f: SHORT_FACTORS shorts, or only the first
-//   quad_look_up                       in a table of 256 bytes, if LOOKS_UP_QUADS
+//   quads_look_up                      in a table of 256 bytes, if LOOKS_UP_QUADS
 // Moves, on `quad`: 16 bytes on every back end, holding elements of `size` bytes.
 //   quad_load, quad_store
 //   quads_transpose                    a square, in place: 4x4 for floats; size is 1, 2, 4 or 8

@@ -99,7 +99,15 @@ INLINE void finish(vec sum[], const struct stencil *s, ptrdiff_t first, ptrdiff_
         vec_store_upto(p, sum[i], lanes);
 }
 
-INLINE void across_lanes(const struct stencil *s, ptrdiff_t first, struct shape shape, int outputs) {
+// A row's last few lanes, where speed matters less than the size of so many loops.
+NOINLINE void finish_part(vec sum[], const struct stencil *s, ptrdiff_t first, ptrdiff_t column,
+                          int outputs) {
+    for (int i = 0; i < outputs; i++)
+        finish(sum + i, s, first + i, column, s->width - column, s->maximum, 1);
+}
+
+INLINE void across_lanes(const struct stencil *s, const struct stencil *shared, ptrdiff_t first,
+                         struct shape shape, int outputs) {
     const element *input = s->input + first * s->input_stride, *weights = s->weights, *bias = s->bias;
     for (ptrdiff_t column = 0; column < s->width;
          column += LANES, weights += s->next_weights, bias += s->next_bias) {
@@ -120,10 +128,15 @@ INLINE void across_lanes(const struct stencil *s, ptrdiff_t first, struct shape 
                 add_any_line(sum, s, line, line_weights, shape, outputs);
             line += s->line_stride, line_weights += s->weight_line_stride;
         } while (--lines);
-        if (s->width - column >= LANES)
+        if (s->width - column >= LANES) {
             finish(sum, s, first, column, LANES, shape.maximum, outputs);
-        else
-            finish(sum, s, first, column, s->width - column, shape.maximum, outputs);
+            continue;
+        }
+        vec stored[MAX_OUTPUTS];
+        UNROLL
+        for (int i = 0; i < outputs; i++)
+            stored[i] = sum[i];
+        finish_part(stored, shared, first, column, outputs);
     }
 }
 
@@ -131,13 +144,13 @@ INLINE void run(const struct stencil *shared, struct shape shape) {
     const struct stencil s = *shared; // a copy, which the stores can't alias
     ptrdiff_t first = 0;
     for (; first + MAX_OUTPUTS <= s.outputs; first += MAX_OUTPUTS)
-        across_lanes(&s, first, shape, MAX_OUTPUTS);
+        across_lanes(&s, shared, first, shape, MAX_OUTPUTS);
     for (; first + STENCIL_OUTPUTS <= s.outputs; first += STENCIL_OUTPUTS)
-        across_lanes(&s, first, shape, STENCIL_OUTPUTS);
+        across_lanes(&s, shared, first, shape, STENCIL_OUTPUTS);
     switch (s.outputs - first) {
-    case 1: across_lanes(&s, first, shape, 1); break;
-    case 2: across_lanes(&s, first, shape, 2); break;
-    case 3: across_lanes(&s, first, shape, 3); break;
+    case 1: across_lanes(&s, shared, first, shape, 1); break;
+    case 2: across_lanes(&s, shared, first, shape, 2); break;
+    case 3: across_lanes(&s, shared, first, shape, 3); break;
     }
 }
 
