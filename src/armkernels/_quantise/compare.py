@@ -31,9 +31,7 @@ def compare(first: str, second: str, files: Sequence[str], precision: str = "flo
     for i, name in enumerate(names):
         for ours, theirs in zip(got, wanted, strict=True):
             if ours[i].shape != theirs[i].shape:
-                print(
-                    f"{quoted(name)} has the shapes {theirs[i].shape} and {ours[i].shape}."
-                )
+                print(f"{quoted(name)} has the shapes {theirs[i].shape} and {ours[i].shape}.")
                 break
     if worst(errors) < _LEVELS[0]:
         print("The models agree.")

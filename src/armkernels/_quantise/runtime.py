@@ -12,6 +12,7 @@ import onnxruntime
 from onnx import helper, numpy_helper, version_converter
 from onnxruntime import quantization
 
+from .._checks.quiet import quiet
 from .._model.model import Array, printable
 from .._runtime import get_num_threads
 from .roundings import Roundings
@@ -21,6 +22,7 @@ Range: TypeAlias = tuple[float, float]
 
 _PER_CHANNEL_OPSET = 13
 _LEAST_RANGE = 1e-30  # any less is a tensor of zeros, for which any scale will do
+_HEADROOM = 0.3  # at most. It halved a trained YOLOv8n's error on new pictures, and 1 lost that again
 _FLAT = 1 / 2048  # of a function's range: an eighth of a step
 
 
@@ -92,15 +94,24 @@ def ranges(roundings: Roundings, runs: Iterable[Tensors]) -> dict[str, Range]:
     """Each tensor's, with zero in it. Ends where its activation is flat are cut off, for finer steps."""
     functions = roundings.sole_functions()
     names = [name for name in roundings.made_by(roundings.of_node) if name not in roundings.constants]
-    found = dict.fromkeys(names, (0.0, 0.0))
+    ends: dict[str, list[tuple[float, float]]] = {name: [] for name in names}
     for tensors in runs:
-        for name, (low, high) in found.items():
+        for name in names:
             x = tensors[name]
-            ends = _steep(x, tensors[functions[name]]) if name in functions and x.size else x
-            found[name] = float(ends.min(initial=low)), float(ends.max(initial=high))
-    return found
+            x = _steep(x, tensors[functions[name]]) if name in functions and x.size else x
+            ends[name].append((-x.min(initial=0), x.max(initial=0)))
+    return {name: _with_headroom(np.array(each, float)) for name, each in ends.items()}
 
 
+@quiet
+def _with_headroom(ends: Array) -> Range:
+    """Other inputs will go further than the samples did, except at an end where those all stop alike."""
+    furthest = ends.max(0)
+    below, above = furthest + np.minimum(_HEADROOM * furthest, 2 * (furthest - np.median(ends, 0)))
+    return -float(below), float(above)
+
+
+@quiet
 def _steep(x: Array, y: Array) -> Array:
     """The ends of the range of `x`, less any stretch at either over which `y` doesn't change."""
     x, y = x.ravel(), y.ravel()
