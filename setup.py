@@ -31,14 +31,17 @@ LIMITED_API = sys.version_info >= (3, 11)
 def scheduling_flags(macros: set[str]) -> list[str]:
     """Keeps kernels in the order written. Compilers otherwise move instructions until registers spill."""
     if "__clang__" not in macros:
-        return ["-fno-schedule-insns", "-fno-tree-ter"]
+        in_order = ["-mtune=cortex-a53"] if "__aarch64__" in macros else []  # the other cores don't mind
+        return ["-fno-schedule-insns", "-fno-tree-ter", "-fno-ipa-cp-clone", *in_order]
     return ["-mllvm", "-pre-RA-sched=source"] if "__arm__" in macros else []
 
 
 def page_flags(macros: set[str]) -> list[str]:
     """Some 32-bit linkers lay a library out for 4 KB pages. A Pi 5's are 16 KB, and some servers' 64 KB."""
     on_arm_linux = "__linux__" in macros and {"__arm__", "__aarch64__"} & macros
-    return ["-Wl,-z,max-page-size=65536"] if on_arm_linux else []
+    # The Cortex-A53's erratum 843419 strikes an `adrp` at the end of a page.
+    erratum = ["-Wl,--fix-cortex-a53-843419"] if "__aarch64__" in macros else []
+    return ["-Wl,-z,max-page-size=65536", *erratum] if on_arm_linux else []
 
 
 def keep_one_architecture(commands: list[list[str]]) -> None:
@@ -82,6 +85,9 @@ def chosen_backends(macros: set[str]) -> dict[str, list[str]]:
         sys.exit(
             f"ARMKERNELS_BUILD_BACKENDS names {names}, but this compiler's target can have {[*possible]}"
         )
+    # Nearly every CPU since ARMv6 has NEON, so there the fallback is built for size: a quarter as large.
+    if {"neon", "scalar"} <= set(names) and not any(macro.startswith("__ARM_ARCH_6") for macro in macros):
+        possible["scalar"] += ["-Os", "-DUNSPECIALISED"]
     return {name: possible[name] for name in names}
 
 
@@ -116,6 +122,7 @@ def objects(
         for variant, (element, more) in variants(name, macros).items():
             header = name if element == "float32" else f"{name}_{element}"
             names = [f"-DBACKEND={name}_{variant}", f'-DBACKEND_NAME="{name}"', f"-DELEMENT_{element}"]
+            names.append(f"-DFLOAT32_BACKEND={name}_float32")
             own = [*flags, *more, *scheduling_flags(macros), *names, f'-DVECTOR_HEADER="simd/{header}.h"']
             jobs += [(source, f"{name}/{variant}", own) for source in sources(element)]
             built.append(f"-DBUILT_{name}_{variant}")

@@ -11,7 +11,7 @@ from onnx.backend.test.case.node import collect_testcases
 import armkernels as ak
 from armkernels._model.operators import TABLE
 
-LEAST_RUN = 1536  # all that are not refused, with onnx 1.24; later releases add cases
+LEAST_RUN = 1623  # all that are not refused, with onnx 1.24; later releases add cases
 
 # What a refusal may say: narrow number formats, strings, sequences, training and opsets before 7.
 REFUSALS = (
@@ -64,12 +64,21 @@ def with_weights(model, inputs):
     return stored
 
 
-def check(case, stores_weights):
+def with_free_sizes(model):
+    free = onnx.ModelProto()
+    free.CopyFrom(model)
+    for i, info in enumerate(free.graph.input):
+        for j, size in enumerate(info.type.tensor_type.shape.dim):
+            size.dim_param = f"size_{i}_{j}"
+    return free
+
+
+def check(case, form):
     inputs, expected = map(arrays, case.data_sets[0])
     if case.name == AS_IN_ONNX_RUNTIME:
         expected = runtime_outputs(case.model, *inputs)
-    network = ak.load(case.model)
-    if stores_weights:
+    network = ak.load(with_free_sizes(case.model) if form == "free sizes" else case.model)
+    if form == "stored weights":
         network, inputs = ak.load(with_weights(case.model, inputs)), inputs[:1]
     results = network(*inputs)
     for result, wanted in zip(results if len(expected) > 1 else [results], expected, strict=True):
@@ -80,12 +89,12 @@ def check(case, stores_weights):
             np.testing.assert_array_equal(result, wanted)
 
 
-@pytest.mark.parametrize("stores_weights", [False, True])
-def test_node_cases(cases, stores_weights):
+@pytest.mark.parametrize("form", ["as it is", "stored weights", "free sizes"])
+def test_node_cases(cases, form):
     ran, failures = [], []
     for case in cases:
         try:
-            check(case, stores_weights)
+            check(case, form)
             ran.append(case)
         except (AssertionError, ValueError) as error:
             if not (isinstance(error, ValueError) and any(words in str(error) for words in REFUSALS)):
@@ -123,6 +132,7 @@ def test_the_table_knows_every_attribute_by_its_name_and_default():
                 ours, theirs = operator.attributes[name].default, attribute.default_value
                 theirs = onnx.helper.get_attribute_value(theirs)
                 theirs = theirs.decode().replace("bilinear", "linear") if type(theirs) is bytes else theirs
+                theirs = tuple(map(bytes.decode, theirs)) if name == "activations" else theirs
                 assert ours == theirs or np.array_equal(np.float32(ours), theirs), where
                 checked += 1
     assert checked > 300

@@ -1,27 +1,29 @@
-"""Means, maxima, softmax and normalisation. Their sums are in float32 or better, whatever the precision."""
+"""Sums, means, maxima, softmax and normalisation. They add in float32 or better, whatever the precision."""
 
 import math
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, SupportsIndex
+from typing import Any, ClassVar, SupportsIndex
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks.arguments import integer, is_channels_last
-from .._checks.arrays import Floats, Shape, floats
+from .._checks.arguments import Size, integer, integers, is_channels_last, is_sequence
+from .._checks.arrays import Floats, Shape, Symbol, floats, parameters, real
 from .._core import MAX_REACH
 from .._planner.geometry import Images
 from .._planner.problem import even_block
 from .._program import Loop, NumpyStep, Operands, Order, Step, View, loop_fields, loops_over
 from .._runtime import threads_for
-from .._sizes import derive, larger, smaller
+from .._sizes import derive, larger, present, smaller
 from .operation import Lowering, Operation, apply
 from .pooling import Pool
 
 _MOST_CHANNELS = 256  # in an item of drivers/average.c
 _SHORT_RUN = 96  # floats: about where NumPy's maximum overtakes a pool, on a Zen 3
+_FEW = 2048  # floats: a pool of so few is done before a NumPy step has begun
 _SWEEPS = 8  # over memory, that softmax or normalisation takes as long as
 
 
@@ -46,6 +48,13 @@ def _in_three(view: View, axes: Shape, order: Order) -> View | None:
     return three if three and (not long or three.strides[long[-1]] == 1) else None
 
 
+def _laid_out(into: Lowering, view: View, order: Order) -> View:
+    """Dense in that order. A constant is copied now, not at each run."""
+    if view.buffer.constant is None or view.is_dense(order):
+        return into.dense_input(view, order)
+    return View.of_constant(view.transpose(order).within(()))
+
+
 @dataclass(frozen=True)
 class _Reduction(Operation):
     """The axes stay, with size 1."""
@@ -59,8 +68,8 @@ class _Reduction(Operation):
         return _gathered(inputs[0], self.axes)
 
 
-class Mean(_Reduction):
-    name = "mean"
+class _Total(_Reduction):
+    divides: ClassVar[bool]
 
     def lower(self, into: Lowering, inputs: Sequence[View], output: View) -> None:
         order = self.order(inputs, output.shape)
@@ -82,6 +91,7 @@ class Mean(_Reduction):
             "channels": channels,
             "stride": three.strides[1] if pixels > 1 else channels,
             "block_channels": block,
+            "divides": self.divides,
         }
         into.add(
             Step(
@@ -94,6 +104,36 @@ class Mean(_Reduction):
         )
 
 
+class Mean(_Total):
+    name, divides = "mean", True
+
+
+class Sum(_Total):
+    name, divides = "sum", False
+
+
+@dataclass(frozen=True)
+class CumulativeSum(Operation):
+    """Of float32."""
+
+    name = "cumsum"
+
+    axis: int
+
+    def shape(self, *shapes: Shape) -> Shape:
+        return shapes[0]
+
+    def order(self, inputs: Sequence[View], shape: Shape) -> Order:
+        return inputs[0].order
+
+    def lower(self, into: Lowering, inputs: Sequence[View], output: View) -> None:
+        order = inputs[0].order
+        sizes, at = output.transpose(order).shape, order.index(self.axis)
+        plan = {"planes": math.prod(sizes[:at]), "length": sizes[at], "columns": math.prod(sizes[at + 1 :])}
+        operands = Operands(input=into.dense_input(inputs[0], order), output=into.dense_output(output, order))
+        into.add(Step("cumulative", plan, operands, threads_for(4 * output.nbytes)))
+
+
 class Maximum(_Reduction):
     """NumPy pays for each contiguous run, so where those are short it is a max pool of one row."""
 
@@ -103,7 +143,8 @@ class Maximum(_Reduction):
         axes, order = self.axes, self.order(inputs, output.shape)
         source = _in_three(inputs[0], axes, order)
         _, length, inner = source.shape if source else (0, 0, 0)
-        if not source or length > MAX_REACH or (inner if inner > 1 else length) > _SHORT_RUN:
+        is_long = present(inner if inner > 1 else length) > _SHORT_RUN and present(inputs[0].size) > _FEW
+        if not source or length > MAX_REACH or is_long:
             into.add(NumpyStep(partial(np.max, axis=axes, keepdims=True), tuple(inputs), output))
             return
         result = _in_three(output, axes, order) or _in_three(into.dense_output(output, order), axes, order)
@@ -115,10 +156,14 @@ class Maximum(_Reduction):
 
 @dataclass(frozen=True)
 class Normalise(Operation):
-    """Over `axes`, to mean 0 and variance 1; or with no `epsilon`, softmax."""
+    """Over `axes`, to mean 0 and variance 1; or with no `epsilon`, softmax.
+
+    Scales and shifts may follow as two more inputs, which vary along `axes` alone.
+    """
 
     axes: Shape
     epsilon: float | None = None
+    centres: bool = True  # otherwise it only divides, by the root mean square
 
     @property
     def name(self) -> str:  # type: ignore[override]
@@ -145,19 +190,17 @@ class Normalise(Operation):
         epsilon = None if self.epsilon is None else np.full(1, self.epsilon, np.float32)
         plan = {
             "softmax": epsilon is None,
+            "centres": self.centres,
             "length": length,
             "input_stride": strides[0],
             "output_stride": strides[1],
             "loops": loop_fields(loops),
         }
-        into.add(
-            Step(
-                "normalise",
-                plan,
-                Operands(input=source, epsilon=epsilon, output=result),
-                threads_for(_SWEEPS * result.nbytes),
-            )
-        )
+        operands = Operands(input=source, epsilon=epsilon, output=result)
+        places = tuple([size if axis in axes else 1 for axis, size in enumerate(output.shape)])
+        for name, terms in zip(("scales", "shifts"), inputs[1:], strict=False):
+            operands[name] = _laid_out(into, terms.broadcast(places), order)
+        into.add(Step("normalise", plan, operands, threads_for(_SWEEPS * result.nbytes)))
 
 
 def global_avg_pool2d(x: ArrayLike, *, layout: str = "NCHW", out: Floats | None = None) -> Floats:
@@ -189,11 +232,54 @@ def softmax(x: ArrayLike, axis: SupportsIndex = -1, *, out: Floats | None = None
     return result
 
 
-def normalise(x: Any, axes: Sequence[int], epsilon: float) -> Floats:
-    """`(x - mean) / sqrt(variance + epsilon)` over `axes`."""
+def layer_norm(
+    input: ArrayLike,
+    normalized_shape: Size,
+    weight: ArrayLike | None = None,
+    bias: ArrayLike | None = None,
+    eps: float = 1e-5,
+    *,
+    out: Floats | None = None,
+) -> Floats:
+    """Compute `(input - mean) / sqrt(variance + eps) * weight + bias` over the last axes, as PyTorch does.
+
+    `normalized_shape` is the shape of those axes, and of `weight` and `bias`.
+
+    >>> import armkernels as ak
+    >>> ak.layer_norm([[1, 3], [0, 8]], 2, bias=[0, 10], eps=0)
+    array([[-1., 11.],
+           [-1., 11.]], dtype=float32)
+    """
+    x, epsilon = floats(input, "input"), real(eps, "eps")
+    sizes = normalized_shape if is_sequence(normalized_shape) else (normalized_shape,)
+    shape = integers(sizes, "normalized_shape", 0, sys.maxsize)
+    if not shape or x.shape[-len(shape) :] != shape:
+        raise ValueError(f"normalized_shape must be the last sizes of input's shape {x.shape}, got {shape}")
+    if epsilon < 0:
+        raise ValueError(f"eps must not be negative, got {epsilon}")
+    inputs = {"input": x}
+    if weight is not None or bias is not None:
+        inputs |= {"weight": _terms(weight, "weight", shape, 1), "bias": _terms(bias, "bias", shape, 0)}
+    result: Floats = apply(Normalise(tuple(range(x.ndim - len(shape), x.ndim)), epsilon), inputs, out)
+    return result
+
+
+def _terms(given: Any, name: str, shape: Shape, default: float) -> Floats:
+    if given is None:
+        return np.full(shape, default, np.float32)
+    terms = (floats if isinstance(given, Symbol) else parameters)(given, name)
+    if terms.shape != shape:
+        raise ValueError(f"{name} must have shape {shape}, as normalized_shape says, got {terms.shape}")
+    return terms
+
+
+def normalise(x: Any, axes: Sequence[int], epsilon: float, centres: bool = True) -> Floats:
+    """`(x - mean) / sqrt(variance + epsilon)` over `axes`. Unless it `centres`, the mean is taken for 0."""
     x = floats(x, "x")
     operation = Normalise(
-        tuple(sorted({integer(a, "axes", -x.ndim, x.ndim - 1) % x.ndim for a in axes})), float(epsilon)
+        tuple(sorted({integer(a, "axes", -x.ndim, x.ndim - 1) % x.ndim for a in axes})),
+        float(epsilon),
+        centres,
     )
     result: Floats = apply(operation, {"x": x})
     return result

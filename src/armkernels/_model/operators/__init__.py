@@ -3,6 +3,7 @@
 from . import (
     activations,
     arithmetic,
+    attention,
     control,
     convolution,
     detection,
@@ -22,6 +23,7 @@ from . import (
     sequences,
     shapes,
     signals,
+    transformers_microsoft,
 )
 from .steps import current_node
 from .table import TABLE, Operator, Tensor, find, node_problems
@@ -42,6 +44,8 @@ FAMILIES = (
     detection,
     recurrent,
     signals,
+    attention,
+    transformers_microsoft,
     control,
     sequences,
     random,

@@ -1,4 +1,5 @@
 // Softmax, and normalisation to mean 0 and variance 1, along one axis. Each usually takes three sweeps.
+// Normalisation may leave the mean alone, and may end with a scale and a shift for each place on the axis.
 //
 // The sweeps go a cache line at a time. If the axis is contiguous, a line is part of it, and the lanes
 // are combined after each sweep. Otherwise a line is a position on it, and each lane stands alone.
@@ -10,7 +11,7 @@ OWN_OPERANDS(EPSILON = BIAS);
 
 // The loops are over the input and the output. If the axis is not contiguous, the last loop is.
 PLAN_STRUCT(normalise_plan, {
-    ptrdiff_t softmax, length, input_stride, output_stride;
+    ptrdiff_t softmax, centres, length, input_stride, output_stride;
     struct loops loops;
 });
 
@@ -27,30 +28,45 @@ struct lines {
     bool contiguous;
 };
 
-enum sweep { HIGHEST, EXPONENTIATE, SUM, SUM_SQUARES, SCALE, STANDARDISE }; // the last two gather nothing
+// Those from SCALE on gather nothing. WEIGH is STANDARDISE, and then each place's scale and shift.
+enum sweep { HIGHEST, EXPONENTIATE, SUM, SUM_SQUARES, SCALE, STANDARDISE, WEIGH };
 
 // A sweep works on x - centre. Those that scale it may then add a shift.
 struct terms {
     line centre, scale, shift;
+    const float *scales, *shifts;
 };
 
 static const float lane_numbers[LINE] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
 
 // Vector `v` of a line.
 INLINE vec visit(enum sweep sweep, vec found, const float *from, float *to, const struct terms *t, int v,
-                 ptrdiff_t n) {
+                 ptrdiff_t n, ptrdiff_t place, bool contiguous) {
     vec x = vec_load_upto(from, n);
     x = sweep == HIGHEST || sweep == SCALE ? x : vec_sub(x, t->centre[v]);
     x = sweep == EXPONENTIATE  ? lifted_exp_of_negative(x)
         : sweep == SUM_SQUARES ? vec_mul(x, x)
         : sweep == SCALE       ? vec_mul_gradually(x, t->scale[v])
-        : sweep == STANDARDISE ? vec_madd(t->shift[v], x, t->scale[v])
+        : sweep >= STANDARDISE ? vec_madd(t->shift[v], x, t->scale[v])
                                : x;
+    if (sweep == WEIGH && contiguous)
+        x = vec_madd(vec_load_upto(t->shifts + place, n), x, vec_load_upto(t->scales + place, n));
+    else if (sweep == WEIGH)
+        x = vec_madd(vec_splat(t->shifts[place]), x, vec_splat(t->scales[place]));
     if (sweep == EXPONENTIATE || sweep >= SCALE)
         vec_store_upto(to, x, n);
     if (n < LANES)
         x = vec_if_less(vec_load(lane_numbers), vec_splat(n), x, vec_splat(sweep == HIGHEST ? -INFINITY : 0));
     return sweep == HIGHEST ? vec_max(found, x) : vec_add(found, x);
+}
+
+INLINE void visit_line(enum sweep sweep, line found, const float *from, float *to, const struct terms *t,
+                       ptrdiff_t width, ptrdiff_t index, bool contiguous) {
+    UNROLL
+    for (int v = 0; v < VECTORS; v++)
+        if (v * LANES < width)
+            found[v] = visit(sweep, found[v], from + v * LANES, to + v * LANES, t, v, width - v * LANES,
+                             contiguous ? index * LINE + v * LANES : index, contiguous);
 }
 
 INLINE void combine_lanes(enum sweep sweep, line found) {
@@ -69,18 +85,18 @@ INLINE void combine_lanes(enum sweep sweep, line found) {
 
 INLINE void run_sweep(enum sweep sweep, line found, const struct lines *l, const float *from,
                       ptrdiff_t from_step, float *to, ptrdiff_t to_step, const struct terms t) {
+    const struct lines own = *l; // which no store can change
     line recent;
     UNROLL
     for (int v = 0; v < VECTORS; v++)
         found[v] = recent[v] = vec_splat(sweep == HIGHEST ? -INFINITY : 0);
-    for (ptrdiff_t i = 1; i <= l->count; i++, from += from_step, to += to_step) {
-        ptrdiff_t width = i == l->count ? l->last_width : l->width;
-        UNROLL
-        for (int v = 0; v < VECTORS; v++)
-            if (v * LANES < width)
-                recent[v] =
-                    visit(sweep, recent[v], from + v * LANES, to + v * LANES, &t, v, width - v * LANES);
-        if (sweep >= SCALE || (i % STRETCH && i < l->count))
+    for (ptrdiff_t i = 1; i <= own.count; i++, from += from_step, to += to_step) {
+        ptrdiff_t width = i == own.count ? own.last_width : own.width;
+        if (width == LINE) // nearly all, so they are spared a test for each vector
+            visit_line(sweep, recent, from, to, &t, LINE, i - 1, own.contiguous);
+        else
+            visit_line(sweep, recent, from, to, &t, width, i - 1, own.contiguous);
+        if (sweep >= SCALE || (i % STRETCH && i < own.count))
             continue;
         UNROLL
         for (int v = 0; v < VECTORS; v++) {
@@ -88,7 +104,7 @@ INLINE void run_sweep(enum sweep sweep, line found, const struct lines *l, const
             recent[v] = sweep == HIGHEST ? recent[v] : vec_splat(0);
         }
     }
-    if (l->contiguous && sweep < SCALE)
+    if (own.contiguous && sweep < SCALE)
         combine_lanes(sweep, found);
 }
 
@@ -111,14 +127,18 @@ NOINLINE void sum_distances(line found, const struct lines *l, const float *from
 // Where the mean dwarfs the deviation its rounding would show, so a further sweep finds its error. Flat
 // data then gives exactly 0.
 static void standardise(const struct lines *l, const float *from, ptrdiff_t from_step, float *to,
-                        ptrdiff_t to_step, float epsilon) {
+                        ptrdiff_t to_step, const struct job *job) {
+    const bool centres = ((const struct normalise_plan *)job->plan)->centres;
+    const float epsilon = *(const float *)job->operands[EPSILON];
     const int count = l->contiguous ? 1 : l->width;
-    struct terms t = {0};
+    struct terms t = {.scales = job->scales, .shifts = job->shifts};
     line found;
     float means[LINE], squares[LINE], errors[LINE] = {0}, factors[LINE] = {0};
-    sum_distances(found, l, from, from_step, &t);
-    for (int v = 0; v < VECTORS; v++)
-        t.centre[v] = vec_div(found[v], vec_splat(l->values));
+    if (centres) {
+        sum_distances(found, l, from, from_step, &t);
+        for (int v = 0; v < VECTORS; v++)
+            t.centre[v] = vec_div(found[v], vec_splat(l->values));
+    }
     run_sweep(SUM_SQUARES, found, l, from, from_step, to, to_step, t);
     memcpy(means, t.centre, sizeof means), memcpy(squares, found, sizeof squares);
     bool nearly_flat = false;
@@ -139,7 +159,10 @@ static void standardise(const struct lines *l, const float *from, ptrdiff_t from
         t.shift[v] = l->contiguous ? vec_splat(errors[0]) : vec_load(errors + v * LANES);
         t.centre[v] = l->contiguous ? vec_splat(means[0]) : vec_load(means + v * LANES);
     }
-    run_sweep(STANDARDISE, found, l, from, from_step, to, to_step, t);
+    if (t.shifts)
+        run_sweep(WEIGH, found, l, from, from_step, to, to_step, t);
+    else
+        run_sweep(STANDARDISE, found, l, from, from_step, to, to_step, t);
 }
 
 static bool is_contiguous(const struct normalise_plan *p) {
@@ -169,7 +192,7 @@ static void run_item(const struct job *job, const struct item *item) {
         if (p->softmax)
             softmax(&l, from, from_step, to, to_step);
         else
-            standardise(&l, from, from_step, to, to_step, *(const float *)job->operands[EPSILON]);
+            standardise(&l, from, from_step, to, to_step, job);
     }
 }
 
@@ -181,6 +204,7 @@ static const char *check(const struct job *job, int64_t needs[]) {
     needs[INPUT] = (loops_end(&p->loops, 0) + (int64_t)(p->length - 1) * p->input_stride + 1) * SIZE;
     needs[OUTPUT] = (loops_end(&p->loops, 1) + (int64_t)(p->length - 1) * p->output_stride + 1) * SIZE;
     needs[EPSILON] = p->softmax ? 0 : SIZE;
+    needs[SCALES] = needs[SHIFTS] = p->softmax ? 0 : (int64_t)p->length * SIZE;
     return NULL;
 }
 

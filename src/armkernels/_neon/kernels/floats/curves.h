@@ -31,6 +31,14 @@ INLINE vec polynomial(vec x, const float coefficients[], int count) {
     return sum;
 }
 
+// The same for several vectors. Terms are paired, since each constant that starts a sum costs a move.
+INLINE void polynomials(vec y[], const vec x[], const float c[], int terms, int count) {
+    EACH y[i] = terms % 2 ? vec_splat(c[0]) : vec_madd(vec_splat(c[1]), x[i], vec_splat(c[0]));
+    UNROLL
+    for (int k = 2 - terms % 2; k < terms; k += 2)
+        EACH y[i] = vec_madd(vec_madd(vec_splat(c[k + 1]), x[i], vec_splat(c[k])), y[i], vec_mul(x[i], x[i]));
+}
+
 // exp(sign * x) = power + power * rest, where `power` is a power of two and `rest` is exp(r) - 1, with
 // |r| <= ln(2) / 2. The series is a least-squares fit, and is summed in pairs, which takes fewer moves.
 // With `lift`, the power is 2^lift times as large, which extends the range downwards.
@@ -172,12 +180,28 @@ INLINE vec error_function(vec x, vec tail) {
     return vec_if_less(vec_splat(-0.4f), minus_abs(x), vec_mul(x, polynomial(vec_mul(x, x), series, 5)), far);
 }
 
-INLINE void normal_distributions(vec y[], const vec x[], int count) {
-    vec scaled[BATCH] = {0};
-    EACH scaled[i] = vec_mul(x[i], vec_splat(M_SQRT1_2));
-    error_tails(y, scaled, count);
-    EACH y[i] = vec_mul(y[i], vec_splat(0.5f));
-    EACH y[i] = vec_if_less(x[i], vec_splat(0), y[i], vec_sub(vec_splat(1), y[i]));
+// max(x, 0) + t P(t), where t = -|x| and P is the normal distribution. log P is nearly a parabola, so a
+// short series gives it with no division. Both series are minimax fits, and in float32 good to 1e-7.
+INLINE void gelus(vec y[], const vec x[], int count) {
+#ifdef ELEMENT_float32 // log2(2 P(t)) / t, and (2^r - 1) / r for |r| <= 1/2
+    static const float logs[] = {-8.49678429e-07f, -1.51250051e-05f, -7.05971615e-05f, 0.000411437592f,
+                                 0.00740696443f,   0.052715756f,     -0.45914501f,     1.15111101f};
+    static const float powers[] = {0.00132647576f, 0.00967153069f, 0.0555073395f, 0.240222424f, 0.693147004f};
+#else
+    static const float logs[] = {0.000502871757f, 0.00730068423f, 0.052388072f, -0.459368169f, 1.15107012f};
+    static const float powers[] = {0.0550082438f, 0.242211655f, 0.693283081f};
+#endif
+    const vec rounder = vec_splat(ROUNDER + EXPONENT_BIAS - 1);
+    vec t[BATCH] = {0}, r[BATCH] = {0}, power[BATCH];
+    EACH t[i] = at_least(minus_abs(x[i]), -14); // P is 0 by then
+    polynomials(r, t, logs, sizeof logs / sizeof *logs, count);
+    EACH r[i] = at_least(vec_mul(r[i], t[i]), 1 - EXPONENT_BIAS);
+    EACH power[i] = vec_add(r[i], rounder);
+    EACH r[i] = vec_sub(r[i], vec_sub(power[i], rounder));
+    EACH t[i] = vec_mul(t[i], (vec)((vec_bits)power[i] << MANTISSA_BITS));
+    polynomials(power, r, powers, sizeof powers / sizeof *powers, count);
+    EACH t[i] = vec_madd(t[i], vec_mul(t[i], r[i]), power[i]);
+    EACH y[i] = vec_add(at_least(x[i], 0), t[i]);
 }
 
 // (1 + tanh(u)) / 2 is sigmoid(2u).
@@ -193,6 +217,38 @@ INLINE void gate(vec y[], const vec x[], int count) {
     EACH y[i] = vec_mul(y[i], at_least(x[i], -EXP_CEILING));
 }
 
+#ifdef ELEMENT_float32
+enum { FAR_ANGLE = 8192 }; // up to here, the products that reduce an angle are exact
+
+// The C library reduces the far angles.
+__attribute__((noinline, unused)) static vec with_far_sines(vec y, vec x, bool is_cosine) {
+    for (int i = 0; i < LANES; i++)
+        if (fabsf(x[i]) > FAR_ANGLE)
+            y[i] = is_cosine ? cosf(x[i]) : sinf(x[i]);
+    return y;
+}
+
+// Both are Taylor's series of a sine, after taking away an even or an odd number of quarter turns.
+INLINE void sines(vec y[], const vec x[], bool is_cosine, int count) {
+    static const float quarter_turn[] = {0x1.92p0f, 0x1.fb4p-12f, 0x1.444p-24f, 0x1.68c234p-39f};
+    static const float series[] = {
+        1 / 6227020800.f, -1 / 39916800.f, 1 / 362880.f, -1 / 5040.f, 1 / 120.f, -1 / 6.f, 1};
+    vec halves[BATCH], quarters[BATCH], far = vec_splat(0);
+    EACH halves[i] = vec_madd(vec_splat(is_cosine ? 0.5f : 0), x[i], vec_splat(M_1_PI));
+    EACH halves[i] = vec_add(halves[i], vec_splat(ROUNDER));
+    EACH quarters[i] = vec_madd(vec_splat(-is_cosine), vec_sub(halves[i], vec_splat(ROUNDER)), vec_splat(2));
+    EACH y[i] = x[i];
+    UNROLL
+    for (int part = 0; part < 4; part++)
+        EACH y[i] = vec_msub(y[i], quarters[i], vec_splat(quarter_turn[part]));
+    EACH y[i] = vec_mul(y[i], polynomial(vec_mul(y[i], y[i]), series, 7));
+    EACH y[i] = vec_clamp((vec)((vec_bits)y[i] ^ (vec_bits)halves[i] << 31), vec_splat(-1), vec_splat(1));
+    EACH far = vec_if_less(minus_abs(x[i]), vec_splat(-FAR_ANGLE), vec_splat(1), far);
+    if (vec_sum(far) > 0)
+        EACH y[i] = with_far_sines(y[i], x[i], is_cosine);
+}
+#endif
+
 INLINE void evaluate(enum curve curve, vec y[], const vec x[], const vec slopes[], int count) {
     switch (curve) {
     case SIGMOID: sigmoids(y, x, count); break;
@@ -200,13 +256,15 @@ INLINE void evaluate(enum curve curve, vec y[], const vec x[], const vec slopes[
 #ifdef ELEMENT_float32 // float16 lacks the range
     case LOG: EACH y[i] = logarithm(x[i]); break;
     case EXP: powers_of_e(y, x, count); break;
+    case SIN: sines(y, x, false, count); break;
+    case COS: sines(y, x, true, count); break;
     case EXPM1: powers_of_e_less_one(y, x, count); break;
     case LOG1P: EACH y[i] = logarithm_of_one_plus(x[i]); break;
 #endif
     case SILU: sigmoids(y, x, count), gate(y, x, count); break;
     case HARDSIGMOID: hard_sigmoids(y, x, count); break;
     case HARDSWISH: hard_sigmoids(y, x, count), gate(y, x, count); break;
-    case GELU: normal_distributions(y, x, count), gate(y, x, count); break;
+    case GELU: gelus(y, x, count); break;
     case GELU_TANH: tanh_distributions(y, x, count), gate(y, x, count); break;
     case ERF:
         error_tails(y, x, count);
