@@ -132,6 +132,7 @@ class Detector:
             raise ValueError(
                 f"a score is {scores.max():.3g}, so the output holds something else, such as a pose"
             )
+        boxes = np.sort(boxes.reshape(-1, 2, 2), 1).reshape(-1, 4)  # YOLO26's sizes can be negative
         names = [self.model.names.get(label, label) for label in labels.astype(int).tolist()]
         names = [name if str(name).isprintable() else ascii(name) for name in names]
         return list(map(Detection, names, scores.tolist(), boxes.clip(0, frame_size[::-1] * 2).tolist()))

@@ -102,7 +102,7 @@ def found(detect, tmp_path):
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])
 def test_an_end_to_end_export_with_names(found, tmp_path, dtype):
-    rows = [[8, 24, 16, 32, 0.75, 1], [8, 24, 16, 33, 0.5, 0], [0, 0, 9, 9, 0.1, 1], *[[0] * 6] * 297]
+    rows = [[8, 24, 16, 32, 0.75, 1], [8, 33, 16, 24, 0.5, 0], [0, 0, 9, 9, 0.1, 1], *[[0] * 6] * 297]
     model = fixed_model(tmp_path / "m.onnx", rows, dtype, task="detect", names="{0: 'a\\x1bb', 1: 'bicycle'}")
     assert found(model) == ["bicycle   0.75  [32, 32, 64, 64]", "'a\\x1bb'  0.50  [32, 32, 64, 68]"]
 
