@@ -1,6 +1,5 @@
 """A model as plain Python values, and the limits that it keeps."""
 
-import functools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from .._checks.lazy import lazy
 from .._weights.frozen import frozen_bytes
 
 Array: TypeAlias = NDArray[Any]
@@ -59,7 +59,7 @@ class Subgraph:
     outputs: tuple[str, ...]
     nodes: tuple[Node, ...]
 
-    @functools.cached_property
+    @lazy
     def captured(self) -> tuple[str, ...]:
         """The outer tensors and constants that it reads, at any depth."""
         own = {*self.inputs, *(name for node in self.nodes for name in node.outputs)}

@@ -1,6 +1,5 @@
 """A program's parts: runs of kernels, and NumPy steps. Each is laid out once, and then given any sizes."""
 
-import functools
 import itertools
 import time
 from collections.abc import Callable
@@ -10,6 +9,7 @@ import numpy as np
 
 from .. import _core
 from .._checks.arrays import Array, Shape
+from .._checks.lazy import lazy
 from .._sizes import Size, Values, filler, slot_of
 from .fields import flat_plan, in_slots
 from .steps import NumpyStep, Operand, Packed, Step
@@ -60,7 +60,7 @@ class Kernels:
     def resized(self, values: Values) -> _core.Program:
         return _core.Program(self._steps, self.first, 0, self._patches, values)
 
-    @functools.cached_property
+    @lazy
     def packed_operands(self) -> list[list[Any]]:
         return [
             [x and ((x[0].array(), 0) if type(x[0]) is Packed else x) for x in each]

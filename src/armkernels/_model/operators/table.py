@@ -20,6 +20,7 @@ from typing import Annotated, Any, Literal, TypeAlias, TypeVar, get_args, get_or
 
 import numpy as np
 
+from ..._checks.lazy import lazy
 from ..model import OLDEST_OPSET, Array, Node, Subgraph, printable
 
 Tensor: TypeAlias = Any  # an array, or the tracer's stand-in for one; they share no base class
@@ -45,25 +46,25 @@ class Operator:
     draws: bool  # whether its result changes from call to call, and so is traced whatever its inputs are
     check: _Check | None  # finds the problems of a node that fits the signature
 
-    @functools.cached_property
+    @lazy
     def _parameters(self) -> list[inspect.Parameter]:
         return list(inspect.signature(self.function).parameters.values())
 
-    @functools.cached_property
+    @lazy
     def inputs(self) -> list[inspect.Parameter]:
         return [p for p in self._parameters if p.kind != p.KEYWORD_ONLY]
 
-    @functools.cached_property
+    @lazy
     def attributes(self) -> dict[str, inspect.Parameter]:
         keywords = (p for p in self._parameters if p.kind == p.KEYWORD_ONLY)
         return {p.name: p for p in keywords if p.name not in ("result_count", "state")}
 
-    @functools.cached_property
+    @lazy
     def known(self) -> list[int]:
         """The positions of the inputs that are needed by value."""
         return [i for i, p in enumerate(self.inputs) if p.annotation in (Known, Known | None)]
 
-    @functools.cached_property
+    @lazy
     def _float_defaults(self) -> dict[str, Any]:
         """ONNX's attributes are float32, which shows in a float64 model."""
         defaults = {name: p.default for name, p in self.attributes.items()}
