@@ -124,7 +124,7 @@ def test_a_convolution_pads_with_the_zero_point(inputs, groups):
 
 @pytest.mark.parametrize("name", ["recognise", "fuse", "integers"])
 def test_no_pass_is_needed(name, monkeypatch):
-    monkeypatch.delitem(passes.PASSES, name)
+    monkeypatch.setitem(passes.PASSES, name, lambda graph, _: graph)
     x, (weight, zeros, scales) = noise(3, 20), weights(20, 9, count=9)
     y, steps = run(lambda x: np.tanh(dynamic_quantize_matmul(x, weight, scales, zeros)), x)
     q, scale, zero = quantised(x)

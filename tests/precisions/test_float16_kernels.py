@@ -22,7 +22,7 @@ ROWS = [1, 2, 4, 5, 6, 9, 10, 11]  # around a patch's 5
 
 @pytest.fixture(autouse=True)
 def no_chains(monkeypatch):
-    monkeypatch.delitem(passes.PASSES, "chain")
+    monkeypatch.setitem(passes.PASSES, "chain", lambda graph, _: graph)
 
 
 def check_convolution(x, shape, layout, ends=False, transposed=False, **options):
