@@ -72,7 +72,7 @@ class Timer(Runner):
         self._note_program(prepared, prepared.program.time(*arrays))
 
     def run_plainly(self, key: Hashable, name: str, operation: str, function: Callable[[], Any]) -> Any:
-        start, inside = time.perf_counter(), sum(self.seconds.values())
+        inside, start = sum(self.seconds.values()), time.perf_counter()
         results = function()
         seconds = time.perf_counter() - start - (sum(self.seconds.values()) - inside)
         first = next((x for x in results if isinstance(x, np.ndarray)), np.empty(0))

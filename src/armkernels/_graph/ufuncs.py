@@ -120,10 +120,11 @@ def call_ufunc(traced: Value, ufunc: np.ufunc, inputs: Sequence[Any], options: d
     numbers = [None if array else x for x, array in zip(inputs, is_array, strict=True)]
     arrays = [x for x, array in zip(inputs, is_array, strict=True) if array]
 
-    def function(*values: Any) -> Any:
+    def with_numbers(*values: Any) -> Any:
         given = iter(values)
         return ufunc(*[next(given) if number is None else number for number in numbers], **options)
 
+    function: Callable[..., Any] = ufunc if all(is_array) and not options else with_numbers
     if ufunc.signature:
         return traced.in_numpy(function, arrays, ufunc)
     dtype = probe(function, [stand_in(x) for x in arrays]).dtype
@@ -137,5 +138,6 @@ def call_ufunc(traced: Value, ufunc: np.ufunc, inputs: Sequence[Any], options: d
             )
         return result
 
-    shape = broadcast_shapes(*[np.shape(x) for x in arrays])
-    return traced.record(Numpy(checked, ufunc, shape, dtype, is_pointwise=True), arrays)
+    shapes = [np.shape(x) for x in arrays]
+    step = function if all(shapes) else checked
+    return traced.record(Numpy(step, ufunc, broadcast_shapes(*shapes), dtype, is_pointwise=True), arrays)

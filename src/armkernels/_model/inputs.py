@@ -12,16 +12,15 @@ from .._graph import is_traced
 from .model import Array, TensorInfo, quoted, shape_text
 
 
-def in_order(
-    inputs: Sequence[TensorInfo], arrays: Sequence[Any], named: Mapping[str, Any]
-) -> tuple[Array, ...]:
-    """One checked array for each input, from those given by position and by name."""
-    if named or len(arrays) != len(inputs):
-        arrays = _gather([info.name for info in inputs], arrays, named)
-    return tuple([_checked(info, value) for info, value in zip(inputs, arrays, strict=True)])
+def checked(inputs: Sequence[TensorInfo], arrays: Sequence[Any]) -> tuple[Array, ...]:
+    """One checked array for each input."""
+    return tuple(map(_checked, inputs, arrays if len(arrays) == len(inputs) else gather(inputs, arrays, {})))
 
 
-def _gather(names: list[str], arrays: Sequence[Any], named: Mapping[str, Any]) -> list[Any]:
+def gather(inputs: Sequence[TensorInfo], arrays: Sequence[Any], named: Mapping[str, Any]) -> tuple[Any, ...]:
+    """What was given by position and by name, in the inputs' order."""
+    names = [info.name for info in inputs]
+
     def refuse(problem: str) -> TypeError:
         return TypeError(f"{problem}; the model's inputs are {', '.join(map(quoted, names)) or 'none'}")
 
@@ -35,7 +34,7 @@ def _gather(names: list[str], arrays: Sequence[Any], named: Mapping[str, Any]) -
     for name in names:
         if name not in given:
             raise refuse(f"input {quoted(name)} is missing")
-    return [given[name] for name in names]
+    return tuple([given[name] for name in names])
 
 
 def _checked(info: TensorInfo, value: Any) -> Array:

@@ -93,6 +93,8 @@ def subgraphs(node: Node) -> list[Subgraph]:
 
 def reads(node: Node) -> tuple[str, ...]:
     """The inputs that the node is given, and then what its subgraphs capture."""
+    if Subgraph not in map(type, node.attributes.values()):
+        return tuple(filter(None, node.inputs))
     return (*filter(None, node.inputs), *(name for graph in subgraphs(node) for name in graph.captured))
 
 

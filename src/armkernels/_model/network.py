@@ -6,6 +6,7 @@ import functools
 import os
 import threading
 import weakref
+from operator import is_
 from typing import Any
 
 import numpy as np
@@ -15,13 +16,14 @@ from .._graph import Network, is_traced, lifted
 from .._graph.runners import Runner
 from .._runtime import get_num_threads, with_threads
 from .folding import with_inputs
-from .inputs import in_order
+from .inputs import checked, gather
 from .interpreter import Bound
 from .model import Model, Node, TensorInfo, printable, quoted, shape_text, working_dtype
 from .operators import Tensor, find
 from .operators.weights import as_array
 from .pickling import from_state, to_state
 from .segments import Routine
+from .shortcut import Shortcut
 
 _KEPT_VARIANTS = 8
 
@@ -89,6 +91,7 @@ class _LoadedNetwork(Network):
         if model.variables:
             _with_variables.add(self)
         self._names, self._routine = _routine(model, self.precision)
+        self._shortcut: Shortcut | None = None  # for calls like the last
         # For calls that replace defaults, by their names.
         self._variants = functools.lru_cache(_KEPT_VARIANTS)(
             lambda names: _LoadedNetwork(with_inputs(model, names), precision, threads)
@@ -113,27 +116,35 @@ class _LoadedNetwork(Network):
             self._variables = self._model.variables
 
     def _execute(self, runner: Runner, arrays: tuple[Any, ...], named: dict[str, Any]) -> Any:
-        if named and (replaced := sorted(named.keys() & self._model.defaults.keys())):
-            return self._variants(tuple(replaced))._execute(runner, arrays, named)
-        inputs = in_order(self._inputs, arrays, named)
-        values = dict(zip(self._names, inputs, strict=False))
+        if named:
+            if replaced := sorted(named.keys() & self._model.defaults.keys()):
+                return self._variants(tuple(replaced))._execute(runner, arrays, named)
+            arrays = gather(self._inputs, arrays, named)
+        if self._variables:
+            with self._turn:
+                results, count = self._run(runner, arrays), len(self._outputs)
+                if runner is self._runner:  # a plan or a profile leaves them alone
+                    self._variables = results[count:]
+            results = results[:count]
+        else:
+            results = self._run(runner, arrays)
+        return results[0] if len(results) == 1 else results
+
+    def _run(self, runner: Runner, arrays: tuple[Any, ...]) -> tuple[Tensor, ...]:
+        """The outputs, and then the variables' next values."""
+        is_plain, shortcut = runner is self._runner, self._shortcut
+        if is_plain and shortcut and (results := shortcut.run(runner.arenas, arrays, self._variables)):
+            return results
+        inputs = checked(self._inputs, arrays)
+        values = dict(zip(self._names, inputs + self._variables))  # noqa: B905, as a keyword is slow
         if any(map(is_traced, inputs)):
             if self._variables:
                 raise TypeError("this model keeps variables, so a compiled function can't call it")
-            results = self._routine.run_traced(values)
-        elif self._variables:
-            results = self._run_in_turn(runner, values)
-        else:
-            results = self._routine.run(runner, values)
-        return results[0] if len(results) == 1 else tuple(results)
-
-    def _run_in_turn(self, runner: Runner, values: dict[str, Tensor]) -> list[Tensor]:
-        with self._turn:
-            values.update(zip(self._names[len(self._inputs) :], self._variables, strict=True))
-            results = self._routine.run(runner, values)
-            if runner is self._runner:  # a plan or a profile leaves them alone
-                self._variables = tuple(results[len(self._outputs) :])
-        return results[: len(self._outputs)]
+            return tuple(self._routine.run_traced(values))
+        results = tuple(self._routine.run(runner, values))
+        if is_plain and all(map(is_, inputs, arrays)):  # what needs converting can't take a shortcut
+            self._shortcut = self._routine.shortcut(self._names, inputs, values)
+        return results
 
     def _prepare_if_fixed(self) -> None:
         """Trace now, so that layers that don't fit together are an error of `load`."""

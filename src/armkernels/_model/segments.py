@@ -6,7 +6,7 @@ whose results are sized by their data, loops, and work on sequences that are no 
 """
 
 import functools
-from collections import ChainMap, deque
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -25,6 +25,7 @@ from .model import Array, Model, Node, Subgraph, reads
 from .operators import Tensor
 from .operators.weights import as_array
 from .shape_arithmetic import SMALL
+from .shortcut import Shortcut
 
 Values: TypeAlias = dict[str, Tensor]
 Nodes: TypeAlias = tuple[Bound, ...]
@@ -59,6 +60,19 @@ class Routine:
         while stage:
             stage = stage.run(runner, values, is_whole)
         return [values[name] if name in values else self.model.constants[name] for name in self.outputs]
+
+    def shortcut(self, names: list[str], inputs: Sequence[Array], values: Values) -> Shortcut | None:
+        """After a run, if that was one program. `names` are the inputs' and then the variables'."""
+        first = self._first
+        if not isinstance(first, _Segment) or not set(first.known).issubset(names[: len(inputs)]):
+            return None
+        if not first.shortcut or first.shortcut.prepared.template.outcome.rest:
+            return None
+        prepared = first.prepared(first.call(values))  # another thread may have made that shortcut
+        handover = prepared.template.outcome
+        if handover.rest or handover.tensors != self.outputs or not prepared.program.is_packed:
+            return None
+        return Shortcut(prepared, inputs, [*map(names.index, first.inputs)], [*map(names.index, first.known)])
 
     def run_traced(self, values: Values) -> list[Tensor]:
         """As part of another function's trace."""
@@ -131,6 +145,9 @@ class _Plain:
     def __init__(self, routine: Routine, bound: Bound, nodes: Nodes) -> None:
         self._routine, self._bound = routine, bound
         self._rest, self._reads = tuple(other for other in nodes if other is not bound), reads(bound.node)
+        constants = routine.model.constants
+        self._constants = {name: constants[name] for name in self._reads if name in constants}
+        self._bodies = _named_subgraphs(bound.node).items()
         self._next: _Stage | None = None
 
     @quiet
@@ -138,10 +155,9 @@ class _Plain:
         routine, bound, node = self._routine, self._bound, self._bound.node
         captured = {name: values[name] for name in self._reads if name in values}
         bodies = {
-            name: functools.partial(routine.run_body, body, runner, captured)
-            for name, body in _named_subgraphs(node).items()
+            name: functools.partial(routine.run_body, body, runner, captured) for name, body in self._bodies
         }
-        function = functools.partial(evaluate, bound, ChainMap(captured, routine.model.constants), **bodies)
+        function = functools.partial(evaluate, bound, self._constants | captured, **bodies)
         store(node, runner.run_plainly(id(bound), bound.step_name, node.operator, function), values)
         if self._rest and not self._next:
             self._next = routine.stage(self._rest, values)
@@ -164,8 +180,8 @@ class _Handover:
             lifted(x) for name in self.sequences for x in wanted[name]
         ]
 
-    def fill(self, values: Values, results: list[Array], sizes: Sequence[Array]) -> None:
-        values.update(zip(self.tensors, results, strict=False))
+    def fill(self, values: Values, results: Sequence[Array], sizes: Sequence[Array]) -> None:
+        values.update(zip(self.tensors, results))  # noqa: B905, as a keyword is slow
         if self.constants or sizes or self.sequences:
             values.update(self.constants)
             values.update(zip(self.sizes, sizes, strict=True))
@@ -185,17 +201,27 @@ class _Segment(Compiled):
         given = [name for name in read if name in values and name not in self._sequences]
         steering = _steering(everything, {name: values[name] for name in given}, routine.model.constants)
         self.known = [name for name in given if name in steering]
-        self._inputs = [name for name in given if name not in steering]
-        self._earlier = set(values)
+        self.inputs = [name for name in given if name not in steering]
+        self._earlier, self._given = set(values), self.inputs + self.known
+        self.shortcut: Shortcut | None = None  # for calls like the last
 
     def call(self, values: Values) -> Call:
-        return Call([dense(values[name]) for name in self._inputs], [values[name] for name in self.known])
+        return Call([dense(values[name]) for name in self.inputs], [values[name] for name in self.known])
 
     def run(self, runner: Runner, values: Values, is_whole: bool) -> "_Stage | None":
-        call = self.call(values)
-        prepared = runner.prepared(self, call)
+        given, shortcut = tuple(map(values.__getitem__, self._given)), self.shortcut
+        is_plain = type(runner) is Runner
+        results: Sequence[Array] | None
+        if is_plain and shortcut and (results := shortcut.run(runner.arenas, given)):
+            prepared = shortcut.prepared
+        else:
+            call = self.call(values)
+            prepared = runner.prepared(self, call)
+            results = runner.run(prepared, call, is_last=is_whole and not prepared.template.outcome.rest)
+            if is_plain:
+                count = len(self.inputs)
+                self.shortcut = Shortcut(prepared, given, range(count), range(count, len(given)))
         handover: _Handover = prepared.template.outcome
-        results = runner.run(prepared, call, is_last=is_whole and not handover.rest)
         handover.fill(values, results, prepared.sizing.sized)
         if handover.rest and not handover.next:
             handover.next = self._routine.stage(handover.rest, values)
@@ -203,13 +229,11 @@ class _Segment(Compiled):
 
     def free_axes(self, call: Call) -> Axes:
         declared = self._routine.declared
-        return [
-            declared.get(name, [True] * x.ndim) for name, x in zip(self._inputs, call.arrays, strict=True)
-        ]
+        return [declared.get(name, [True] * x.ndim) for name, x in zip(self.inputs, call.arrays, strict=True)]
 
     def trace(self, inputs: list[GraphNode], known: list[Any], form: Any, has_free_sizes: bool) -> Traced:
         with tracing(inputs) as traced:
-            values = dict(zip([*self._inputs, *self.known], [*traced, *known], strict=True))
+            values = dict(zip([*self.inputs, *self.known], [*traced, *known], strict=True))
             rest, of_constants = _trace_nodes(self._routine, self._nodes, values, self._sequences)
             rest = _with_their_constants(rest, of_constants, values)
             later = [*(name for bound in rest for name in reads(bound.node)), *self._routine.outputs]

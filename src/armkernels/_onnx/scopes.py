@@ -47,11 +47,11 @@ class Flattener:
 
     def _renamed(self, names: Iterable[str | bytes], scope: _Scope) -> tuple[str, ...]:
         """A tensor that is missing gets a name that nothing makes."""
-        found = []
+        found, innermost = [], scope.names.maps[0]  # which is much quicker to search than the chain
         for name in map(text, names):
-            if name and name not in scope.names:
+            if name and name not in innermost and name not in scope.names:
                 scope.names[name] = self._new_name(name)
-            found.append(name and scope.names[name])
+            found.append(name and (innermost.get(name) or scope.names[name]))
         return tuple(found)
 
     def _add_weight(self, name: str, tensor: Message) -> None:

@@ -93,22 +93,28 @@ class InNumpy:
 
     def resized(self, values: Values) -> Callable[..., None]:
         regions, arguments = self._sizes(values)
-        function, places = self._function, [(b.constant, b.array, b.dtype) for b in self._buffers]
-        views = [(*place, *region) for place, region in zip(places, regions, strict=True)]
+        function, views = self._function, []
+        for buffer, (shape, offset, strides) in zip(self._buffers, regions, strict=True):
+            memory = buffer.constant
+            if 0 in shape:
+                memory, offset, strides = np.empty(0), 0, None
+            views.append((shape, buffer.dtype, memory, buffer.array, offset, strides))
+        ndarray = np.ndarray
 
         def call(*arrays: Any) -> None:
-            *inputs, output = [
-                np.empty(shape, dtype)
-                if 0 in shape
-                else np.ndarray(
-                    shape, dtype, arrays[array] if constant is None else constant, offset, strides
+            inputs = []
+            for shape, dtype, memory, array, offset, strides in views:
+                inputs.append(
+                    ndarray(shape, dtype, arrays[array] if memory is None else memory, offset, strides)
                 )
-                for constant, array, dtype, shape, offset, strides in views
-            ]
+            output = inputs.pop()
             result = np.asarray(function(*inputs, *arguments))
-            if result.shape != output.shape:
-                raise ValueError(f"a shape depends on values: a step gave {result.shape}, not {output.shape}")
-            np.copyto(output, result)
+            if result.shape != shape:
+                raise ValueError(f"a shape depends on values: a step gave {result.shape}, not {shape}")
+            if result.dtype is dtype:
+                output[...] = result
+            else:
+                np.copyto(output, result)  # which refuses to change their kind
 
         return call
 

@@ -14,6 +14,7 @@ from .tape import Tape, Values
 P = ParamSpec("P")
 T = TypeVar("T")
 
+_INT = frozenset([int])
 _KEPT_RESULTS = 1024
 _FAR = 4  # times: a choice that was made for one size is made again beyond this
 
@@ -21,15 +22,11 @@ _FAR = 4  # times: a choice that was made for one size is made again beyond this
 def _parts(value: Any) -> Any:
     """Structures are tuples, named or not, lists, slices and size arrays."""
     kind = type(value)
+    if issubclass(kind, (tuple, list)):
+        return value
     if kind is SizeArray:
         return value.elements
-    return (
-        (value.start, value.stop, value.step)
-        if kind is slice
-        else value
-        if issubclass(kind, tuple | list)
-        else ()
-    )
+    return (value.start, value.stop, value.step) if kind is slice else ()
 
 
 def _rebuilder(value: Any) -> Callable[[list[Any]], Any]:
@@ -57,9 +54,9 @@ def present(value: T) -> T:
     if type(value) is Size or type(value) is Real:
         return cast(T, cast(Size, value).value)
     parts = _parts(value)
-    if all([type(part) is int for part in parts]) and type(value) is not SizeArray:
+    if _INT.issuperset(map(type, parts)) and type(value) is not SizeArray:
         return value
-    result: T = _rebuilder(value)([present(part) for part in parts])
+    result: T = _rebuilder(value)([part if type(part) is int else present(part) for part in parts])
     return result
 
 

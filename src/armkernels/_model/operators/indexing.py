@@ -187,22 +187,19 @@ def _places(shape: tuple[int, ...]) -> tuple[Array, ...]:
     return tuple(np.indices(shape, sparse=True))
 
 
-def _as_index(indices: Array, length: int) -> Array:
-    """NumPy checks its own type as it goes."""
-    return indices if indices.dtype == np.intp else checked_indices(indices, length)
-
-
 def _elements(x: Array, indices: Array, axis: int) -> tuple[Array, ...]:
     """An index that follows `indices` along one axis, and each element's own place along the others."""
     index = list(_places(indices.shape))
-    index[axis] = _as_index(indices, x.shape[axis])
+    index[axis] = indices if indices.dtype == np.intp else checked_indices(indices, x.shape[axis])
     return tuple(index)
 
 
-def _coordinates(shape: tuple[int, ...], indices: Array) -> tuple[Array, ...]:
+def _coordinates(shape: tuple[int, ...], indices: Array) -> tuple[Tensor, ...]:
     """An index of (1, *shape). The extra axis gives an index of no coordinates something to pick."""
-    given = [_as_index(indices[..., axis], shape[axis]) for axis in range(indices.shape[-1])]
-    return np.zeros(indices.shape[:-1], np.intp), *given
+    given = [indices[..., axis] for axis in range(indices.shape[-1])]
+    if indices.dtype != np.intp:  # NumPy checks its own type as it goes
+        given = list(map(checked_indices, given, shape))
+    return (0, *given) if given else (np.zeros(indices.shape[:-1], np.intp),)
 
 
 def _scatter(x: Array, index: tuple[Array, ...], updates: Array, reduction: Reduction) -> Array:

@@ -1,5 +1,6 @@
 """Random numbers"""
 
+import functools
 import itertools
 import os
 from collections.abc import Callable
@@ -16,15 +17,21 @@ from .table import Ints, Tensor, operator
 FloatType: TypeAlias = Literal[1, 10, 11]
 
 
+@functools.lru_cache(1)
+def _unseeded(process: int) -> "np.random.Generator":
+    """Making one takes as long as thousands of draws. It has a lock, so threads may share it."""
+    return np.random.default_rng()
+
+
 class Stream:
-    """A node's draws. Each has a generator of its own, so threads and forked children share no state."""
+    """A node's draws. Forked children share no generator, and nor do the draws that have a seed."""
 
     def __init__(self) -> None:
         self._draws, self._process = itertools.count(), os.getpid()
 
     def generator(self, seed: float | None) -> "np.random.Generator":
         if seed is None:
-            return np.random.default_rng()
+            return _unseeded(os.getpid())
         child = 0 if os.getpid() == self._process else os.getpid()
         return np.random.default_rng([int(np.float32(seed).view(np.uint32)), next(self._draws), child])
 

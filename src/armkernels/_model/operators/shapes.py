@@ -1,5 +1,6 @@
 """Shapes, constants and moves"""
 
+import functools
 import itertools
 import math
 from typing import Any, Literal, TypeAlias
@@ -7,14 +8,16 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from ..._checks.shapes import always_same, broadcast_shapes
+from ..._graph import lifted
 from ..._graph.rounding import round_to_halves
-from ..._sizes import SizeArray, derive
-from ..model import DTYPES, FLOAT16, Array, check_size, working_dtype
+from ..._sizes import SizeArray, derive, holds_sizes
+from ..model import DTYPES, FLOAT16, Array, check_size, frozen, working_dtype
 from .common import along, axes_of, axis_of, broadcast, cast, elements, ints, same_dtype
 from .steps import numpy_step
 from .table import ANY_NUMBER, Flag, Ints, Known, Tensor, operator
 
 ElementType: TypeAlias = Literal[1, 2, 3, 4, 5, 6, 7, 9, 10, 11, 12, 13]  # the keys of DTYPES
+_MOST_COUNTED = 2**13
 
 
 @operator("Constant")
@@ -46,7 +49,15 @@ def number_range(start: Known, limit: Known, delta: Known, *, stash_type: int = 
     else:
         count = derive(_steps_between, first, last, step)
     shape = check_size([count])
+    is_counting = not holds_sizes((first, step)) and (first, step, start.dtype) == (0, 1, np.int64)
+    if is_counting and holds_sizes(count) and count <= _MOST_COUNTED:
+        return lifted(_counted())[:count]  # a view, which needs no step
     return numpy_step(_progression, first, step, count, start.dtype, shape=shape, dtype=start.dtype)
+
+
+@functools.cache
+def _counted() -> Array:
+    return frozen(np.arange(_MOST_COUNTED, dtype=np.int64))
 
 
 def _nonzero(step: Any) -> Any:

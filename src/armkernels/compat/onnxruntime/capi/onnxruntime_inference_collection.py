@@ -12,7 +12,7 @@ import numpy as np
 
 from ...._checks.arrays import cast
 from ...._loading import _named_contents, load
-from ...._model.inputs import in_order
+from ...._model.inputs import checked, gather
 from ...._model.model import DTYPES, Array, TensorInfo, quoted
 from ...._model.network import _LoadedNetwork
 from ...._onnx.protobuf import parse
@@ -354,7 +354,8 @@ class InferenceSession:
 
     def _accepts(self, feed: Mapping[str, Any]) -> bool:
         try:
-            in_order([info for name, info in self._accepted.items() if name in feed], (), feed)
+            infos = [info for name, info in self._accepted.items() if name in feed]
+            checked(infos, gather(infos, (), feed))
         except (TypeError, ValueError):
             return False
         return True
