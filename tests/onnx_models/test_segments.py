@@ -93,3 +93,31 @@ def test_ctrl_c_ends_an_endless_loop():
     with pytest.raises(KeyboardInterrupt):
         network(floats(1), np.array(True))
     assert network(floats(1), np.array(False)) == 1
+
+
+def test_a_repeated_call_notices_each_change():
+    nodes = [node("Sub", "b a", "d"), node("Reshape", "d shape")]
+    a, b = rng.standard_normal((2, 4, 4), np.float32)
+    net = ak.load(model(nodes, {"shape": ints(2, 8), "a": [None, 4], "b": [None, 4]}))
+    unaligned = np.frombuffer(b"\0" + a.tobytes(), np.float32, offset=1).reshape(4, 4)
+    usual = ints(2, 8), a, b
+    for shape, x, y in [(ints(8, 2), a, b), (ints(2, 8), a.T, b), (ints(2, 8), unaligned, b), ([2, 8], a, b)]:
+        first, second = net(*usual), net(b=b, a=a, shape=ints(2, 8))
+        np.testing.assert_array_equal(net(shape, x, y), (y - x).reshape(shape))
+        np.testing.assert_array_equal([first, second], [(b - a).reshape(2, 8)] * 2)
+        assert not np.shares_memory(first, second)
+    net(*usual)
+    np.testing.assert_array_equal(net(ints(2, 8), a[:1], b), (b - a[:1]).reshape(2, 8))
+    for wrong in a.view(np.int32), np.ma.masked_less(a, 0):
+        net(*usual)
+        with pytest.raises(TypeError, match="input 'a'"):
+            net(ints(2, 8), wrong, b)
+
+
+def test_a_range_of_a_free_length():
+    nodes = [node("Shape", "x", "s"), node("Gather", "s zero", "n"), node("Range", "zero n one")]
+    net = ak.load(model(nodes, {"x": [None]}, zero=np.array(0, np.int64), one=np.array(1, np.int64)))
+    for length in 5, 9, 2**13, 2**13 + 1, 3, 1, 0:
+        counted = net(np.zeros(length, np.float32))
+        np.testing.assert_array_equal(counted, np.arange(length, dtype=np.int64), strict=True)
+        counted += 1  # it is the caller's own

@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from types import FrameType
 from typing import NoReturn
 
-_name: ContextVar[str | None] = ContextVar("name", default=None)
+step_name: ContextVar[str | None] = ContextVar("step_name", default=None)  # for the steps being recorded
 _refusals: ContextVar[list[TypeError]] = ContextVar("refusals")
 _LIBRARIES = "armkernels.", "numpy."
 
@@ -43,19 +43,9 @@ def recording() -> Iterator[Trace]:
         raise refusals[0]
 
 
-@contextlib.contextmanager
-def named(text: str) -> Iterator[None]:
-    """Names the steps that are recorded inside."""
-    token = _name.set(text)
-    try:
-        yield
-    finally:
-        _name.reset(token)
-
-
 def current_name() -> str:
     """The name that was given, or else the line of the function that is being traced."""
-    if (name := _name.get()) is not None:
+    if (name := step_name.get()) is not None:
         return name
     frame: FrameType | None = sys._getframe()
     while frame and frame.f_globals.get("__name__", "").startswith(_LIBRARIES):

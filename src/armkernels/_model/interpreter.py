@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._graph import is_traced, lifted, named
+from .._graph import is_traced, lifted, step_name
 from .._sizes import SizeArray
 from .model import MAX_ELEMENTS, Node, check_size, printable, quoted
 from .operators import Operator, Tensor, current_node, find
@@ -46,17 +46,17 @@ def store(node: Node, results: Sequence[Tensor], values: MutableMapping[str, Ten
 def evaluate(bound: Bound, values: Mapping[str, Tensor], **bodies: Any) -> tuple[Tensor, ...]:
     node = bound.node
     arguments = [values[name] if name else None for name in node.inputs]
-    token = current_node.set(node)
+    node_token, name_token = current_node.set(node), step_name.set(bound.step_name)
     try:
-        with named(bound.step_name):
-            results = _results(bound, arguments, bodies)
+        results = _results(bound, arguments, bodies)
         return tuple(map(_checked, results if isinstance(results, tuple) else (results,)))
     except (ArithmeticError, IndexError, TypeError, ValueError) as error:
         raise ValueError(f"{_failure(node, arguments)}: {error}") from error
     except MemoryError as error:
         raise MemoryError(f"{_failure(node, arguments)}: {error}") from None
     finally:
-        current_node.reset(token)
+        current_node.reset(node_token)
+        step_name.reset(name_token)
 
 
 def _results(bound: Bound, arguments: list[Tensor], bodies: dict[str, Any]) -> Any:

@@ -76,7 +76,7 @@ class Routine:
 
     def run_traced(self, values: Values) -> list[Tensor]:
         """As part of another function's trace."""
-        if _trace_nodes(self, self._nodes, values, {})[0]:
+        if _trace_nodes(self, self._nodes, values, set())[0]:
             raise TypeError("this model's shapes depend on values, so a compiled function can't call it")
         return [values[name].copied() for name in self.outputs]
 
@@ -93,10 +93,11 @@ class Routine:
     def stage(self, nodes: Nodes, values: Values) -> "_Stage":
         key = tuple(map(id, nodes))
         if key not in self._stages:
+            sequences = _sequences_in(values)
             ready = (
                 b
                 for b in nodes
-                if _is_plain(b, values) and all(self.has(name, values) for name in reads(b.node))
+                if _is_plain(b, sequences) and all(self.has(name, values) for name in reads(b.node))
             )
             bound = next(ready, None)
             self._stages[key] = _Plain(self, bound, nodes) if bound else _Segment(self, nodes, values)
@@ -134,9 +135,13 @@ class Routine:
         return tuple(self._bodies[id(body)].run(runner, values, is_whole=False))
 
 
-def _is_plain(bound: Bound, values: Values) -> bool:
-    """`values` are those from before the segment."""
-    return bound.operator.eager or any([type(values.get(name)) is list for name in bound.node.inputs])
+def _sequences_in(values: Values) -> set[str]:
+    return {name for name, x in values.items() if type(x) is list}
+
+
+def _is_plain(bound: Bound, sequences: set[str]) -> bool:
+    """`sequences` are those from before the segment."""
+    return bound.operator.eager or not sequences.isdisjoint(bound.node.inputs)
 
 
 class _Plain:
@@ -195,7 +200,7 @@ class _Segment(Compiled):
     def __init__(self, routine: Routine, nodes: Nodes, values: Values) -> None:
         super().__init__(routine.precision)
         self._routine, self._nodes = routine, nodes
-        self._sequences = {name: [] for name, x in values.items() if type(x) is list}  # type: ignore[var-annotated]
+        self._sequences = _sequences_in(values)
         everything = list(routine.with_branches(nodes))
         read = dict.fromkeys(name for bound in everything for name in bound.node.inputs)
         given = [name for name in read if name in values and name not in self._sequences]
@@ -250,7 +255,7 @@ class _Segment(Compiled):
 _Stage: TypeAlias = _Plain | _Segment
 
 
-def _trace_nodes(routine: Routine, nodes: Nodes, values: Values, sequences: Values) -> tuple[Nodes, Nodes]:
+def _trace_nodes(routine: Routine, nodes: Nodes, values: Values, sequences: set[str]) -> tuple[Nodes, Nodes]:
     """Adds to `values` all that can be traced. Returns the nodes left, and those of constants alone."""
     scope, fixed = routine.model.constants | values, {"", *routine.model.constants}
     pending, rest, of_constants = deque(nodes), [], []
@@ -281,7 +286,8 @@ def _is_constant(bound: Bound, scope: Values) -> bool:
 
 def _with_their_constants(rest: Nodes, of_constants: Nodes, values: Values) -> Nodes:
     """A weight that was handed over would no longer be a constant, so the nodes that make it go along."""
-    plain = {name for bound in rest if _is_plain(bound, values) for name in reads(bound.node)}
+    sequences = _sequences_in(values)
+    plain = {name for bound in rest if _is_plain(bound, sequences) for name in reads(bound.node)}
     needed, again = {name for bound in rest for name in reads(bound.node)} - plain, []
     for bound in reversed(of_constants):
         if not needed.isdisjoint(bound.node.outputs) and plain.isdisjoint(bound.node.outputs):
