@@ -97,7 +97,7 @@ class InNumpy:
         for buffer, (shape, offset, strides) in zip(self._buffers, regions, strict=True):
             memory = buffer.constant
             if 0 in shape:
-                memory, offset, strides = np.empty(0), 0, None
+                memory, offset, strides = np.empty(0), 0, (0,) * len(shape)
             views.append((shape, buffer.dtype, memory, buffer.array, offset, strides))
         ndarray = np.ndarray
 

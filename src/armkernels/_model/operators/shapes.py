@@ -49,7 +49,7 @@ def number_range(start: Known, limit: Known, delta: Known, *, stash_type: int = 
     else:
         count = derive(_steps_between, first, last, step)
     shape = check_size([count])
-    is_counting = not holds_sizes((first, step)) and (first, step, start.dtype) == (0, 1, np.int64)
+    is_counting = not holds_sizes((first, step)) and (first, step) == (0, 1) and start.dtype == np.int64
     if is_counting and holds_sizes(count) and count <= _MOST_COUNTED:
         return lifted(_counted())[:count]  # a view, which needs no step
     return numpy_step(_progression, first, step, count, start.dtype, shape=shape, dtype=start.dtype)

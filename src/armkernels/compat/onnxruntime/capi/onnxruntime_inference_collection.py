@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 
 from ...._checks.arrays import cast
-from ...._loading import _named_contents, load
+from ...._loading import load
 from ...._model.inputs import checked, gather
 from ...._model.model import DTYPES, Array, TensorInfo, quoted
 from ...._model.network import _LoadedNetwork
+from ...._model.sources import named_contents
 from ...._onnx.protobuf import parse
 from ..._settings import load_options
 from .onnxruntime_pybind11_state import (
@@ -229,7 +230,7 @@ def _load(source: str | bytes, threads: int) -> _LoadedNetwork:
         raise (NoSuchFile if isinstance(error, FileNotFoundError) else Fail)(str(error)) from None
     except ValueError as error:
         try:
-            name, data = _named_contents(source)
+            name, data = named_contents(source)
             parse(data, name)
         except ValueError:
             raise InvalidProtobuf(str(error)) from None
