@@ -6,7 +6,7 @@ whose results are sized by their data, loops, and work on sequences that are no 
 """
 
 import functools
-from collections import ChainMap, deque
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -25,6 +25,7 @@ from .model import Array, Model, Node, Subgraph, reads
 from .operators import Tensor
 from .operators.weights import as_array
 from .shape_arithmetic import SMALL
+from .shortcut import Shortcut
 
 Values: TypeAlias = dict[str, Tensor]
 Nodes: TypeAlias = tuple[Bound, ...]
@@ -60,9 +61,22 @@ class Routine:
             stage = stage.run(runner, values, is_whole)
         return [values[name] if name in values else self.model.constants[name] for name in self.outputs]
 
+    def shortcut(self, names: list[str], inputs: Sequence[Array], values: Values) -> Shortcut | None:
+        """After a run, if that was one program. `names` are the inputs' and then the variables'."""
+        first = self._first
+        if not isinstance(first, _Segment) or not set(first.known).issubset(names[: len(inputs)]):
+            return None
+        if not first.shortcut or first.shortcut.prepared.template.outcome.rest:
+            return None
+        prepared = first.prepared(first.call(values))  # another thread may have made that shortcut
+        handover = prepared.template.outcome
+        if handover.rest or handover.tensors != self.outputs or not prepared.program.is_packed:
+            return None
+        return Shortcut(prepared, inputs, [*map(names.index, first.inputs)], [*map(names.index, first.known)])
+
     def run_traced(self, values: Values) -> list[Tensor]:
         """As part of another function's trace."""
-        if _trace_nodes(self, self._nodes, values, {})[0]:
+        if _trace_nodes(self, self._nodes, values, set())[0]:
             raise TypeError("this model's shapes depend on values, so a compiled function can't call it")
         return [values[name].copied() for name in self.outputs]
 
@@ -79,10 +93,11 @@ class Routine:
     def stage(self, nodes: Nodes, values: Values) -> "_Stage":
         key = tuple(map(id, nodes))
         if key not in self._stages:
+            sequences = _sequences_in(values)
             ready = (
                 b
                 for b in nodes
-                if _is_plain(b, values) and all(self.has(name, values) for name in reads(b.node))
+                if _is_plain(b, sequences) and all(self.has(name, values) for name in reads(b.node))
             )
             bound = next(ready, None)
             self._stages[key] = _Plain(self, bound, nodes) if bound else _Segment(self, nodes, values)
@@ -120,9 +135,13 @@ class Routine:
         return tuple(self._bodies[id(body)].run(runner, values, is_whole=False))
 
 
-def _is_plain(bound: Bound, values: Values) -> bool:
-    """`values` are those from before the segment."""
-    return bound.operator.eager or any([type(values.get(name)) is list for name in bound.node.inputs])
+def _sequences_in(values: Values) -> set[str]:
+    return {name for name, x in values.items() if type(x) is list}
+
+
+def _is_plain(bound: Bound, sequences: set[str]) -> bool:
+    """`sequences` are those from before the segment."""
+    return bound.operator.eager or not sequences.isdisjoint(bound.node.inputs)
 
 
 class _Plain:
@@ -131,6 +150,9 @@ class _Plain:
     def __init__(self, routine: Routine, bound: Bound, nodes: Nodes) -> None:
         self._routine, self._bound = routine, bound
         self._rest, self._reads = tuple(other for other in nodes if other is not bound), reads(bound.node)
+        constants = routine.model.constants
+        self._constants = {name: constants[name] for name in self._reads if name in constants}
+        self._bodies = _named_subgraphs(bound.node).items()
         self._next: _Stage | None = None
 
     @quiet
@@ -138,10 +160,9 @@ class _Plain:
         routine, bound, node = self._routine, self._bound, self._bound.node
         captured = {name: values[name] for name in self._reads if name in values}
         bodies = {
-            name: functools.partial(routine.run_body, body, runner, captured)
-            for name, body in _named_subgraphs(node).items()
+            name: functools.partial(routine.run_body, body, runner, captured) for name, body in self._bodies
         }
-        function = functools.partial(evaluate, bound, ChainMap(captured, routine.model.constants), **bodies)
+        function = functools.partial(evaluate, bound, self._constants | captured, **bodies)
         store(node, runner.run_plainly(id(bound), bound.step_name, node.operator, function), values)
         if self._rest and not self._next:
             self._next = routine.stage(self._rest, values)
@@ -164,8 +185,8 @@ class _Handover:
             lifted(x) for name in self.sequences for x in wanted[name]
         ]
 
-    def fill(self, values: Values, results: list[Array], sizes: Sequence[Array]) -> None:
-        values.update(zip(self.tensors, results, strict=False))
+    def fill(self, values: Values, results: Sequence[Array], sizes: Sequence[Array]) -> None:
+        values.update(zip(self.tensors, results))  # noqa: B905, as a keyword is slow
         if self.constants or sizes or self.sequences:
             values.update(self.constants)
             values.update(zip(self.sizes, sizes, strict=True))
@@ -179,23 +200,33 @@ class _Segment(Compiled):
     def __init__(self, routine: Routine, nodes: Nodes, values: Values) -> None:
         super().__init__(routine.precision)
         self._routine, self._nodes = routine, nodes
-        self._sequences = {name: [] for name, x in values.items() if type(x) is list}  # type: ignore[var-annotated]
+        self._sequences = _sequences_in(values)
         everything = list(routine.with_branches(nodes))
         read = dict.fromkeys(name for bound in everything for name in bound.node.inputs)
         given = [name for name in read if name in values and name not in self._sequences]
         steering = _steering(everything, {name: values[name] for name in given}, routine.model.constants)
         self.known = [name for name in given if name in steering]
-        self._inputs = [name for name in given if name not in steering]
-        self._earlier = set(values)
+        self.inputs = [name for name in given if name not in steering]
+        self._earlier, self._given = set(values), self.inputs + self.known
+        self.shortcut: Shortcut | None = None  # for calls like the last
 
     def call(self, values: Values) -> Call:
-        return Call([dense(values[name]) for name in self._inputs], [values[name] for name in self.known])
+        return Call([dense(values[name]) for name in self.inputs], [values[name] for name in self.known])
 
     def run(self, runner: Runner, values: Values, is_whole: bool) -> "_Stage | None":
-        call = self.call(values)
-        prepared = runner.prepared(self, call)
+        given, shortcut = tuple(map(values.__getitem__, self._given)), self.shortcut
+        is_plain = type(runner) is Runner
+        results: Sequence[Array] | None
+        if is_plain and shortcut and (results := shortcut.run(runner.arenas, given)):
+            prepared = shortcut.prepared
+        else:
+            call = self.call(values)
+            prepared = runner.prepared(self, call)
+            results = runner.run(prepared, call, is_last=is_whole and not prepared.template.outcome.rest)
+            if is_plain:
+                count = len(self.inputs)
+                self.shortcut = Shortcut(prepared, given, range(count), range(count, len(given)))
         handover: _Handover = prepared.template.outcome
-        results = runner.run(prepared, call, is_last=is_whole and not handover.rest)
         handover.fill(values, results, prepared.sizing.sized)
         if handover.rest and not handover.next:
             handover.next = self._routine.stage(handover.rest, values)
@@ -203,13 +234,11 @@ class _Segment(Compiled):
 
     def free_axes(self, call: Call) -> Axes:
         declared = self._routine.declared
-        return [
-            declared.get(name, [True] * x.ndim) for name, x in zip(self._inputs, call.arrays, strict=True)
-        ]
+        return [declared.get(name, [True] * x.ndim) for name, x in zip(self.inputs, call.arrays, strict=True)]
 
     def trace(self, inputs: list[GraphNode], known: list[Any], form: Any, has_free_sizes: bool) -> Traced:
         with tracing(inputs) as traced:
-            values = dict(zip([*self._inputs, *self.known], [*traced, *known], strict=True))
+            values = dict(zip([*self.inputs, *self.known], [*traced, *known], strict=True))
             rest, of_constants = _trace_nodes(self._routine, self._nodes, values, self._sequences)
             rest = _with_their_constants(rest, of_constants, values)
             later = [*(name for bound in rest for name in reads(bound.node)), *self._routine.outputs]
@@ -226,7 +255,7 @@ class _Segment(Compiled):
 _Stage: TypeAlias = _Plain | _Segment
 
 
-def _trace_nodes(routine: Routine, nodes: Nodes, values: Values, sequences: Values) -> tuple[Nodes, Nodes]:
+def _trace_nodes(routine: Routine, nodes: Nodes, values: Values, sequences: set[str]) -> tuple[Nodes, Nodes]:
     """Adds to `values` all that can be traced. Returns the nodes left, and those of constants alone."""
     scope, fixed = routine.model.constants | values, {"", *routine.model.constants}
     pending, rest, of_constants = deque(nodes), [], []
@@ -257,7 +286,8 @@ def _is_constant(bound: Bound, scope: Values) -> bool:
 
 def _with_their_constants(rest: Nodes, of_constants: Nodes, values: Values) -> Nodes:
     """A weight that was handed over would no longer be a constant, so the nodes that make it go along."""
-    plain = {name for bound in rest if _is_plain(bound, values) for name in reads(bound.node)}
+    sequences = _sequences_in(values)
+    plain = {name for bound in rest if _is_plain(bound, sequences) for name in reads(bound.node)}
     needed, again = {name for bound in rest for name in reads(bound.node)} - plain, []
     for bound in reversed(of_constants):
         if not needed.isdisjoint(bound.node.outputs) and plain.isdisjoint(bound.node.outputs):
