@@ -35,7 +35,8 @@ def test_compiled_equals_plain(batch, eager_threads):
         check(seed)
 
 
-@pytest.mark.parametrize("name", passes.PASSES)
+# No random graph has a segmenter's tail. test_labels.py compares that pass with the plain calls.
+@pytest.mark.parametrize("name", [name for name in passes.PASSES if name != "label"])
 def test_without_each_pass(name, monkeypatch):
     precision = "float16" if name == "halves" else "float32"
     if ak.compile(abs, precision=precision).precision != precision:

@@ -103,7 +103,7 @@ def test_node_cases(cases, form):
     assert len(ran) >= LEAST_RUN
     tested = {node.op_type for case in ran for node in case.model.graph.node}
     # ONNX's cases for the others are random, or have sequences as inputs or outputs.
-    tested.add("ImageScaler")  # which ONNX has dropped
+    tested |= {"ImageScaler", "SimplifiedLayerNormalization"}  # ONNX Runtime has these, and ONNX doesn't
     assert {
         name for name in TABLE if "." not in name and "Sequence" not in name and not TABLE[name][0].draws
     } <= tested

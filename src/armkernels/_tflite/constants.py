@@ -1,6 +1,7 @@
 """A constant tensor's values and quantisation, as arrays."""
 
 import math
+from typing import Any, cast
 
 import numpy as np
 
@@ -8,7 +9,11 @@ from .._model.model import Array, check_size, frozen, quoted, working_dtype
 from .flatbuffer import Table, damaged
 from .schema import Tensor
 
-_INDEX_TYPES = {1: np.dtype("<i4"), 2: np.dtype("<u2"), 3: np.dtype("u1")}  # SparseIndexVector
+_INDEX_TYPES: dict[int, np.dtype[Any]] = {
+    1: np.dtype("<i4"),
+    2: np.dtype("<u2"),
+    3: np.dtype("u1"),
+}  # SparseIndexVector
 _SMALL = 2**12  # bytes; a view of so few is not worth keeping the whole file for
 
 
@@ -29,7 +34,7 @@ def values_of(tensor: Tensor) -> Array:
     elif tensor.type == "bool":
         values = np.frombuffer(data, np.uint8) != 0
     else:
-        whole = np.frombuffer(data.obj, np.uint8)  # so that the view's owner is `bytes`
+        whole = np.frombuffer(cast(bytes, data.obj), np.uint8)  # so that the view's owner is `bytes`
         start = np.frombuffer(data, np.uint8).ctypes.data - whole.ctypes.data if count else 0
         values = whole[start : start + needed].view(dtype).astype(working_dtype(dtype), copy=False)
     values = _dense(tensor, values) if tensor.sparsity else values.reshape(tensor.shape)
@@ -77,7 +82,8 @@ def _dense(tensor: Tensor, values: Array) -> Array:
 
 def _index_vector(level: Table, field: int) -> Array:
     dtype = _INDEX_TYPES.get(level.scalar(field, "B"), _INDEX_TYPES[1])
-    return np.frombuffer(level.table(field + 1).raw(0, dtype.itemsize), dtype).astype(np.int64)
+    indices: Array = np.frombuffer(level.table(field + 1).raw(0, dtype.itemsize), dtype).astype(np.int64)
+    return indices
 
 
 def grid_of(tensor: Tensor) -> tuple[Array, Array]:

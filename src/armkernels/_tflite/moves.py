@@ -144,7 +144,7 @@ def _pads(call: Call, position: int, order: Order = None) -> Operand:
     """From a pair for each axis to ONNX's: all the starts, and then all the ends."""
     if call.is_constant(position):
         pairs = np.array(call.ints(position), np.int64).reshape(-1, 2)
-        return (pairs[list(order)] if order else pairs).T.ravel()
+        return np.ravel((pairs[list(order)] if order else pairs).T)
     given = call.node("Gather", call.stored(position), order) if order else call.stored(position)
     return call.node("Reshape", call.node("Transpose", given), [-1])
 
