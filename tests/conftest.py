@@ -61,7 +61,7 @@ def set_threads():
 def eager_threads(set_threads, monkeypatch):
     """Give `set_threads`, and make every call use them all. Small work would otherwise get only one."""
     monkeypatch.setattr("armkernels._runtime._BYTES_PER_THREAD", 1)
-    monkeypatch.setattr("armkernels._planner.machine._OPERATIONS_PER_THREAD", 1)
+    monkeypatch.setattr("armkernels._planner.machine.OPERATIONS_PER_THREAD", 1)
     _forget_plans()
     yield set_threads
     _forget_plans()

@@ -85,7 +85,7 @@ def write_checks(path, x, outputs):
 
 
 def write_quantised(source, x):
-    """Every layer, as ONNX Runtime's quantiser leaves it. The samples are shifts of `x`, and not `x` itself."""
+    """Every layer, by ONNX Runtime's quantiser. The samples are shifts of `x`, and not `x` itself."""
     target, name = source.parent / "int8" / source.name, ak.load(source).inputs[0].name
 
     class Samples(quantization.CalibrationDataReader):

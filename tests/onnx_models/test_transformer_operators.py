@@ -24,6 +24,8 @@ X, ROW, PAST, TABLE = (2, 5, 8), (8,), (2, 2, 3, 4), (9, 8)
 IDS = np.int32([[1, 8, 0, 3, 3], [2, 2, 7, 5, 0]])
 FLAGS = np.int32([[1, 1, 1, 1, 0], [1, 1, 0, 0, 0]])
 HEADS = {"num_heads": 2}
+BYTES = np.uint8(np.arange(80).reshape(X) * 7 % 50), np.int8(np.arange(192).reshape(8, 24) * 5 % 41 - 20)
+QUANTISED = *BYTES, (24,), np.array(0.02, np.float32), np.array(0.03, np.float32)
 CASES = [
     ("Gelu", [X], "y", {}),
     ("BiasGelu", [X, ROW], "y", {}),
@@ -44,6 +46,8 @@ CASES = [
     ("Attention", [X, (8, 20), (20,), np.int32([4, 2])], "y", HEADS | {"qkv_hidden_sizes": [8, 8, 4]}),
     ("Attention", [X, (8, 24), (24,), np.int32([4, 5, 1, 2]), None, (1, 2, 5, 5)], "y", HEADS),
     ("Attention", [X, (8, 24), (24,), None, (2, *PAST)], "y present", HEADS | {"unidirectional": 1}),
+    ("QAttention", [*QUANTISED, FLAGS, np.array(3, np.uint8), np.array(-2, np.int8)], "y", HEADS),
+    ("QAttention", [*QUANTISED, None, None, None, (2, *PAST)], "y present", HEADS | {"unidirectional": 1}),
     ("MultiHeadAttention", [X, X, X, (24,), FLAGS, (2, 1, 5, 5)], "y", HEADS | {"scale": 0.2}),
     ("MultiHeadAttention", [X, X, X, None, np.int32(noise(2, 5, 5) > -1)], "y", HEADS),
     ("MultiHeadAttention", [X, PAST, PAST, (24,)], "y", HEADS),

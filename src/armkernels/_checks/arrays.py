@@ -106,7 +106,7 @@ def aligned_empty(shape: Shape, dtype: np.dtype[Any]) -> Array:
 
 
 def allocate(shape: Shape, dtype: np.dtype[Any] = FLOAT32) -> Array:
-    """A result that is large enough for threads to share starts a cache line, so each can write whole ones."""
+    """One that is large enough for threads to share starts a cache line, so each can write whole ones."""
     try:
         if 4096 <= math.prod(shape) <= sys.maxsize // 32:
             return aligned_empty(shape, np.dtype(dtype))

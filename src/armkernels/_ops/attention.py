@@ -12,8 +12,8 @@ from .._checks.arguments import flag
 from .._checks.arrays import FLOAT32, Array, Floats, Shape, cast, floats, numbers, real
 from .._checks.shapes import broadcast_shapes, broadcasts_to
 from .._planner import Machine
-from .._planner.blocked import READ_WEIGHT
 from .._planner.problem import even_block
+from .._planner.tuning import READ_WEIGHT
 from .._program import Loop, NumpyStep, Operands, Order, Step, View, loop_fields
 from .._sizes import derived, present, smaller
 from .operation import Lowering, Operation, apply

@@ -16,8 +16,8 @@ from numpy.typing import ArrayLike
 from .._checks.arguments import Padding, Pair, Size, integer, is_channels_last, pair, sides, sides_or_same
 from .._checks.arrays import Floats, Shape
 from .._planner import Machine, Problem
-from .._planner.blocked import READ_WEIGHT
 from .._planner.geometry import Images, Slide, ceil_div, check_span
+from .._planner.tuning import READ_WEIGHT
 from .._program import View
 from .._sizes import present
 from .._weights.epilogue import ActivationSpec, parse_activation, plain_activation

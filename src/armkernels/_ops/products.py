@@ -10,9 +10,9 @@ from .._checks.arrays import FLOAT32, Floats, Shape
 from .._checks.quiet import quiet
 from .._checks.shapes import broadcast_shapes
 from .._planner import Machine, Problem, plan_matmul
-from .._planner.blocked import READ_WEIGHT
 from .._planner.geometry import Images, Slide
 from .._planner.problem import even_block
+from .._planner.tuning import READ_WEIGHT
 from .._program import Loop, NumpyStep, Operands, Packed, Step, View, loop_fields
 from .._runtime import threads_for
 from .._sizes import derived, present

@@ -9,9 +9,9 @@ import numpy as np
 
 from .._checks.arrays import FLOAT32, Floats, Shape
 from .._planner import Machine
-from .._planner.blocked import READ_WEIGHT
 from .._planner.geometry import ceil_div, round_up
 from .._planner.problem import even_block
+from .._planner.tuning import READ_WEIGHT
 from .._program import Operands, Step, View
 from .._sizes import derived
 from .._weights import packing

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .._planner import Machine, Problem
-from .._planner.blocked import READ_WEIGHT
 from .._planner.geometry import Slide, ceil_div
+from .._planner.tuning import READ_WEIGHT
 from .._program import View
 from .._sizes import holds_sizes, present
 from .._weights.epilogue import Epilogue

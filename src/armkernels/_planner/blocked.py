@@ -11,23 +11,26 @@ from .._sizes import derived, estimate
 from .geometry import Images, Slide, ceil_div, round_up
 from .machine import Machine
 from .problem import Blocks, Problem, even_block
+from .tuning import (
+    EVEN_ITEMS,
+    FEWEST_SUMS,
+    GEMM_START,
+    ITEMS_PER_THREAD,
+    LOAD,
+    MAX_BLOCK,
+    MAX_PASS_DEPTH,
+    MAX_PASS_DILATION,
+    PACK,
+    PASS_DEPTH,
+    PASS_START,
+    PLANAR_WIDTH,
+    READ_WEIGHT,
+    STENCIL_WAITING,
+    TRANSPOSE,
+    UNEVEN,
+)
 
-PASS_DEPTH = 288  # 3x3 taps of 32 channels: NEON's panel of that depth takes about half of L1
-MAX_PASS_DEPTH = 1024  # for large kernels, whose passes can't be cut by channel alone
 MAX_WINDOW = 32768  # pixels, which the extension's limit on a window's side allows
-MAX_PASS_DILATION = 4  # beyond it, a window for several taps would be mostly gaps
-MAX_BLOCK = 256  # channels or pixels: what a block reads once is then about 1% of its work
-ITEMS_PER_THREAD = 4  # so that big and little cores finish together
-EVEN_ITEMS = 12  # with fewer than this a thread, it pays to look for items that come out even
-UNEVEN = 0.06  # of an item: what is lost to unequal or busy cores, so that more items are slightly better
-PLANAR_WIDTH = 20  # rows this long fill their lanes well enough to beat transposing
-PASS_START = 400  # operations to set up a pass, counted in its assembly
-GEMM_START = 6  # operations to start and store one vector of sums, beside its depth
-TRANSPOSE = 3  # operations to transpose four floats
-READ_WEIGHT = 8  # operations to fetch a vector from DRAM: a product with fewer rows waits for that
-FEWEST_SUMS = 6  # that hide a multiply-add's latency
-LOAD = 0.25  # of an operation: loads mostly overlap the arithmetic
-PACK = 2  # operations to copy a vector
 
 
 def gemm_step_cost(height: Any, columns: int, machine: Machine) -> Any:
@@ -205,8 +208,9 @@ def _dilated_block(problem: Problem, planar: bool, machine: Machine) -> tuple[in
 @derived
 def plan_stencil(problem: Problem, method: str, machine: Machine) -> Blocks:
     y, x, source, out = problem.y, problem.x, problem.input, problem.output
-    # A stencil waits on memory about as long as it computes.
-    machine = machine.for_work(4 * problem.pixels * machine.vectors(out.channels) * y.kernel * x.kernel)
+    machine = machine.for_work(
+        STENCIL_WAITING * problem.pixels * machine.vectors(out.channels) * y.kernel * x.kernel
+    )
     wide = out.width >= PLANAR_WIDTH or out.channels < min(machine.lanes, out.width)
     planar = source.pixel_stride == 1 and wide and not problem.interleaved_only and machine.element != "int8"
     taps = _pass_taps(y), 1 if planar and x.stride > 2 else _pass_taps(x)

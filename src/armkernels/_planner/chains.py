@@ -11,19 +11,22 @@ from typing import NamedTuple
 
 from .._core import LINE_BYTES, MAX_LINKS, WIDE_IMAGE
 from .._sizes import derived, estimate, present
-from .blocked import GEMM_START, MAX_WINDOW, UNEVEN, plan_direct, plan_stencil
+from .blocked import MAX_WINDOW, plan_direct, plan_stencil
 from .geometry import Images, Slide, ceil_div, round_up
-from .machine import BARRIER, Machine
+from .machine import Machine
 from .problem import Blocks, Problem
-
-LINK_START = 1200  # operations to cut a link's plan down to a band and start it, counted in its assembly
-STENCIL_STORE = 4  # operations to start, clamp and store one vector of a stencil's outputs
-BORDER_COPY = 3  # operations a vector that an unchained stencil spends on copies with padding
-INTERLEAVE_LINE = 40  # operations to gather a cache line of a first layer's planes into pixels
-FITS = 0.7  # the share of the cache that bands and weights may fill; the model's cliff is at 0.85
-PRIVATE_ROOM = 384 << 10  # bytes a thread: under a large L3, the bands should still fit a Pi 5's L2
-# An image of this share of the cache survives until its reader comes; fitted on the modelled Pi 4.
-STAYS = 0.15
+from .tuning import (
+    BARRIER,
+    BORDER_COPY,
+    CHAIN_FITS,
+    GEMM_START,
+    INTERLEAVE_LINE,
+    LINK_START,
+    PRIVATE_ROOM,
+    STAYS,
+    STENCIL_STORE,
+    UNEVEN,
+)
 
 
 class Link(NamedTuple):
@@ -125,7 +128,7 @@ class _Model:
 
         # The tallest band whose rows fit beside the weights.
         weights = sum(self.weights) * (min(1, share * machine.sharers))
-        room = min(PRIVATE_ROOM, (FITS * machine.cache - weights) / machine.sharers)
+        room = min(PRIVATE_ROOM, (CHAIN_FITS * machine.cache - weights) / machine.sharers)
         least = sum(count * size for count, size in zip(_reaches(self.down, 1), row_bytes, strict=True))
         growth = sum(step * size for step, size in zip(steps, row_bytes, strict=True))
         if least > room:

@@ -9,13 +9,11 @@ import numpy as np
 from .. import _core
 from .._checks.arrays import FLOAT32
 from .._system import Cache, processor
+from .tuning import BOARD_LINE, DRAM_BYTE, LAPTOP_BYTE, LAPTOP_LINE, OPERATIONS_PER_THREAD
 
 KIB = 1024
-BARRIER = 5000  # operations lost when threads wait for each other
 _BOARD_CACHE = Cache(2, 512 * KIB, 4)  # where the system doesn't say: a Pi 3's, the smallest that we serve
 _LARGE_CACHE = 8192 * KIB  # no board has a last cache this large, and few laptops a smaller one
-_DRAM_BYTE_COST = 0.5  # a Pi 4 does 1.8 G operations a second against 4 GB/s, and a Pi 5 4.8 G against 8.4
-_OPERATIONS_PER_THREAD = 40_000  # several times what the call that wakes one takes
 
 
 class Machine(NamedTuple):
@@ -73,11 +71,11 @@ class Machine(NamedTuple):
 
     def for_work(self, operations: float) -> "Machine":
         """This machine with only the threads that are worth waking."""
-        return self._replace(threads=max(1, min(self.threads, int(operations // _OPERATIONS_PER_THREAD))))
+        return self._replace(threads=max(1, min(self.threads, int(operations // OPERATIONS_PER_THREAD))))
 
     def memory_cost(self, weight_bytes: Any, other_bytes: Any) -> Any:
         """Weights are first read from DRAM, since a network's don't fit any cache."""
-        cost = weight_bytes * _DRAM_BYTE_COST + other_bytes * self.byte_cost
+        cost = weight_bytes * DRAM_BYTE + other_bytes * self.byte_cost
         return cost if self.cache_is_shared else cost / self.threads  # a board's cores share one bus
 
 
@@ -90,11 +88,11 @@ def this_machine(threads: int, dtype: np.dtype[Any] = FLOAT32) -> Machine:
 def cache_model(caches: Sequence[Cache], threads: int) -> tuple[int, bool, float, float]:
     """The last four fields of a Machine."""
     outer = [cache for cache in caches if cache.level > 1] or [_BOARD_CACHE]
-    if outer[-1].size >= _LARGE_CACHE:  # it stands in for a board's DRAM; these costs were fitted on a Zen 5
-        return outer[0].size // min(threads, outer[0].sharers), False, 1.0, 0.1
+    if outer[-1].size >= _LARGE_CACHE:  # it stands in for a board's DRAM
+        return outer[0].size // min(threads, outer[0].sharers), False, LAPTOP_LINE, LAPTOP_BYTE
     # Each cluster that the threads spread over brings its own last cache, and each further core's
     # private L2 adds to an L3, which holds its victims.
     size = outer[-1].size * -(-threads // outer[-1].sharers)
     if len(outer) > 1:
         size += (-(-threads // outer[0].sharers) - 1) * outer[0].size
-    return size, True, 1.5, _DRAM_BYTE_COST
+    return size, True, BOARD_LINE, DRAM_BYTE

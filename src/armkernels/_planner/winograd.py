@@ -11,10 +11,22 @@ from numpy.typing import NDArray
 
 from .._core import L1_BYTES, LINE_BYTES
 from .._sizes import derived
-from .blocked import GEMM_START, READ_WEIGHT, gemm_step_cost, transpose_cost
+from .blocked import gemm_step_cost, transpose_cost
 from .geometry import Slide, ceil_div, round_up
-from .machine import BARRIER, Machine
+from .machine import Machine
 from .problem import Blocks, Problem, even_block
+from .tuning import (
+    BARRIER,
+    CALL,
+    FITS,
+    FITS_TOGETHER,
+    GEMM_START,
+    HANDOVER,
+    READ_WEIGHT,
+    REFETCHED,
+    REQUANTISE,
+    THRASHES,
+)
 from .variants import tiles_for
 
 Each: TypeAlias = NDArray[np.float64]  # a number for each cut
@@ -25,12 +37,6 @@ MAX_BLOCK_BYTES = 3 << 19  # of points and products, which bounds the scratch
 # pass is prefetched in bursts between the points, and longer ones stall the core.
 EXPANDED_VECTORS = (64, 128, 256)
 PANELS_TOGETHER = (1, 2, 4)
-FITS, THRASHES = 0.85, 1.2  # working sets, as shares of the cache; from the modelled Pi 4's traffic
-FITS_TOGETHER = 0.75  # a margin, not a measurement: threads drift apart, and all of them wait for a miss
-REFETCHED = 0.6  # of the weights of a pass that overflows L1; fitted on the modelled Pi 4
-REQUANTISE = 7  # operations to turn a vector of sums into int8
-CALL = 100  # operations to start one GEMM
-HANDOVER = 6  # reads that it costs to pass a written byte between private caches; fitted on a Zen 5
 
 
 def winograd_tiles(y: Slide, x: Slide, groups: int, machine: Machine) -> list[int]:

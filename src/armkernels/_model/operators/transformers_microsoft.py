@@ -1,7 +1,7 @@
 """What ONNX Runtime's optimiser makes of transformers"""
 
 from collections.abc import Iterator
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from .common import cast, fits_into, like
 from .indexing import gather
 from .matrices import gemm, matmul
 from .normalisation import layer_norm, rms_norm
+from .quantised_microsoft import matmul_integer_to_float
 from .steps import numpy_step
 from .table import Flag, Ints, Tensor, find, operator
 
@@ -249,25 +250,62 @@ def self_attention(
     unidirectional: Flag = 0,
     result_count: int,
 ) -> Tensor:
+    options = {
+        "mask_filter_value": mask_filter_value,
+        "num_heads": num_heads,
+        "scale": scale,
+        "unidirectional": unidirectional,
+    }
     projected = _plus(matmul(x, weights), bias)
-    sizes = qkv_hidden_sizes or (projected.shape[-1] // 3,) * 3
+    return _attend_within(projected, qkv_hidden_sizes, mask, score_bias, past, options, result_count)
+
+
+@operator("com.microsoft.QAttention", results=2)
+def quantised_self_attention(
+    x: Tensor,
+    weights: Tensor,
+    bias: Tensor,
+    x_scale: Tensor,
+    weight_scale: Tensor,
+    mask: Tensor = None,
+    x_zero: Tensor = None,
+    weight_zero: Tensor = None,
+    past: Tensor = None,
+    *,
+    do_rotary: Literal[0] = 0,
+    mask_filter_value: float = -10000.0,
+    num_heads: int,
+    past_present_share_buffer: Literal[0] = 0,
+    scale: float = 0.0,
+    unidirectional: Flag = 0,
+    result_count: int,
+) -> Tensor:
+    options = {
+        "mask_filter_value": mask_filter_value,
+        "num_heads": num_heads,
+        "scale": scale,
+        "unidirectional": unidirectional,
+    }
+    projected = matmul_integer_to_float(x, weights, x_scale, weight_scale, x_zero, weight_zero, bias)
+    return _attend_within(projected, (), mask, None, past, options, result_count)
+
+
+def _attend_within(
+    projected: Tensor,
+    sizes: Ints,
+    mask: Tensor,
+    score_bias: Tensor,
+    past: Tensor,
+    options: dict[str, Any],
+    result_count: int,
+) -> Tensor:
+    """Of Q, K and V side by side. A second result is the new cache."""
+    sizes = sizes or (projected.shape[-1] // 3,) * 3
     if len(sizes) != 3 or min(sizes) < 1 or sum(sizes) != projected.shape[-1]:
         raise ValueError(f"its weights' {projected.shape[-1]} columns are not those of Q, K and V, {sizes}")
     q, k, v = np.split(projected, [sizes[0], sizes[0] + sizes[1]], -1)
-    y, k, v = multi_head_attention(
-        q,
-        k,
-        v,
-        None,
-        mask,
-        score_bias,
-        *(() if past is None else (past[0], past[1])),
-        mask_filter_value=mask_filter_value,
-        num_heads=num_heads,
-        scale=scale,
-        unidirectional=unidirectional,
-        result_count=3,
-    )
+    cache = () if past is None else (past[0], past[1])
+    y, k, v = multi_head_attention(q, k, v, None, mask, score_bias, *cache, **options, result_count=3)
     return y if result_count == 1 else (y, np.stack([k, v]))
 
 
