@@ -81,17 +81,10 @@ INLINE void input_1d(vec out[], const vec d[], int side) {
 // Filters are transformed several vectors at a time, in step, so that no operation waits for the one before.
 typedef vec batch[PANEL_VECTORS];
 
-// out = sum + factor * v. A product by a power of two is exact, so fusing it gains nothing: it would need a
-// copy of the sum, and would stall a Cortex-A53's additions.
 INLINE void add_taps(batch out, const batch sum, float factor, const batch v, int count) {
-    const bool apart = SIZE == 4 && fabsf(factor) != 1;
-    batch terms;
     UNROLL
     for (int n = 0; n < count; n++)
-        terms[n] = apart ? scale_products(v[n], fabsf(factor)) : v[n];
-    UNROLL
-    for (int n = 0; n < count; n++)
-        out[n] = add_points(sum[n], apart ? copysignf(1, factor) : factor, terms[n]);
+        out[n] = add_points(sum[n], factor, v[n]);
 }
 
 INLINE void filter_1d(batch out[], batch g[], int count, int kernel, int side) {
