@@ -26,7 +26,8 @@ def test_docstrings():
     attempted = 0
     for path in sorted(package.rglob("*.py")):
         name = ".".join(path.relative_to(package.parent).with_suffix("").parts).removesuffix(".__init__")
-        if name != "armkernels.__main__":  # the layer classes are found through `armkernels` itself
+        # The layer classes are found through `armkernels` itself. Some other modules need extras.
+        if name == "armkernels" or ">>>" in path.read_text(encoding="utf-8"):
             results = doctest.testmod(
                 importlib.import_module(name), optionflags=doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS
             )
