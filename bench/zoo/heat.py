@@ -15,7 +15,7 @@ from bench.race.engines import Call, mnn
 from bench.workloads.graphs import Array
 from bench.workloads.models import Model
 from bench.workloads.reference import LEAST_SCALE
-from bench.zoo import engines
+from bench.zoo import engines, files
 
 SECONDS = 0.3
 
@@ -36,7 +36,9 @@ def main(who: str, threads: int, model: Model, file: Path) -> None:
     measure(model.case, call, SECONDS)
     if has_memory:
         note("peak_mb", str(peak_mb() - before))
-    for name, error in zip(("largest_error", "rms_error"), _errors(first, [*answers]), strict=True):
+    unchecked = files.FILES[model.case].reordered if model.case in files.FILES else ()
+    got, wanted = ([y for i, y in enumerate(each) if i not in unchecked] for each in (first, answers))
+    for name, error in zip(("largest_error", "rms_error"), _errors(got, wanted), strict=True):
         note(name, str(error))
 
 

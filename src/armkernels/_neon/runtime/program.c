@@ -19,6 +19,9 @@ const int program_border_bytes = 0;
 // Taking the GIL back can cost 5 ms beside a busy Python thread, so signals wait this long.
 #define SECONDS_BETWEEN_SIGNALS 0.1
 
+// A step of one item may take less time than reading the clock does.
+enum { SMALL_STEPS_BETWEEN_LOOKS = 16 };
+
 // Each calling thread keeps the scratch for its whole team, since fresh pages cost more than a pad
 // or a transpose does. It is freed when that thread ends.
 struct scratch {
@@ -136,7 +139,8 @@ ptrdiff_t program_run(const struct program *program, ptrdiff_t next, void *const
             seats = team_borrow(team_size);
         run_step(program, step, arrays, scratch, (int)max(1, min(seats, step->threads)));
         double before = time;
-        time = timed ? now() : 0;
+        if (seconds || (timed && (step->work.main.items > 1 || next % SMALL_STEPS_BETWEEN_LOOKS == 0)))
+            time = now();
         if (seconds)
             seconds[next] = time - before;
         next += 1 + step->links;
