@@ -58,7 +58,7 @@ $(TFLITE_MODELS)/written: $(TFLITE_TESTS)/prepare_tflite.py $(wildcard src/armke
 	@touch $@
 
 test-tflite: $(EXTENSION) .venv/group-test $(TFLITE_MODELS)/written
-	$(PY) $(PYTEST) $(TFLITE_TESTS)
+	$(PY) $(PYTEST) $(TFLITE_TESTS) tests/compat
 
 tflite-a53: build/site-aarch64 $(TFLITE_MODELS)/written
 	$(call emulate,bookworm,cortex-a53,neon) $(PYTEST) $(TFLITE_TESTS)/test_tflite_real.py

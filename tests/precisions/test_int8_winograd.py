@@ -7,8 +7,8 @@ from integer_graphs import F, Tensor, check, conv, pointwise, tensor
 from support import bits
 
 import armkernels as ak
-from armkernels._ops import filtering
 from armkernels._planner import this_machine, winograd
+from armkernels._sizes import deriving
 
 pytestmark = pytest.mark.skipif(
     this_machine(1, np.dtype(np.int8)).unit_cost == 1, reason="with sdot, the direct product is faster"
@@ -27,7 +27,9 @@ def any_cut(monkeypatch):
         return bits(len(model.cuts.tiles), dtype=np.uint32).astype(float)
 
     monkeypatch.setattr(winograd._Model, "costs", costs)
-    monkeypatch.setattr(filtering, "plan_convolution", filtering.plan_convolution.__wrapped__)
+    deriving._remembered.cache_clear()
+    yield
+    deriving._remembered.cache_clear()
 
 
 @sweep("inputs", SIZES)
