@@ -1,6 +1,7 @@
 """Models with free sizes, and those whose shapes and branches depend on values."""
 
 import _thread
+import signal
 import threading
 import tracemalloc
 
@@ -86,7 +87,9 @@ def test_a_network_may_have_its_own_number_of_threads(builds, eager_threads):
         ak.load(proto, threads=0)
 
 
-def test_ctrl_c_ends_an_endless_loop():
+def test_ctrl_c_ends_an_endless_loop(request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     body = graph([node("Identity", "go", "again"), node("Neg", "v", "w")], "i go v", "again w")
     network = ak.load(model(node("Loop", "- go x", body=body), {"x": [1], "go": np.array(True)}))
     threading.Timer(0.1, _thread.interrupt_main).start()

@@ -50,7 +50,7 @@ def _parts(value: Any) -> list[Any] | None:
         return list(value.__reduce__())
     if holds_sizes(value):  # a real number
         return [value.slot, value.value]
-    if type(value).__module__.startswith("armkernels"):
+    if str(type(value).__module__).startswith("armkernels"):
         return [getattr(value, "__dict__", None)]
     return None
 

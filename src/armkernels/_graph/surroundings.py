@@ -92,7 +92,7 @@ class Surroundings:
         elif issubclass(kind, types.ModuleType):
             self._module(value)
         elif issubclass(kind, type):
-            if not _is_library(value.__module__):
+            if not _is_library(str(value.__module__)):
                 self._attributes(value, name)
                 self._follow(value.__bases__, name)
         else:
@@ -145,12 +145,13 @@ class Surroundings:
 
     def _instance(self, value: Any, name: str) -> None:
         kind = type(value)
-        if kind.__module__.partition(".")[0] == "armkernels":
+        module = str(kind.__module__)  # that of Cython's functions' type is a descriptor
+        if module.partition(".")[0] == "armkernels":
             self._follow([getattr(value, "_function", None)], name)  # a network is traced with its caller
-        elif kind.__module__ != "builtins":
+        elif module != "builtins":
             holder = self._attributes(value, name)
             self._pending.append((kind, name))
-            if not _is_library(kind.__module__) or kind is types.SimpleNamespace:
+            if not _is_library(module) or kind is types.SimpleNamespace:
                 self._instances.append(holder)
 
     def _attributes(self, value: Any, name: str) -> Attributes:
