@@ -247,12 +247,15 @@ class RandomGraph:
 
     def check(self, network, bound=1e-4, against=None):
         """Winograd's bound is 6e-5 a layer, and a network may pick another algorithm than a plain call
-        does. Each output is judged by its own largest value.
+        does. Each output is judged by its own largest value. In halves, what came before it counts too:
+        a curve such as tanh shrinks a sum, but not its error.
         """
-        for actual, expected in zip(network(self.x), (against or self)(self.x), strict=True):
+        in_halves = getattr(network, "precision", None) == "float16"
+        for i, actual, expected in zip(self.outputs, network(self.x), (against or self)(self.x), strict=True):
             assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
             assert actual.flags.c_contiguous
-            atol = bound * np.abs(expected).max(initial=0)
+            terms = self.values[: i + 1] if in_halves else [expected]
+            atol = bound * max(np.abs(value).max(initial=0) for value in terms)
             np.testing.assert_allclose(actual, expected, rtol=0, atol=atol)
 
 
