@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from support import SANITIZED
 
 from armkernels.compat import litert as ours
 
@@ -20,8 +19,6 @@ PRODUCTS = np.float32([[5, -5], [4, 2], [-2, 4]])
 
 @pytest.fixture(params=["armkernels.compat.litert", "ai_edge_litert.interpreter"])
 def litert(request):
-    if SANITIZED and "armkernels" not in request.param:
-        pytest.skip("a preloaded ASan aborts on C++ exceptions")
     return pytest.importorskip(request.param)
 
 

@@ -17,7 +17,7 @@ from armkernels._sizes import Size, StaleSize, Tape, derive, estimate, filler, l
 
 pytestmark = pytest.mark.filterwarnings("ignore:Mean of empty slice", "ignore:invalid value")
 
-COUNT = 2 if EMULATED else 12  # graphs in each test
+COUNT = 4 if EMULATED else 12  # graphs in each test
 SHAPES = 10  # for each graph
 
 

@@ -42,7 +42,9 @@ def test_without_each_pass(name, monkeypatch):
     if ak.compile(abs, precision=precision).precision != precision:
         pytest.skip("needs ARMv8.2")
     every, changed = passes.PASSES, 0
-    for seed in range(1000, 1000 + COUNT // 2):
+    for seed in range(1000, 1020):
+        if changed and seed >= 1000 + COUNT // 2:
+            break
         graph = QuantisedGraph(seed) if name == "integers" else RandomGraph(seed, chains=name == "chain")
         plans = []
         for chosen in every, {key: value for key, value in every.items() if key != name}:
