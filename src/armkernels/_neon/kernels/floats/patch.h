@@ -55,8 +55,8 @@ INLINE const element *multiply(sums sum, const element *const a[], ptrdiff_t k, 
         UNROLL
         for (int v = 0; v < vectors; v++)
             column[v] = vec_load(b + v * LANES);
-        if (i * PANEL % LINE == 0)
-            __builtin_prefetch(b + PREFETCH_ELEMENTS);
+        if (i * PANEL % LINE == 0) // a single row gets through B several times as fast
+            __builtin_prefetch(b + PREFETCH_ELEMENTS * (rows == 1 ? 4 : 1));
         UNROLL
         for (int r = 0; r < rows; r++) {
             UNROLL
