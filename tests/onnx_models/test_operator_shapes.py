@@ -63,7 +63,7 @@ def test_a_trace_holds_at_other_sizes(text, monkeypatch):
     monkeypatch.delattr(Value, "in_numpy")  # which runs a function on zeros
 
     def function(x):
-        token = current_node.set(model.Node("Test", "test", (), (), {}))
+        token = current_node.set(model.ModelNode("Test", "test", (), (), {}))
         try:
             return eval(text, globals() | {"lifted": lifted, "x": x, "h": x.shape[2], "w": x.shape[3]})
         finally:

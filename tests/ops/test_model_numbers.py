@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from armkernels._model.folding import fold_constants
-from armkernels._model.model import NEWEST_OPSET, Model, Node, TensorInfo
+from armkernels._model.model import NEWEST_OPSET, Model, ModelNode, TensorInfo
 from armkernels._model.network import _LoadedNetwork
 
 pytestmark = pytest.mark.quick
@@ -21,7 +21,7 @@ def run(request):
         constants = {f"w{i}": np.asarray(w) for i, w in enumerate(weights) if w is not None}
         names = ["" if w is None else f"w{i}" for i, w in enumerate(weights)]
         outputs = tuple(TensorInfo(f"y{i}", None, None) for i in range(results))
-        node = Node("node", operator, ("x", *names), tuple(info.name for info in outputs), attributes)
+        node = ModelNode("node", operator, ("x", *names), tuple(info.name for info in outputs), attributes)
         if request.param == "folded":
             model = fold_constants(Model(NEWEST_OPSET, (), outputs, (node,), constants | {"x": x}))
             return _LoadedNetwork(model, "float32")()

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._checks.quiet import quiet
 from .interpreter import Bound, run
-from .model import Array, Model, Node, Subgraph, every_node, frozen, reads, subgraphs, with_subgraphs
+from .model import Array, Model, ModelNode, Subgraph, every_node, frozen, reads, subgraphs, with_subgraphs
 
 _SMALL = 2**16  # elements
 _SMALL_DEFAULT = 2**12  # a default is kept beside what is made of it, and old files make every weight one
@@ -24,7 +24,7 @@ def fold_constants(model: Model) -> Model:
         nodes = _renamed(nodes, _duplicates(constants, outputs))
     constants |= defaults
 
-    unfolded: tuple[Node, ...] = ()
+    unfolded: tuple[ModelNode, ...] = ()
     if defaults:
         small = {name: value for name, value in constants.items() if value.size <= _SMALL_DEFAULT}
         count, further = len(small), _folded(nodes, small, model.opset)
@@ -50,8 +50,8 @@ def with_inputs(model: Model, names: Sequence[str]) -> Model:
 
 
 def _folded(
-    nodes: Iterable[Node], constants: dict[str, Array], opset: int, may_not_run: bool = False
-) -> tuple[Node, ...]:
+    nodes: Iterable[ModelNode], constants: dict[str, Array], opset: int, may_not_run: bool = False
+) -> tuple[ModelNode, ...]:
     """The nodes that are left. The results of the others are added to `constants`."""
 
     def folded_graph(graph: Subgraph) -> Subgraph:
@@ -72,7 +72,7 @@ def _folded(
     return tuple(kept)
 
 
-def _results(node: Node, constants: dict[str, Array], opset: int) -> dict[str, Array] | None:
+def _results(node: ModelNode, constants: dict[str, Array], opset: int) -> dict[str, Array] | None:
     names = [name for name in node.inputs if name]
     if not (all(name in constants for name in names) and (bound := Bound.of(node, opset)).operator.folds):
         return None
@@ -104,7 +104,7 @@ def _duplicates(constants: dict[str, Array], outputs: Container[str]) -> dict[st
     return duplicates
 
 
-def _renamed(nodes: Iterable[Node], new_names: dict[str, str]) -> tuple[Node, ...]:
+def _renamed(nodes: Iterable[ModelNode], new_names: dict[str, str]) -> tuple[ModelNode, ...]:
     def renamed(names: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(new_names.get(name, name) for name in names)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._graph import is_traced, lifted, step_name
 from .._sizes import SizeArray
-from .model import MAX_ELEMENTS, Node, check_size, printable, quoted
+from .model import MAX_ELEMENTS, ModelNode, check_size, printable, quoted
 from .operators import Operator, Tensor, current_node, find
 from .operators.weights import keeping_weights
 from .shape_arithmetic import on_sizes
@@ -16,13 +16,13 @@ from .shape_arithmetic import on_sizes
 class Bound(NamedTuple):
     """A node with its operator looked up and its attributes bound, so that tracing has little to do."""
 
-    node: Node
+    node: ModelNode
     operator: Operator
     function: Callable[..., Any]
     step_name: str
 
     @classmethod
-    def of(cls, node: Node, opset: int) -> "Bound":
+    def of(cls, node: ModelNode, opset: int) -> "Bound":
         operator = find(node.operator, opset)
         return cls(node, operator, keeping_weights(node.operator, operator.bind(node)), printable(node.name))
 
@@ -38,7 +38,7 @@ def run(nodes: Iterable[Bound], values: MutableMapping[str, Tensor]) -> None:
         store(bound.node, evaluate(bound, values), values)
 
 
-def store(node: Node, results: Sequence[Tensor], values: MutableMapping[str, Tensor]) -> None:
+def store(node: ModelNode, results: Sequence[Tensor], values: MutableMapping[str, Tensor]) -> None:
     """An operator may give optional results that this node leaves out."""
     values.update(zip(node.outputs, results, strict=False))
 
@@ -82,7 +82,7 @@ def _checked(result: Tensor) -> Tensor:
     return np.asarray(result) if isinstance(result, np.generic) else result
 
 
-def _failure(node: Node, arguments: list[Tensor]) -> str:
+def _failure(node: ModelNode, arguments: list[Tensor]) -> str:
     shown = [
         f"a sequence of {len(x)}" if type(x) is list else f"{x.dtype} {x.shape}"
         for x in arguments[:8]

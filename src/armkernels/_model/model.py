@@ -41,7 +41,7 @@ class TensorInfo:
     quantization: tuple[float, int] | None = None  # the scale and zero point
 
 
-class Node(NamedTuple):
+class ModelNode(NamedTuple):
     """One use of an operator. An optional input or output that is left out has the name ""."""
 
     name: str
@@ -57,7 +57,7 @@ class Subgraph:
 
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
-    nodes: tuple[Node, ...]
+    nodes: tuple[ModelNode, ...]
 
     @lazy
     def captured(self) -> tuple[str, ...]:
@@ -76,10 +76,10 @@ class Model(NamedTuple):
     opset: int
     inputs: tuple[TensorInfo, ...]
     outputs: tuple[TensorInfo, ...]
-    nodes: tuple[Node, ...]
+    nodes: tuple[ModelNode, ...]
     constants: dict[str, Array]
     defaults: Mapping[str, TensorInfo] = MappingProxyType({})  # constants that a call may replace
-    unfolded: tuple[Node, ...] = ()  # `nodes` before defaults were folded into them, if any were
+    unfolded: tuple[ModelNode, ...] = ()  # `nodes` before defaults were folded into them, if any were
     metadata: Mapping[str, str] = MappingProxyType({})
     provenance: Mapping[str, str | int] = MappingProxyType({})  # by the names of ONNX Runtime's ModelMetadata
     size_names: Mapping[str, tuple[str | None, ...]] = MappingProxyType({})  # of inputs' and outputs' axes
@@ -87,18 +87,18 @@ class Model(NamedTuple):
     variables: tuple[Array, ...] = ()
 
 
-def subgraphs(node: Node) -> list[Subgraph]:
+def subgraphs(node: ModelNode) -> list[Subgraph]:
     return [value for value in node.attributes.values() if isinstance(value, Subgraph)]
 
 
-def reads(node: Node) -> tuple[str, ...]:
+def reads(node: ModelNode) -> tuple[str, ...]:
     """The inputs that the node is given, and then what its subgraphs capture."""
     if Subgraph not in map(type, node.attributes.values()):
         return tuple(filter(None, node.inputs))
     return (*filter(None, node.inputs), *(name for graph in subgraphs(node) for name in graph.captured))
 
 
-def every_node(nodes: Iterable[Node]) -> Iterator[Node]:
+def every_node(nodes: Iterable[ModelNode]) -> Iterator[ModelNode]:
     """The nodes, each followed by those inside it."""
     for node in nodes:
         yield node
@@ -106,12 +106,12 @@ def every_node(nodes: Iterable[Node]) -> Iterator[Node]:
             yield from every_node(graph.nodes)
 
 
-def with_subgraphs(node: Node, change: Callable[[Subgraph], Subgraph]) -> Node:
+def with_subgraphs(node: ModelNode, change: Callable[[Subgraph], Subgraph]) -> ModelNode:
     changed = {name: change(value) for name, value in node.attributes.items() if isinstance(value, Subgraph)}
     return node._replace(attributes=node.attributes | changed) if changed else node
 
 
-def passed_out(node: Node, graph: Subgraph) -> Iterator[tuple[str, str]]:
+def passed_out(node: ModelNode, graph: Subgraph) -> Iterator[tuple[str, str]]:
     """Each output of a subgraph, with the output of its node that it becomes."""
     return zip(graph.outputs[1:] if node.operator == "Loop" else graph.outputs, node.outputs, strict=False)
 

@@ -18,7 +18,7 @@ from .._runtime import get_num_threads, with_threads
 from .folding import with_inputs
 from .inputs import checked, gather
 from .interpreter import Bound
-from .model import Model, Node, TensorInfo, printable, quoted, shape_text, working_dtype
+from .model import Model, ModelNode, TensorInfo, printable, quoted, shape_text, working_dtype
 from .operators import Tensor, find
 from .operators.weights import as_array
 from .pickling import from_state, to_state
@@ -46,7 +46,7 @@ def _routine(model: Model, precision: str) -> tuple[list[str], Routine]:
 
     def end(info: TensorInfo, source: str, result: str, function: Any) -> Bound:
         return Bound(
-            Node(info.name, "input or output", (source,), (result,), {}),
+            ModelNode(info.name, "input or output", (source,), (result,), {}),
             operator,
             function,
             printable(info.name),

@@ -3,10 +3,10 @@
 import heapq
 from collections.abc import Container, Sequence
 
-from .model import Node, quoted, reads
+from .model import ModelNode, quoted, reads
 
 
-def needed_in_order(nodes: Sequence[Node], given: Container[str], outputs: Sequence[str]) -> list[int]:
+def needed_in_order(nodes: Sequence[ModelNode], given: Container[str], outputs: Sequence[str]) -> list[int]:
     """Indices into `nodes`. `given` holds the inputs and weights. A valid order is kept as it is."""
     makers = _makers(nodes, given)
     for name in outputs:
@@ -38,7 +38,7 @@ def needed_in_order(nodes: Sequence[Node], given: Container[str], outputs: Seque
     return order
 
 
-def _makers(nodes: Sequence[Node], given: Container[str]) -> dict[str, int]:
+def _makers(nodes: Sequence[ModelNode], given: Container[str]) -> dict[str, int]:
     makers: dict[str, int] = {}
     for index, node in enumerate(nodes):
         for name in filter(None, node.outputs):
@@ -48,7 +48,7 @@ def _makers(nodes: Sequence[Node], given: Container[str]) -> dict[str, int]:
     return makers
 
 
-def _sources(node: Node, makers: dict[str, int], given: Container[str]) -> set[int]:
+def _sources(node: ModelNode, makers: dict[str, int], given: Container[str]) -> set[int]:
     names = reads(node)
     for name in names:
         if name not in makers and name not in given:

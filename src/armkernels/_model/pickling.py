@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._checks.pickles import restoring
-from .model import Array, Model, Node, Subgraph, TensorInfo, check_size, every_node
+from .model import Array, Model, ModelNode, Subgraph, TensorInfo, check_size, every_node
 from .operators import node_problems
 from .problems import Problems
 
@@ -38,7 +38,7 @@ def to_state(model: Model, precision: str, threads: int | None) -> dict[str, Any
             return {"inputs": value.inputs, "outputs": value.outputs, "nodes": nodes}
         return store(value) if isinstance(value, np.ndarray) else value
 
-    def plain_node(node: Node) -> tuple[Any, ...]:
+    def plain_node(node: ModelNode) -> tuple[Any, ...]:
         attributes = {name: plain_attribute(value) for name, value in node.attributes.items()}
         return node.name, node.operator, node.inputs, node.outputs, attributes
 
@@ -91,9 +91,9 @@ def _model(graph: dict[str, Any], data: list[bytes]) -> Model:
             return Subgraph(plain["inputs"], plain["outputs"], nodes(plain["nodes"]))
         return array(plain)
 
-    def nodes(plain: list[Any]) -> tuple[Node, ...]:
+    def nodes(plain: list[Any]) -> tuple[ModelNode, ...]:
         return tuple(
-            Node(name, operator, inputs, outputs, {k: attribute(v) for k, v in attributes.items()})
+            ModelNode(name, operator, inputs, outputs, {k: attribute(v) for k, v in attributes.items()})
             for name, operator, inputs, outputs, attributes in plain
         )
 

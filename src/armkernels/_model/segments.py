@@ -16,12 +16,12 @@ from .._checks.quiet import quiet
 from .._graph import is_traced, lifted
 from .._graph.calls import dense
 from .._graph.compiled import Axes, Call, Compiled, Traced
-from .._graph.graph import Node as GraphNode
+from .._graph.graph import Node
 from .._graph.runners import Runner
 from .._graph.traced import graph_of, tracing
 from .._sizes import SizeArray
 from .interpreter import Bound, evaluate, store
-from .model import Array, Model, Node, Subgraph, reads
+from .model import Array, Model, ModelNode, Subgraph, reads
 from .operators import Tensor
 from .operators.weights import as_array
 from .shape_arithmetic import SMALL
@@ -31,7 +31,7 @@ Values: TypeAlias = dict[str, Tensor]
 Nodes: TypeAlias = tuple[Bound, ...]
 
 
-def _named_subgraphs(node: Node) -> dict[str, Subgraph]:
+def _named_subgraphs(node: ModelNode) -> dict[str, Subgraph]:
     return {name: value for name, value in node.attributes.items() if type(value) is Subgraph}
 
 
@@ -106,15 +106,17 @@ class Routine:
     def has(self, name: str, values: Values) -> bool:
         return name in values or name in self.model.constants
 
-    def _bound(self, nodes: Iterable[Node]) -> Nodes:
+    def _bound(self, nodes: Iterable[ModelNode]) -> Nodes:
         return tuple(Bound.of(node, self.model.opset) for node in nodes)
 
-    def branch(self, node: Node, name: str) -> Nodes:
+    def branch(self, node: ModelNode, name: str) -> Nodes:
         """The nodes that stand for an `If` that takes this branch."""
         if (id(node), name) not in self._branches:
             branch = node.attributes[name]
             pairs = zip(branch.outputs, node.outputs, strict=False)
-            copies = [Node(node.name, "Identity", (inner,), (outer,), {}) for inner, outer in pairs if outer]
+            copies = [
+                ModelNode(node.name, "Identity", (inner,), (outer,), {}) for inner, outer in pairs if outer
+            ]
             self._branches.setdefault((id(node), name), self._bound((*branch.nodes, *copies)))
         return self._branches[id(node), name]
 
@@ -236,7 +238,7 @@ class _Segment(Compiled):
         declared = self._routine.declared
         return [declared.get(name, [True] * x.ndim) for name, x in zip(self.inputs, call.arrays, strict=True)]
 
-    def trace(self, inputs: list[GraphNode], known: list[Any], form: Any, has_free_sizes: bool) -> Traced:
+    def trace(self, inputs: list[Node], known: list[Any], form: Any, has_free_sizes: bool) -> Traced:
         with tracing(inputs) as traced:
             values = dict(zip([*self.inputs, *self.known], [*traced, *known], strict=True))
             rest, of_constants = _trace_nodes(self._routine, self._nodes, values, self._sequences)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._sizes import SizeArray, derive
-from .model import DTYPES, Array, Node
+from .model import DTYPES, Array, ModelNode
 from .operators import Tensor, current_node
 
 SMALL = 64  # elements
@@ -91,7 +91,7 @@ def _exactly(function: Callable[..., Any], arguments: list[Tensor], dtype: np.dt
 class _Plainly:
     """A node's function, of plain arrays. Nodes that do the same are equal, and share a tape's entry."""
 
-    def __init__(self, node: Node, function: Callable[..., Any]) -> None:
+    def __init__(self, node: ModelNode, function: Callable[..., Any]) -> None:
         self._node, self._function = node, function
         plain = not any(isinstance(value, np.ndarray) for value in node.attributes.values())
         self._key: Hashable = (node.operator, len(node.outputs), repr(node.attributes)) if plain else id(node)
@@ -111,7 +111,9 @@ class _Plainly:
         return tuple(map(np.asarray, results if isinstance(results, tuple) else [results]))
 
 
-def on_sizes(node: Node, function: Callable[..., Any], arguments: list[Tensor]) -> tuple[Tensor, ...] | None:
+def on_sizes(
+    node: ModelNode, function: Callable[..., Any], arguments: list[Tensor]
+) -> tuple[Tensor, ...] | None:
     """The node's results, unless it needs a step."""
     if node.operator == "CastLike":
         arguments = [arguments[0], np.zeros((), arguments[1].dtype)]

@@ -5,7 +5,7 @@ Inside a network, float32 stands for the file's float16. So the file's own types
 
 from collections.abc import Iterable, Iterator
 
-from .._model.model import FLOAT, FLOAT16, Node, Subgraph, passed_out, subgraphs, with_subgraphs
+from .._model.model import FLOAT, FLOAT16, ModelNode, Subgraph, passed_out, subgraphs, with_subgraphs
 
 # A result has the type of the node's first input, but for these.
 _TYPED_BY = {"CastLike": 1, "DequantizeLinear": 1, "OneHot": 2, "RMSNormalization": 1, "Where": 1}
@@ -16,7 +16,7 @@ _NEVER_HALVES = """
 _TYPE_ATTRIBUTES = "to", "dtype", "output_dtype", "output_datatype"
 
 
-def _gives_halves(node: Node, halves: set[str]) -> bool:
+def _gives_halves(node: ModelNode, halves: set[str]) -> bool:
     for name in _TYPE_ATTRIBUTES:
         if named := node.attributes.get(name):
             return bool(named == FLOAT16)
@@ -24,7 +24,7 @@ def _gives_halves(node: Node, halves: set[str]) -> bool:
     return like in halves and node.operator not in _NEVER_HALVES
 
 
-def with_plain_casts(nodes: Iterable[Node], stored_halves: Iterable[str]) -> Iterator[Node]:
+def with_plain_casts(nodes: Iterable[ModelNode], stored_halves: Iterable[str]) -> Iterator[ModelNode]:
     """The nodes, among which only those that must round are a `Cast` to float16.
 
     `stored_halves` are the inputs, weights and results of constant nodes that the file has in float16.
@@ -32,7 +32,7 @@ def with_plain_casts(nodes: Iterable[Node], stored_halves: Iterable[str]) -> Ite
     return _plain(nodes, set(stored_halves), set())
 
 
-def _plain(nodes: Iterable[Node], halves: set[str], widened: set[str]) -> Iterator[Node]:
+def _plain(nodes: Iterable[ModelNode], halves: set[str], widened: set[str]) -> Iterator[ModelNode]:
     """`widened` are the halves that were cast to float32: converters leave pairs that undo each other."""
 
     def plain_graph(graph: Subgraph) -> Subgraph:
@@ -58,7 +58,7 @@ def _plain(nodes: Iterable[Node], halves: set[str], widened: set[str]) -> Iterat
             )
             if is_cast:
                 to = FLOAT if was_half else FLOAT16
-                yield Node(node.name, "Cast", node.inputs[:1], node.outputs, {"to": to})
+                yield ModelNode(node.name, "Cast", node.inputs[:1], node.outputs, {"to": to})
                 continue
         elif was_half and node.attributes.get("to") == FLOAT:
             widened.update(node.outputs)

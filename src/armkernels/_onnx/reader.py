@@ -8,7 +8,7 @@ from .._model.model import (
     NEWEST_OPSET,
     OLDEST_OPSET,
     Model,
-    Node,
+    ModelNode,
     Subgraph,
     TensorInfo,
     check_size,
@@ -75,7 +75,7 @@ def read(proto: Message, path: Path | None, outputs: Sequence[str] | None) -> Mo
     )
 
 
-def _read_attributes(nodes: Sequence[Node], opset: int, path: Path | None, problems: Problems) -> None:
+def _read_attributes(nodes: Sequence[ModelNode], opset: int, path: Path | None, problems: Problems) -> None:
     """Put values in the place of the nodes' messages, and check each node."""
     values: dict[int, tuple[Message, Any]] = {}  # for all calls of a function; a kept message keeps its id
     for node in every_node(nodes):

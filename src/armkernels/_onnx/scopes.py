@@ -5,7 +5,7 @@ from collections import ChainMap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from .._model.model import FLOAT16, OLDEST_OPSET, Node, Subgraph, printable, quoted, reads
+from .._model.model import FLOAT16, OLDEST_OPSET, ModelNode, Subgraph, printable, quoted, reads
 from .._model.operators import TABLE
 from .._model.ordering import needed_in_order
 from .functions import GRAPH, OWN_DOMAINS, Functions, check_nesting, operator_name
@@ -32,7 +32,7 @@ class Flattener:
         self._functions, self._opset = Functions(proto), opset
         self._taken, self._numbers = {""}, itertools.count(1)
 
-    def main_graph(self, graph: Message, outputs: Sequence[str]) -> list[Node]:
+    def main_graph(self, graph: Message, outputs: Sequence[str]) -> list[ModelNode]:
         """All its nodes, in the file's order. Its tensors keep their names."""
         names = {name: name for name in (*_defined_in(graph), *outputs)}
         self._taken.update(names)
@@ -59,7 +59,7 @@ class Flattener:
         if element_type(tensor) == FLOAT16:
             self.halves.add(name)
 
-    def _graph_nodes(self, graph: Message, scope: _Scope) -> list[Node]:
+    def _graph_nodes(self, graph: Message, scope: _Scope) -> list[ModelNode]:
         for name, tensor in weights_of(graph).items():
             self._add_weight(scope.names[name], tensor)
         inputs = by_name(graph.input, "input")
@@ -82,7 +82,9 @@ class Flattener:
         inputs = tuple(name for name in inputs if name not in self.weights)
         return Subgraph(inputs, outputs, tuple(nodes[index] for index in order))
 
-    def _nodes(self, messages: Iterable[Message], scope: _Scope, graph_inputs: set[str]) -> Iterator[Node]:
+    def _nodes(
+        self, messages: Iterable[Message], scope: _Scope, graph_inputs: set[str]
+    ) -> Iterator[ModelNode]:
         check_nesting(scope.depth)
         for message in messages:
             operator = operator_name(message.domain, message.op_type)
@@ -92,7 +94,7 @@ class Flattener:
             inputs, outputs = self._renamed(message.input, scope), self._renamed(message.output, scope)
             if twice := graph_inputs.intersection(map(text, message.output)):
                 raise ValueError(f"tensor {quoted(min(twice))} is defined twice, once by node {quoted(name)}")
-            node = Node(name, operator, inputs, outputs, _attributes(message, scope.arguments))
+            node = ModelNode(name, operator, inputs, outputs, _attributes(message, scope.arguments))
             if (function := self._functions.called_by(message)) is not None:
                 yield from self._inlined(function, node, scope)
             # Half of an exported graph may be constants, which are quicker to take as weights than to run.
@@ -101,7 +103,7 @@ class Flattener:
             else:
                 yield self._completed(node, scope)
 
-    def _completed(self, node: Node, scope: _Scope) -> Node:
+    def _completed(self, node: ModelNode, scope: _Scope) -> ModelNode:
         versions = TABLE.get(node.operator, ())
         if any((v.since <= scope.opset) != (v.since <= self._opset) for v in versions):
             raise ValueError(
@@ -120,7 +122,7 @@ class Flattener:
                 self.halves.update(filter(None, node.outputs))
         return node
 
-    def _inlined(self, function: Message, call: Node, outer: _Scope) -> Iterator[Node]:
+    def _inlined(self, function: Message, call: ModelNode, outer: _Scope) -> Iterator[ModelNode]:
         where = f"node {quoted(call.name)} calls function {quoted(call.operator)}"
         if len(call.inputs) > len(function.input) or len(call.outputs) > len(function.output):
             raise ValueError(f"{where} with too many inputs or outputs")
@@ -131,7 +133,7 @@ class Flattener:
         inputs, made = set(names) - {""}, dict.fromkeys(_made_by(function.node))
         for inner, result in zip(map(text, function.output), call.outputs, strict=False):
             if result and inner in names:  # an input, or an output for the second time
-                yield Node(call.name, "Identity", (names[inner],), (result,), {})
+                yield ModelNode(call.name, "Identity", (names[inner],), (result,), {})
             elif result and inner not in made:
                 raise ValueError(f"{where}, which never makes its output {quoted(inner)}")
             elif result:
@@ -173,7 +175,7 @@ def _attributes(node: Message, arguments: Mapping[str, Message]) -> dict[str, An
     return {name: attribute for name, attribute in found.items() if attribute is not None}
 
 
-def _held_tensor(node: Node) -> Message | None:
+def _held_tensor(node: ModelNode) -> Message | None:
     if node.operator == "Constant" and len(node.attributes) == len(node.outputs) == 1 and node.outputs[0]:
         ((name, attribute),) = node.attributes.items()
         if (name, attribute.type) == ("value", _TENSOR):

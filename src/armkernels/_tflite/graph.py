@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
-from .._model.model import MAX_NESTING, Array, Node, Subgraph, printable, quoted, reads, working_dtype
+from .._model.model import MAX_NESTING, Array, ModelNode, Subgraph, printable, quoted, reads, working_dtype
 from .._model.problems import Problems
 from . import schema
 from .constants import grid_of, values_of
@@ -54,7 +54,7 @@ class Builder:
 
     def __init__(self, file: File) -> None:
         self.file = file
-        self.nodes: list[Node] = []
+        self.nodes: list[ModelNode] = []
         self.constants: dict[str, Array] = {}
         self.variables: dict[object, Variable] = {}  # by what the file knows each as
         self.depth = self.branches = 0  # of the subgraphs now open: all, and those that may not run once
@@ -76,7 +76,7 @@ class Builder:
         self, label: str, operator: str, inputs: Sequence[Operand], count: int = 1, **attributes: Any
     ) -> tuple[str, ...]:
         outputs = tuple([self.new_name() for _ in range(count)])
-        self.nodes.append(Node(label, operator, tuple(map(self.name_of, inputs)), outputs, attributes))
+        self.nodes.append(ModelNode(label, operator, tuple(map(self.name_of, inputs)), outputs, attributes))
         return outputs
 
     def subgraph(self, input_count: int, fill: Callable[..., Sequence[str]]) -> Subgraph:
@@ -106,7 +106,7 @@ class Builder:
         self.variables[key] = self.variables[key]._replace(latest=name)
 
 
-def needed(nodes: Sequence[Node], outputs: Sequence[str]) -> tuple[Node, ...]:
+def needed(nodes: Sequence[ModelNode], outputs: Sequence[str]) -> tuple[ModelNode, ...]:
     wanted, kept = set(outputs), []
     for node in reversed(nodes):
         if not wanted.isdisjoint(node.outputs):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._checks.quiet import quiet
-from .._model.model import Array, Model, Node, TensorInfo, every_node, frozen, quoted
+from .._model.model import Array, Model, ModelNode, TensorInfo, every_node, frozen, quoted
 from .._model.operators import node_problems
 from .._model.problems import Problems
 from .constants import grid_of
@@ -43,7 +43,7 @@ def read(file: File, signature: str | None = None, outputs: Sequence[str | int] 
     results = graph.translate([index for _, index in named_outputs])
     names = [_unique(*pair, taken) for pair in named_outputs]
     ends = dict(zip(names, results, strict=True))
-    builder.nodes += [Node(k, "Identity", (x,), (k,), {}) for k, x in ends.items() if k not in inputs]
+    builder.nodes += [ModelNode(k, "Identity", (x,), (k,), {}) for k, x in ends.items() if k not in inputs]
     states = _joined_variables(builder)
     nodes, problems = needed(builder.nodes, names + [after for _, after, _ in states]), Problems()
     for node in every_node(nodes):
@@ -90,10 +90,12 @@ def _joined_variables(builder: Builder) -> list[tuple[str, str, Array]]:
                 builder.name_of([first.size]),
                 builder.new_name(),
             )
-            builder.nodes.append(Node("variables", "Reshape", (part, shape), (name,), {"allowzero": 1}))
-            body.append(Node("variables", "Reshape", (latest, length), (row,), {"allowzero": 1}))
+            builder.nodes.append(ModelNode("variables", "Reshape", (part, shape), (name,), {"allowzero": 1}))
+            body.append(ModelNode("variables", "Reshape", (latest, length), (row,), {"allowzero": 1}))
             rows.append(row)
-        body.append(Node("variables", "Concat", tuple(rows), (after := builder.new_name(),), {"axis": 0}))
+        body.append(
+            ModelNode("variables", "Concat", tuple(rows), (after := builder.new_name(),), {"axis": 0})
+        )
         states.append((before, after, frozen(np.concatenate([variable.first.ravel() for variable in group]))))
     builder.nodes += body
     return states

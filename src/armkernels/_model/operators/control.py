@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ..model import DTYPES, FLOAT, MAX_ELEMENTS, Array, Node, check_size, working_dtype
+from ..model import DTYPES, FLOAT, MAX_ELEMENTS, Array, ModelNode, check_size, working_dtype
 from .common import axis_of, one_int
 from .table import ANY_NUMBER, Body, Ints, Known, Tensor, operator
 
@@ -19,14 +19,14 @@ def is_true(condition: Array) -> bool:
     return bool(condition.item())
 
 
-def misfits(node: Node, name: str, inputs: int, outputs: int) -> Iterator[str]:
+def misfits(node: ModelNode, name: str, inputs: int, outputs: int) -> Iterator[str]:
     graph = node.attributes[name]
     if (len(graph.inputs), len(graph.outputs)) != (inputs, outputs):
         got = f"{len(graph.inputs)} and {len(graph.outputs)}"
         yield f"needs {inputs} input(s) and {outputs} output(s) in its {name}, got {got}"
 
 
-def _check_if(node: Node) -> Iterator[str]:
+def _check_if(node: ModelNode) -> Iterator[str]:
     for name in "then_branch", "else_branch":
         yield from misfits(node, name, 0, len(node.outputs))
 
@@ -71,7 +71,7 @@ def _trip(results: Sequence[Tensor], outputs: list[_ScanOutput]) -> tuple[Tensor
     return tuple(results[:carried])
 
 
-def _check_loop(node: Node) -> Iterator[str]:
+def _check_loop(node: ModelNode) -> Iterator[str]:
     inputs = max(len(node.inputs), 2)
     yield from misfits(node, "body", inputs, 1 + max(len(node.outputs), inputs - 2))
 
@@ -98,7 +98,7 @@ def loop(
     return *carried, *(output.stacked() for output in outputs)
 
 
-def _check_scan(node: Node) -> Iterator[str]:
+def _check_scan(node: ModelNode) -> Iterator[str]:
     scanned = node.attributes["num_scan_inputs"]
     states = len(node.inputs) - scanned
     if scanned < 1 or states < 0:

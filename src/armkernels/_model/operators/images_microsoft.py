@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from ..model import Node, quoted
+from ..model import ModelNode, quoted
 from .activations import hard_sigmoid, leaky_relu, relu, sigmoid
 from .common import fits_into, like, per_channel
 from .convolution import conv
@@ -23,7 +23,7 @@ _ACTIVATIONS: dict[str, tuple[Callable[..., Tensor], int]] = {
 }
 
 
-def _check_activation(node: Node) -> Iterator[str]:
+def _check_activation(node: ModelNode) -> Iterator[str]:
     name, given = node.attributes.get("activation", ""), len(node.attributes.get("activation_params", ()))
     if name not in _ACTIVATIONS:
         yield f"does not support the activation {quoted(name)}"

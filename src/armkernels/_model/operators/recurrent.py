@@ -9,7 +9,7 @@ import numpy as np
 from ..._graph import is_traced
 from ..._ops.recurrence import GRU, LSTM, RNN, STATES, Recurrence
 from ..._weights.weight import Weight
-from ..model import Array, Node, check_size, quoted
+from ..model import Array, ModelNode, check_size, quoted
 from .cells import BACKWARDS, CURVES, USUAL_CURVES, Cell, recur
 from .common import same_dtype
 from .matrices import matmul
@@ -21,7 +21,7 @@ from .weights import as_array, as_function, once
 Direction: TypeAlias = Literal["forward", "reverse", "bidirectional"]
 
 
-def _check(gates: int, node: Node) -> Iterator[str]:
+def _check(gates: int, node: ModelNode) -> Iterator[str]:
     names = node.attributes.get("activations", ())
     count = len(USUAL_CURVES[gates]) * len(BACKWARDS[node.attributes.get("direction", "forward")])
     if len(names) not in (0, count, 2 if gates == RNN else 0):

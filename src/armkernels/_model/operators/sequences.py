@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ..model import Node, passed_out, subgraphs
+from ..model import ModelNode, passed_out, subgraphs
 from ..problems import Problems
 from .common import along, axis_of, ints, one_int, same_dtype
 from .control import misfits
@@ -35,11 +35,11 @@ _READERS = (
 )
 
 
-def check_sequences(nodes: Iterable[Node], outputs: Iterable[str], problems: Problems) -> None:
+def check_sequences(nodes: Iterable[ModelNode], outputs: Iterable[str], problems: Problems) -> None:
     """Note each sequence that stands where a tensor must, and the other way round."""
     sequences: set[str] = set()
 
-    def follow(nodes: Iterable[Node]) -> None:
+    def follow(nodes: Iterable[ModelNode]) -> None:
         for node in nodes:
             if node.operator in _READERS and sequences.isdisjoint(node.inputs[:1]):
                 problems.add_all([f"{node.operator} takes a sequence"], "node", node.name)
@@ -63,7 +63,7 @@ def check_sequences(nodes: Iterable[Node], outputs: Iterable[str], problems: Pro
         problems.add_all(["it is not a tensor, and sequences must stay inside the model"], "output", name)
 
 
-def _tensor_inputs(node: Node) -> tuple[str, ...]:
+def _tensor_inputs(node: ModelNode) -> tuple[str, ...]:
     if node.operator in ("Identity", "SequenceMap"):
         return ()
     if node.operator == "Loop":
@@ -144,7 +144,7 @@ def concat_from_sequence(sequence: Tensors, *, axis: int, new_axis: Flag = 0) ->
     return concat(*([unsqueeze(x, np.array([axis])) for x in sequence] if new_axis else sequence), axis=axis)
 
 
-def _check_map(node: Node) -> Iterator[str]:
+def _check_map(node: ModelNode) -> Iterator[str]:
     return misfits(node, "body", len(node.inputs), len(node.outputs))
 
 

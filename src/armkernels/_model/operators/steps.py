@@ -7,10 +7,12 @@ from typing import Any
 from numpy.typing import DTypeLike
 
 from ... import _graph
-from ..model import Node, quoted
+from ..model import ModelNode, quoted
 from .table import Ints, Tensor
 
-current_node: ContextVar[Node | None] = ContextVar("current_node", default=None)  # set by the interpreter
+current_node: ContextVar[ModelNode | None] = ContextVar(
+    "current_node", default=None
+)  # set by the interpreter
 
 
 def numpy_step(

@@ -21,7 +21,7 @@ from typing import Annotated, Any, Literal, TypeAlias, TypeVar, get_args, get_or
 import numpy as np
 
 from ..._checks.lazy import lazy
-from ..model import OLDEST_OPSET, Array, Node, Subgraph, printable
+from ..model import OLDEST_OPSET, Array, ModelNode, Subgraph, printable
 
 Tensor: TypeAlias = Any  # an array, or the tracer's stand-in for one; they share no base class
 Known: TypeAlias = Annotated[Array, "needed by value"]
@@ -32,7 +32,7 @@ Flag: TypeAlias = Literal[0, 1]
 ANY_NUMBER = sys.maxsize
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-_Check: TypeAlias = Callable[[Node], Iterator[str]]
+_Check: TypeAlias = Callable[[ModelNode], Iterator[str]]
 
 
 @dataclass
@@ -70,7 +70,7 @@ class Operator:
         defaults = {name: p.default for name, p in self.attributes.items()}
         return {name: float(np.float32(value)) for name, value in defaults.items() if type(value) is float}
 
-    def bind(self, node: Node) -> Callable[..., Any]:
+    def bind(self, node: ModelNode) -> Callable[..., Any]:
         """A function of the node's inputs. The node must be free of problems."""
         keywords = self._float_defaults | {
             name: value if name in self.attributes else np.asarray(value)
@@ -82,7 +82,7 @@ class Operator:
             keywords["state"] = self._parameters[-1].annotation()
         return functools.partial(self.function, **keywords) if keywords else self.function
 
-    def problems(self, node: Node) -> Iterator[str]:
+    def problems(self, node: ModelNode) -> Iterator[str]:
         given, variadic = len(node.inputs), any(p.kind == p.VAR_POSITIONAL for p in self.inputs)
         if given > len(self.inputs) and not variadic:
             yield f"takes {len(self.inputs)} inputs at most, got {given}"
@@ -153,7 +153,7 @@ def find(name: str, opset: int) -> Operator:
     return next(version for version in reversed(TABLE[name]) if version.since <= opset)
 
 
-def node_problems(node: Node, opset: int) -> list[str]:
+def node_problems(node: ModelNode, opset: int) -> list[str]:
     """Why the node can't run, whatever its inputs."""
     if node.operator not in TABLE:
         return [f"the operator {printable(node.operator)} is not supported"]

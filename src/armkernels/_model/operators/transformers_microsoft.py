@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ..model import OLDEST_OPSET, Array, Node
+from ..model import OLDEST_OPSET, Array, ModelNode
 from .activations import gelu, sigmoid
 from .attention import attention, merge_heads, rotary_embedding, split_heads
 from .common import cast, fits_into, like
@@ -105,7 +105,7 @@ def simplified_norm(
     return rms_norm(x, scale, axis=axis, epsilon=epsilon)
 
 
-def _no_statistics(node: Node) -> Iterator[str]:
+def _no_statistics(node: ModelNode) -> Iterator[str]:
     if any(node.outputs[1:3]):
         yield "does not give the mean and deviation, which are for training"
 
