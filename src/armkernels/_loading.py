@@ -4,12 +4,11 @@ import os
 from collections.abc import Sequence
 from typing import Any, BinaryIO, SupportsIndex, TypeAlias
 
-from . import _core
-from ._checks.arguments import integer
 from ._model.folding import fold_constants
 from ._model.model import Model
 from ._model.network import _LoadedNetwork
 from ._model.sources import named_contents, path_of
+from ._runtime import thread_count
 
 Message: TypeAlias = Any  # an onnx.ModelProto
 
@@ -47,7 +46,7 @@ def load(
     """
     if not isinstance(signature, str | None):
         raise TypeError(f"signature must be a name, got {signature!r}")
-    most = None if threads is None else integer(threads, "threads", 1, _core.MAX_THREADS)
+    most = None if threads is None else thread_count(threads, "threads")
     network = _LoadedNetwork(_read(model, _names(outputs), signature), precision, most)
     network._prepare_if_fixed()
     return network

@@ -182,16 +182,24 @@ INLINE void vecs_madd_bytes(vec sums[4], quad a, quad b) {
     add_shorts(sums, vmull_s8(low_bytes(a), low_bytes(b)), high_products(a, b));
 }
 
-// Two products share 16 bits, which overflows only if all four factors are -128.
-INLINE void two_products(int16x8_t out[2], const quad a[2], quad b0, quad b1) {
-    out[0] = vmull_s8(low_bytes(a[0]), low_bytes(b0)), out[1] = high_products(a[0], b0);
-    out[0] = vmlal_s8(out[0], low_bytes(a[1]), low_bytes(b1)), out[1] = add_high_products(out[1], a[1], b1);
+// Two products share 16 bits, which overflows only if all four factors are -128. They are taken in two
+// stages, so that those of a whole row can be on their way at once.
+typedef struct {
+    int16x8_t halves[2];
+} dot_products;
+
+INLINE dot_products dot_products_of(quad a, quad b) {
+    return (dot_products){{vmull_s8(low_bytes(a), low_bytes(b)), high_products(a, b)}};
+}
+
+INLINE dot_products dot_products_add(dot_products p, quad a, quad b) {
+    return (dot_products){
+        {vmlal_s8(p.halves[0], low_bytes(a), low_bytes(b)), add_high_products(p.halves[1], a, b)}};
 }
 
 INLINE void vecs_madd_two(vec sums[4], const quad a[2], const quad b[2]) {
-    int16x8_t products[2];
-    two_products(products, a, b[0], b[1]);
-    add_shorts(sums, products[0], products[1]);
+    dot_products p = dot_products_add(dot_products_of(a[0], b[0]), a[1], b[1]);
+    add_shorts(sums, p.halves[0], p.halves[1]);
 }
 
 #ifdef __ARM_FEATURE_DOTPROD
@@ -258,20 +266,6 @@ INLINE vec add_short_pairs(vec sum, int16x8_t products) {
 INLINE dots dots_add(dots sum, quad a, quad b) {
     int16x8_t low = vmull_s8(low_bytes(a), low_bytes(b)), high = high_products(a, b);
     return (dots){add_short_pairs(sum.low, low), add_short_pairs(sum.high, high)};
-}
-
-// In two stages, so that the products of a whole row can be on their way at once.
-typedef struct {
-    int16x8_t halves[2];
-} dot_products;
-
-INLINE dot_products dot_products_of(quad a, quad b) {
-    return (dot_products){{vmull_s8(low_bytes(a), low_bytes(b)), high_products(a, b)}};
-}
-
-INLINE dot_products dot_products_add(dot_products p, quad a, quad b) {
-    return (dot_products){
-        {vmlal_s8(p.halves[0], low_bytes(a), low_bytes(b)), add_high_products(p.halves[1], a, b)}};
 }
 
 INLINE dots dots_add_products(dots sum, dot_products p) {
