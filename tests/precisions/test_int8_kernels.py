@@ -96,6 +96,15 @@ def test_depthwise_convolution(channels, layout):
     check(y, layout=layout)
 
 
+@pytest.mark.parametrize(("stride", "dilation"), [(1, 1), (2, 1), (2, 2), (3, 1)])
+@sweep("outputs", [3, 4, 5, 7, 8, 10, 23])
+def test_three_by_three_stencils_of_whole_octets(outputs, stride, dilation):
+    channels = pick(8, 24, 80)
+    x = image(1, channels, 5, outputs * stride)
+    options = {"padding": dilation, "stride": stride, "dilation": dilation}
+    check(conv(x, channels, (3, 3), groups=channels, **options, **variety()), layout="NHWC")
+
+
 @sweep("multiplier", [2, 4, 5, 3])
 def test_depthwise_multipliers_and_a_table(multiplier, layout):
     y = conv(image(1, 17, 4, 7), 17 * multiplier, (3, 3), groups=17, padding=1)

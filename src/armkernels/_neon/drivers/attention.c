@@ -115,7 +115,7 @@ INLINE void score_in_place(float *scores, const float *q, const float *k, const 
     ptrdiff_t at = 0;
     EACH sums[i] = vec_splat(0);
     for (; at + LANES <= p->depth; at += LANES)
-        EACH sums[i] = vec_madd(sums[i], vec_load(q + at), vec_load(k + i * p->k_stride + at));
+        EACH sums[i] = vec_accumulate(sums[i], vec_load(q + at), vec_load(k + i * p->k_stride + at));
     for (int i = 0; at < p->depth && i < count; i++)
         sums[i] = vec_madd(sums[i], vec_load_part(q + at, p->depth - at),
                            vec_load_part(k + i * p->k_stride + at, p->depth - at));

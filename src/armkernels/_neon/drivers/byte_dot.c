@@ -25,7 +25,7 @@ INLINE void add_step(vec sums[SIDE][SIDE], const float *const x[], const uint8_t
             vec centred = vec_sub(values[v], zeros[c]);
             UNROLL
             for (int r = 0; r < rows; r++)
-                sums[r][c] = vec_madd(sums[r][c], centred, vec_load(x[r] + k + v * LANES));
+                sums[r][c] = vec_accumulate(sums[r][c], centred, vec_load(x[r] + k + v * LANES));
         }
     }
 }

@@ -30,7 +30,7 @@ PLAN_STRUCT(conv_plan, {
     ptrdiff_t groups;
     ptrdiff_t filter_size;    // packed weights for each output channel
     ptrdiff_t panel_width;    // output channels whose weights are interleaved
-    ptrdiff_t block_channels; // output channels in a work item
+    ptrdiff_t block_channels; // output channels in a work item; for Winograd, those that take a pass together
     ptrdiff_t pass_channels;  // input channels in one pass over a block
     ptrdiff_t planar;         // depthwise and pooling: the lanes hold pixels, not channels
     ptrdiff_t tile;           // Winograd: the side of an output tile

@@ -38,7 +38,7 @@ INLINE void add_terms(vec sums[], const struct dot_plan *p, const struct tile *t
         vec b = vec_load_upto(t->b + j * p->b_stride + k, count);
         UNROLL
         for (int i = 0; i < rows; i++)
-            sums[i * columns + j] = vec_madd(sums[i * columns + j], a[i], b);
+            sums[i * columns + j] = vec_accumulate(sums[i * columns + j], a[i], b);
     }
 }
 

@@ -259,32 +259,38 @@ static void multiply_points(const struct block *b, const struct pass *pass) {
     const struct shape *s = &b->shape;
     element *expanded = b->scratch + s->expanded;
     ptrdiff_t stride = p->expand_weights ? POINT_ROW : p->input.channels * POINT_ROW;
-    ptrdiff_t fetched =
-        p->expand_weights ? pass->channels * p->y.kernel * p->y.kernel * POINT_PANEL / s->points : 0;
-    struct gemm g = {.columns = pass->columns,
-                     .a = b->points,
+    struct gemm g = {.a = b->points,
                      .runs = &pass->channel,
                      .run_count = 1,
                      .run_length = pass->channels,
                      .b = pass->weights,
                      .b_stride = p->expand_weights ? s->side * POINT_ROW : POINT_ROW,
-                     .c = pass->products};
-    const element *upcoming = pass->upcoming;
+                     .panel_stride = stride,
+                     .c = pass->products,
+                     .a_panel_stride = s->point_stride,
+                     .upcoming = p->expand_weights ? pass->upcoming : NULL,
+                     .upcoming_per_panel =
+                         pass->channels * p->y.kernel * p->y.kernel * POINT_PANEL / s->points};
+    const bool joins = FLOATING && pass->columns == POINT_PANEL;
     for (ptrdiff_t i = 0; i < s->side; i++) {
         if (p->expand_weights) {
             s->variant->filter(&(struct filter_panel){pass->weights, pass->channels, expanded, i});
             g.b = expanded;
         }
-        for (ptrdiff_t j = 0; j < s->side; j++, g.a += s->point_stride, g.b += stride, g.c += PRODUCT_ROW) {
-            const struct rows *rows = &b->rows[place_of(i, s->side)][place_of(j, s->side)];
-            for (ptrdiff_t k = 0; k < fetched; k += LINE)
-                __builtin_prefetch(upcoming + k, 0, 2);
-            upcoming += fetched;
+        // Neighbouring points that the same tiles need are the panels of one product.
+        const struct rows *in_row = b->rows[place_of(i, s->side)];
+        for (ptrdiff_t j = 0, count; j < s->side; j += count) {
+            const struct rows *rows = &in_row[place_of(j, s->side)];
+            const bool is_between = joins && rows->count == in_row[BETWEEN].count;
+            count = is_between ? s->side - j - (in_row[AT_INFINITY].count != rows->count) : 1;
             g.rows = rows->count;
+            g.columns = count * pass->columns;
             g.a_rows = rows->in_points;
             g.c_rows = g.addend_rows = rows->in_products;
             g.addend = pass->channel > 0 ? g.c : NULL;
             point_gemm(&g);
+            g.a += count * s->point_stride, g.b += count * stride, g.c += count * PRODUCT_ROW;
+            g.upcoming = g.upcoming ? g.upcoming + count * g.upcoming_per_panel : NULL;
         }
     }
 }
@@ -345,14 +351,19 @@ static void compute_channels(const struct block *b, ptrdiff_t first, ptrdiff_t n
     }
 }
 
+static void compute_range(const struct block *b, ptrdiff_t first, ptrdiff_t end, ptrdiff_t next) {
+    end = min(end, b->plan->output.channels);
+    for (ptrdiff_t step = b->plan->block_channels; first < end; first += step)
+        compute_channels(b, first, first + step < end ? first + step : next);
+}
+
 static void run_own_block(const struct job *job, const struct item *item) {
     struct block b;
     open_block(&b, job, item);
     list_rows(&b);
     transform_inputs(&b, 0);
     find_outliers(&b);
-    for (ptrdiff_t channel = 0; channel < b.plan->output.channels; channel += b.plan->block_channels)
-        compute_channels(&b, channel, channel + b.plan->block_channels);
+    compute_range(&b, 0, b.plan->output.channels, 0);
 }
 
 static void fill_shared_block(const struct job *job, const struct item *item) {
@@ -361,13 +372,16 @@ static void fill_shared_block(const struct job *job, const struct item *item) {
     transform_inputs(&b, item->index);
 }
 
+// Whole cache lines of the output, so that each has one writer.
+static ptrdiff_t channels_per_sharer(const struct conv_plan *p) { return round_up(LINE, p->block_channels); }
+
 static void run_shared_channels(const struct job *job, const struct item *item) {
     struct block b;
     open_block(&b, job, item);
     list_rows(&b);
     find_outliers(&b);
-    ptrdiff_t block = b.plan->block_channels, first = item->index * block;
-    compute_channels(&b, first, first + (item->backwards ? -block : block));
+    ptrdiff_t share = channels_per_sharer(b.plan), first = item->index * share;
+    compute_range(&b, first, first + share, item->backwards ? first - share : first + share);
 }
 
 struct work winograd_work(const struct job *job) {
@@ -380,7 +394,7 @@ struct work winograd_work(const struct job *job) {
                              .scratch_bytes = (s.own_points + points) * SIZE};
     return (struct work){.extra_rounds = blocks - 1,
                          .prepare = {fill_shared_block, filler_count(p)},
-                         .main = {run_shared_channels, ceil_div(p->output.channels, p->block_channels)},
+                         .main = {run_shared_channels, ceil_div(p->output.channels, channels_per_sharer(p))},
                          .scratch_bytes = s.own_points * SIZE,
                          .shared_bytes = points * SIZE};
 }

@@ -30,7 +30,17 @@ struct gemm {
     bool resumes, pauses;
     total *carry;
     const ptrdiff_t *carry_rows;
+    // For Winograd, whose panels are points. Each has an A of its own, and is a chance to fetch what is
+    // upcoming.
+    ptrdiff_t a_panel_stride, upcoming_per_panel;
+    const element *upcoming;
 };
+
+INLINE void prefetch_upcoming(const struct gemm *g, ptrdiff_t panel) {
+    const element *p = g->upcoming + panel * g->upcoming_per_panel;
+    for (ptrdiff_t i = 0; i < g->upcoming_per_panel; i += LINE)
+        __builtin_prefetch(p + i, 0, 2);
+}
 
 void gemm(const struct gemm *g);
 
@@ -51,8 +61,7 @@ INLINE void gemm_skip_columns(struct gemm *g, ptrdiff_t count) {
 // A patch of C, held in registers. Its last vector has `last_lanes` lanes in use.
 struct patch {
     ptrdiff_t row, column, last_lanes, b_stride;
-    const element *b;
-    enum core core;
+    const element *a, *b;
 };
 
 // The last two patches share the rows that are left, because a patch of very few has too few sums to

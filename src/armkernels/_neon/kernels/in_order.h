@@ -119,9 +119,9 @@ INLINE const element *multiply_in_order(enum core core, sums sum, const element 
     return f.b + stride;
 }
 
-// The patches that have such a loop: smaller ones have too few products to hide their loads. Only the A55
-// has float16 and `sdot`.
-#define OF_EACH_HEIGHT(X, core, vectors) X(core, 3, vectors) X(core, 4, vectors) X(core, 5, vectors)
+// The patches that have such a loop, tallest first: smaller ones have too few products to hide their loads.
+// Only the A55 has float16 and `sdot`.
+#define OF_EACH_HEIGHT(X, core, vectors) X(core, 5, vectors) X(core, 4, vectors) X(core, 3, vectors)
 #define ON_THE_A55(X) OF_EACH_HEIGHT(X, CORTEX_A55, 4) X(CORTEX_A55, 5, 3) X(CORTEX_A55, 5, 2)
 #ifdef ELEMENT_float32
 #define IN_ORDER_PATCHES(X) ON_THE_A55(X) OF_EACH_HEIGHT(X, CORTEX_A53, 4)

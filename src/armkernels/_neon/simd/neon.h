@@ -80,14 +80,16 @@ INLINE void vecs_store_pixels(float *p, const vec in[3]) {
 // panel's row is one cache line.
 enum { LANES = 4, REGISTERS = 32, SUM_ROWS = 5, PANEL_VECTORS = 4 };
 
+INLINE vec vec_madd(vec sum, vec a, vec b) { return vfmaq_f32(sum, a, b); }
 INLINE vec vec_msub(vec sum, vec a, vec b) { return vfmsq_f32(sum, a, b); }
 INLINE vec vec_div(vec a, vec b) { return vdivq_f32(a, b); }
 
 // This is vfmaq_f32 or vfmaq_laneq_f32, with the sum tied to its register. From the intrinsics,
 // GCC 12 moves sums between registers in the inner loops, at a cost of up to 10%.
 #define FMLA(lanes) __asm__("fmla %0.4s, %1.4s, %2." lanes : "+w"(sum) : "w"(a), "w"(b))
+#define TIES_SUMS
 
-INLINE vec vec_madd(vec sum, vec a, vec b) {
+INLINE vec vec_accumulate(vec sum, vec a, vec b) {
     FMLA("4s");
     return sum;
 }

@@ -16,6 +16,7 @@ INLINE vec vec_add(vec a, vec b) { return vaddq_f16(a, b); }
 INLINE vec vec_sub(vec a, vec b) { return vsubq_f16(a, b); }
 INLINE vec vec_mul(vec a, vec b) { return vmulq_f16(a, b); }
 INLINE vec vec_div(vec a, vec b) { return vdivq_f16(a, b); }
+INLINE vec vec_madd(vec sum, vec a, vec b) { return vfmaq_f16(sum, a, b); }
 INLINE vec vec_msub(vec sum, vec a, vec b) { return vfmsq_f16(sum, a, b); }
 INLINE vec vec_max(vec a, vec b) { return vmaxq_f16(a, b); }
 INLINE vec vec_clamp(vec x, vec low, vec high) { return vminq_f16(vmaxq_f16(x, low), high); }
@@ -43,7 +44,8 @@ INLINE void vecs_split(vec out[2], const lane *p) {
 }
 
 // The sum is tied to its register, as in neon.h. A half's lane must come from the first 16 registers: "x".
-INLINE vec vec_madd(vec sum, vec a, vec b) {
+#define TIES_SUMS
+INLINE vec vec_accumulate(vec sum, vec a, vec b) {
     __asm__("fmla %0.8h, %1.8h, %2.8h" : "+w"(sum) : "w"(a), "w"(b));
     return sum;
 }

@@ -22,6 +22,8 @@ INLINE reals reals_splat(float x) { return vdupq_n_f32(x); }
 INLINE reals reals_add(reals a, reals b) { return vaddq_f32(a, b); }
 INLINE reals reals_mul(reals a, reals b) { return vmulq_f32(a, b); }
 
+INLINE octet octet_load(const element *p) { return vld1_s8(p); }
+
 INLINE void octet_store(element *p, octet x, ptrdiff_t n) {
     if (n >= 8)
         vst1_s8(p, x);
@@ -103,13 +105,12 @@ INLINE void quads_look_up(const lookup *table, quad x[], int count) {
     for (int quarter = 0; quarter < 4; quarter++) {
         UNROLL
         for (int i = 0; i < count; i++)
-            part[i] = quarter ? veorq_u8(x[i], vdupq_n_u8(64 * quarter)) : x[i];
+            part[i] = vqtbl4q_u8(table->quarters[quarter], x[i]);
         UNROLL
-        for (int i = 0; i < count; i++)
-            part[i] = vqtbl4q_u8(table->quarters[quarter], part[i]);
-        UNROLL
-        for (int i = 0; i < count; i++)
+        for (int i = 0; i < count; i++) {
+            x[i] = vsubq_u8(x[i], vdupq_n_u8(64));
             found[i] = quarter ? vorrq_u8(found[i], part[i]) : part[i];
+        }
     }
     UNROLL
     for (int i = 0; i < count; i++)
@@ -232,6 +233,28 @@ INLINE dots dots_add_unit(dots sum, quad a, quad b, int i) {
 
 #define DOTS_BY_LANE
 
+// Each lane has one channel's three rows, and a zero.
+typedef struct {
+    quad halves[2];
+} triple;
+
+INLINE triple triple_of(const octet rows[3]) {
+    uint16x8_t upper, lower = vmovl_u8((uint8x8_t)rows[2]);
+    __asm__("zip1 %0.16b, %1.16b, %2.16b"
+            : "=w"(upper)
+            : "w"(rows[0]), "w"(rows[1])); // needs no upper halves
+    return (triple){{(quad)vzip1q_u16(upper, lower), (quad)vzip2q_u16(upper, lower)}};
+}
+
+INLINE void vecs_madd_triples(vec sums[2], const triple x[3], const triple w[3]) {
+    UNROLL
+    for (int i = 0; i < 6; i++)
+        sums[i % 2] =
+            vdotq_s32(sums[i % 2], (int8x16_t)x[i / 2].halves[i % 2], (int8x16_t)w[i / 2].halves[i % 2]);
+}
+
+#define HAS_TRIPLES
+
 #else
 
 // Each vector of sums takes two registers, of two columns each. With the four vectors of B, two of A
@@ -278,6 +301,28 @@ INLINE dots dots_add_two(dots sum, const quad a[2], quad b0, quad b1) {
 
 #ifdef __aarch64__ // which has the registers for that
 #define DOTS_IN_STAGES
+#define HAS_TRIPLES
+
+typedef struct {
+    octet rows[3];
+} triple;
+
+INLINE triple triple_of(const octet rows[3]) { return (triple){{rows[0], rows[1], rows[2]}}; }
+
+INLINE void vecs_madd_triples(vec sums[2], const triple x[3], const triple w[3]) {
+    int16x8_t products[5];
+    UNROLL
+    for (int i = 0; i < 9; i++) {
+        octet a = x[i / 3].rows[i % 3], b = w[i / 3].rows[i % 3];
+        products[i % 5] = i < 5 ? vmull_s8(a, b) : vmlal_s8(products[i % 5], a, b);
+    }
+    keep_order();
+    UNROLL
+    for (int i = 4; i < 9; i++) {
+        sums[0] = vaddw_s16(sums[0], vget_low_s16(products[i % 5]));
+        sums[1] = add_high_shorts(sums[1], products[i % 5]);
+    }
+}
 #endif
 
 #endif

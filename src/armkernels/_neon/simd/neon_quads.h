@@ -155,6 +155,9 @@ INLINE uintptr_t add_here(uintptr_t a, uintptr_t b) {
     return a;
 }
 
+// The compiler would otherwise put it off until it is needed, and an in-order core would wait.
+#define WORK_OUT_BY_NOW(vector) __asm__ volatile("" : "+w"(vector))
+
 INLINE void prefetch_here(const void *p) { __asm__ volatile("prfm pldl1keep, %0" : : HALF_AT(p)); }
 INLINE void idle_for_a_cycle(void) { __asm__ volatile("nop\n\tnop"); }
 

@@ -11,6 +11,9 @@
 //   vec_load_part, vec_store_part      touch the first n < LANES lanes only; the rest load as 0
 //   vecs_split                         2 * LANES lanes, as the even ones and the odd ones
 //   vec_madd, vec_msub(sum, a, b)      sum + a * b and sum - a * b
+//   vec_accumulate                     vec_madd for a loop's running sum. If TIES_SUMS, it keeps its
+//   register,
+//                                      but the compiler can't tell how long it takes
 //   vec_estimate_reciprocal(x), then RECIPROCAL_ROUNDS of vec_refine_reciprocal(estimate, x)
 //   vec_max, vec_clamp(x, low, high)   NaN passes through both
 //   vec_if_less, vec_if_equal(a, b, then, otherwise)
@@ -39,6 +42,8 @@
 //     dots_add(sum, unit_load(a), b)     one unit of depth
 //     dots_add_unit or dots_add_two      DOT_UNITS at a time; if DOTS_NEED_CARE, not for weights of -128
 //     if DOTS_IN_STAGES, the latter is also dot_products_of, dot_products_add and dots_add_products
+//   triple                             if HAS_TRIPLES, three rows' octets at one place: triple_of, octet_load
+//     vecs_madd_triples(sums, x, w)      adds a 3x3 stencil's products; if DOTS_NEED_CARE, as above
 //   vec_load_shorts                    eight elements, widened to 16 bits each
 //   vecs_madd_shorts(sums, v, f, i)    adds v's eight shorts times f[i] to two sums, which wrap around
 //   short_factors_load(p, n)           that f: SHORT_FACTORS shorts, or only the first
@@ -48,7 +53,7 @@
 //   quads_transpose                    a square, in place: 4x4 for floats; size is 1, 2, 4 or 8
 //   quads_split, quads_merge           load and store 2, 3 or 4 interleaved streams; size is 1, 4 or SIZE
 //   if LOADS_HALVES, as aarch64 does: half_load, quad_load_low, quad_insert, and for the integer pipe
-//     add_here, prefetch_here and idle_for_a_cycle
+//     add_here, prefetch_here and idle_for_a_cycle. Elsewhere WORK_OUT_BY_NOW does nothing
 #pragma once
 
 #include "element.h"
@@ -81,6 +86,14 @@ INLINE void vec_store_upto(lane *p, vec v, ptrdiff_t n) {
     else
         vec_store_part(p, v, n);
 }
+
+#ifndef LOADS_HALVES
+#define WORK_OUT_BY_NOW(vector) (void)(vector)
+#endif
+
+#ifndef TIES_SUMS
+#define vec_accumulate vec_madd
+#endif
 
 #if FLOATING && !defined(RECIPROCAL_ROUNDS) // the others divide
 #define RECIPROCAL_ROUNDS 0

@@ -49,6 +49,12 @@ INLINE const element *multiply(sums sum, const element *const a[], ptrdiff_t k, 
     UNROLL
     for (int r = 0; r < rows && steps == FACTORS; r++)
         factor[r] = factors_load(a[r] + k);
+    vec splats[SUM_ROWS];
+    const bool splats_fit = (rows + 1) * (vectors + 1) <= REGISTERS; // in-order cores want them early
+    UNROLL
+    for (int r = 0; r < rows; r++)
+        if (steps == 1 && splats_fit)
+            splats[r] = vec_splat(a[r][k]);
     UNROLL
     for (int i = 0; i < steps; i++, b += b_stride) {
         vec column[PANEL_VECTORS];
@@ -57,12 +63,15 @@ INLINE const element *multiply(sums sum, const element *const a[], ptrdiff_t k, 
             column[v] = vec_load(b + v * LANES);
         if (i * PANEL % LINE == 0) // a single row gets through B several times as fast
             __builtin_prefetch(b + PREFETCH_ELEMENTS * (rows == 1 ? 4 : 1));
+        if (steps == 1)
+            keep_order();
         UNROLL
         for (int r = 0; r < rows; r++) {
             UNROLL
             for (int v = 0; v < vectors; v++)
                 sum[r][v] = steps == FACTORS ? vec_madd_factor(sum[r][v], column[v], factor[r], i)
-                                             : vec_madd(sum[r][v], column[v], vec_splat(a[r][k]));
+                                             : vec_accumulate(sum[r][v], column[v],
+                                                              splats_fit ? splats[r] : vec_splat(a[r][k]));
         }
     }
     return b;
@@ -105,7 +114,7 @@ INLINE void multiply_patch(const struct gemm *g, struct patch t, enum core core,
     const element *a[SUM_ROWS], *b = t.b;
     UNROLL
     for (int r = 0; r < rows; r++)
-        a[r] = g->a + g->a_rows[t.row + r];
+        a[r] = t.a + g->a_rows[t.row + r];
     const ptrdiff_t *run = g->runs;
     do {
         ptrdiff_t k = *run, end = k + g->run_length, whole = k + (g->run_length & -FACTORS);

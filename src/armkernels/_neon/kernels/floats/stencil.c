@@ -22,7 +22,7 @@ INLINE bool in_pairs(struct shape shape) {
 }
 
 INLINE vec combine(vec sum, vec x, vec weight, bool maximum) {
-    return maximum ? vec_max(sum, x) : vec_madd(sum, x, weight);
+    return maximum ? vec_max(sum, x) : vec_accumulate(sum, x, weight);
 }
 
 INLINE void add_any_line(vec sum[], const struct stencil *s, const element *input, const element *weights,

@@ -3,27 +3,32 @@
 
 #ifdef LOOKS_UP_QUADS
 
-INLINE void look_up_rows(const lookup *table, element *row, ptrdiff_t stride, ptrdiff_t columns, int rows) {
-    for (element *p = row; p != row + columns; p += QUAD_BYTES) {
-        quad x[4];
-        UNROLL
-        for (int i = 0; i < rows; i++)
-            x[i] = quad_load(p + i * stride);
-        quads_look_up(table, x, rows);
-        UNROLL
-        for (int i = 0; i < rows; i++)
-            quad_store(p + i * stride, x[i]);
-    }
+enum { BATCH = 4 };
+
+// BATCH quads, each `apart` after the last. They may be one and the same.
+INLINE void look_up_batch(const lookup *table, element *p, ptrdiff_t apart) {
+    quad x[BATCH];
+    UNROLL
+    for (int i = 0; i < BATCH; i++)
+        x[i] = quad_load(p + i * apart);
+    quads_look_up(table, x, BATCH);
+    UNROLL
+    for (int i = 0; i < BATCH; i++)
+        quad_store(p + i * apart, x[i]);
 }
 
-// Returns the columns that it has done.
+// Returns the columns that it has done. Those that fill no batch along a row are batched down the rows.
 static ptrdiff_t look_up_quads(const uint8_t *table, const struct results r) {
     const lookup held = lookup_load(table);
-    ptrdiff_t row = 0, columns = r.columns & -QUAD_BYTES;
-    for (; row + 4 <= r.rows; row += 4)
-        look_up_rows(&held, r.data + row * r.stride, r.stride, columns, 4);
-    for (; row < r.rows; row++)
-        look_up_rows(&held, r.data + row * r.stride, r.stride, columns, 1);
+    ptrdiff_t columns = r.columns & -QUAD_BYTES, whole = r.columns & -(BATCH * QUAD_BYTES);
+    for (ptrdiff_t row = 0; row < r.rows && whole > 0; row++)
+        for (ptrdiff_t column = 0; column < whole; column += BATCH * QUAD_BYTES)
+            look_up_batch(&held, r.data + row * r.stride + column, QUAD_BYTES);
+    for (ptrdiff_t column = whole; column < columns; column += QUAD_BYTES)
+        for (ptrdiff_t row = 0, down; row < r.rows; row += down ? BATCH : 1) {
+            down = row + BATCH <= r.rows;
+            look_up_batch(&held, r.data + row * r.stride + column, down * r.stride);
+        }
     return columns;
 }
 

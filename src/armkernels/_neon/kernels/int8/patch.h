@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/gemm.h"
+#include "requantise.h"
 
 typedef dots sums[SUM_ROWS][PANEL_VECTORS];
 
@@ -16,63 +17,88 @@ INLINE void load_panel_row(quad columns[], const element *b, int vectors) {
         columns[v] = quad_load(b + v * QUAD_BYTES);
 }
 
-INLINE void multiply_unit(sums sum, const element *const a[], ptrdiff_t k, const element *b, int rows,
-                          int vectors) {
-    quad columns[PANEL_VECTORS];
-    load_panel_row(columns, b, vectors);
+#ifdef DOTS_IN_STAGES
+// One unit of depth, or two. Nothing follows closely on what it needs, for in-order cores.
+INLINE void multiply_in_stages(sums sum, const element *const a[], ptrdiff_t k, const element *b,
+                               ptrdiff_t stride, int count, int rows, int vectors) {
+    quad units[2], columns[2][PANEL_VECTORS];
+    UNROLL
+    for (int i = 0; i < count; i++)
+        units[i] = unit_load(a[0] + k + i * DEPTH_UNIT);
+    keep_order();
+    UNROLL
+    for (int i = 0; i < count; i++)
+        load_panel_row(columns[i], b + i * stride, vectors);
     UNROLL
     for (int r = 0; r < rows; r++) {
-        quad unit = unit_load(a[r] + k);
+        dot_products products[PANEL_VECTORS];
+        keep_order();
+        UNROLL
+        for (int v = 0; v < vectors; v++)
+            products[v] = dot_products_of(units[0], columns[0][v]);
+        keep_order();
+        UNROLL
+        for (int v = 0; v < vectors && count == 2; v++)
+            products[v] = dot_products_add(products[v], units[1], columns[1][v]);
+        keep_order();
+        UNROLL
+        for (int i = 0; i < count; i++)
+            if (r + 1 < rows)
+                units[i] = unit_load(a[r + 1] + k + i * DEPTH_UNIT);
+        keep_order();
+        UNROLL
+        for (int v = 0; v < vectors; v++)
+            sum[r][v] = dots_add_products(sum[r][v], products[v]);
+    }
+}
+#endif
+
+INLINE void multiply_unit(sums sum, const element *const a[], ptrdiff_t k, const element *b, int rows,
+                          int vectors) {
+#ifdef DOTS_IN_STAGES
+    multiply_in_stages(sum, a, k, b, 0, 1, rows, vectors);
+#else
+    quad units[SUM_ROWS], columns[PANEL_VECTORS];
+    UNROLL
+    for (int r = 0; r < rows && REGISTERS >= 32; r++)
+        units[r] = unit_load(a[r] + k);
+    load_panel_row(columns, b, vectors);
+    keep_order();
+    UNROLL
+    for (int r = 0; r < rows; r++) {
+        quad unit = REGISTERS >= 32 ? units[r] : unit_load(a[r] + k);
         UNROLL
         for (int v = 0; v < vectors; v++)
             sum[r][v] = dots_add(sum[r][v], unit, columns[v]);
     }
+#endif
 }
 
 // DOT_UNITS units of depth, which lie `stride` apart in B.
 INLINE void multiply_units(sums sum, const element *const a[], ptrdiff_t k, const element *b,
                            ptrdiff_t stride, int rows, int vectors) {
-    quad columns[2][PANEL_VECTORS];
     __builtin_prefetch(b + PREFETCH_ELEMENTS);
 #ifdef DOTS_BY_LANE
-    quad units[SUM_ROWS];
+    quad units[SUM_ROWS], columns[PANEL_VECTORS];
     UNROLL
     for (int r = 0; r < rows; r++)
         units[r] = quad_load(a[r] + k);
     UNROLL
     for (int i = 0; i < DOT_UNITS; i++, b += stride) {
-        load_panel_row(columns[0], b, vectors);
+        load_panel_row(columns, b, vectors);
         if (i > 0)
             __builtin_prefetch(b + PREFETCH_ELEMENTS);
         UNROLL
         for (int r = 0; r < rows; r++) {
             UNROLL
             for (int v = 0; v < vectors; v++)
-                sum[r][v] = dots_add_unit(sum[r][v], units[r], columns[0][v], i);
+                sum[r][v] = dots_add_unit(sum[r][v], units[r], columns[v], i);
         }
     }
-#elif defined(DOTS_IN_STAGES) // nothing follows closely on what it needs, for in-order cores
-    quad units[2] = {unit_load(a[0] + k), unit_load(a[0] + k + DEPTH_UNIT)};
-    load_panel_row(columns[0], b, vectors);
-    load_panel_row(columns[1], b + stride, vectors);
-    UNROLL
-    for (int r = 0; r < rows; r++) {
-        dot_products products[PANEL_VECTORS];
-        UNROLL
-        for (int v = 0; v < vectors; v++)
-            products[v] = dot_products_of(units[0], columns[0][v]);
-        keep_order();
-        UNROLL
-        for (int v = 0; v < vectors; v++)
-            products[v] = dot_products_add(products[v], units[1], columns[1][v]);
-        if (r + 1 < rows)
-            units[0] = unit_load(a[r + 1] + k), units[1] = unit_load(a[r + 1] + k + DEPTH_UNIT);
-        keep_order();
-        UNROLL
-        for (int v = 0; v < vectors; v++)
-            sum[r][v] = dots_add_products(sum[r][v], products[v]);
-    }
+#elif defined(DOTS_IN_STAGES)
+    multiply_in_stages(sum, a, k, b, stride, DOT_UNITS, rows, vectors);
 #else
+    quad columns[2][PANEL_VECTORS];
     load_panel_row(columns[0], b, vectors);
     load_panel_row(columns[1], b + stride, vectors);
     UNROLL
@@ -89,7 +115,10 @@ INLINE void store_sums(sums sum, const struct gemm *g, struct patch t, bool clam
     const struct rescale rescale = g->rescale;
     const ptrdiff_t columns = (vectors - 1) * LANES + t.last_lanes, *c_rows = g->c_rows + t.row;
     const element low = rescale.low, high = rescale.high;
-    element *c = g->c + t.column;
+    element *c[SUM_ROWS];
+    UNROLL
+    for (int r = 0; r < rows; r++)
+        c[r] = step(g->c + t.column, c_rows[r]);
     reals scales[PANEL_VECTORS];
     UNROLL
     for (int v = 0; v < vectors; v++)
@@ -97,22 +126,15 @@ INLINE void store_sums(sums sum, const struct gemm *g, struct patch t, bool clam
     UNROLL
     for (int v = 0; v < vectors; v += 2) {
         int w = v + 1 < vectors ? v + 1 : v;
-        reals low_half[SUM_ROWS], high_half[SUM_ROWS]; // row by row, each step would wait for the last
+        vec totals[2 * SUM_ROWS];
         UNROLL
         for (int r = 0; r < rows; r++)
-            low_half[r] = vec_to_reals(dots_total(sum[r][v])),
-            high_half[r] = vec_to_reals(dots_total(sum[r][w]));
-        UNROLL
-        for (int r = 0; r < rows; r++)
-            low_half[r] = reals_mul(low_half[r], scales[v]),
-            high_half[r] = reals_mul(high_half[r], scales[w]);
+            totals[2 * r] = dots_total(sum[r][v]), totals[2 * r + 1] = dots_total(sum[r][w]);
         octet y[SUM_ROWS];
+        requantise(y, totals, (reals[]){scales[v], scales[w]}, rescale.zero, rows);
         UNROLL
         for (int r = 0; r < rows; r++)
-            y[r] = octet_round(low_half[r], high_half[r], rescale.zero);
-        UNROLL
-        for (int r = 0; r < rows; r++)
-            octet_store(c + c_rows[r] + v * LANES, clamps ? octet_clamp(y[r], low, high) : y[r],
+            octet_store(c[r] + v * LANES, clamps ? octet_clamp(y[r], low, high) : y[r],
                         v + 2 < vectors ? 2 * LANES : columns - v * LANES);
     }
 }
@@ -138,7 +160,7 @@ INLINE void multiply_patch(const struct gemm *g, struct patch t, enum core core,
     const element *a[SUM_ROWS], *b = t.b;
     UNROLL
     for (int r = 0; r < rows; r++)
-        a[r] = g->a + g->a_rows[t.row + r];
+        a[r] = t.a + g->a_rows[t.row + r];
     const ptrdiff_t *run = g->runs, stride = DEPTH_UNIT * t.b_stride;
     const ptrdiff_t fast =
         DOTS_NEED_CARE && g->rescale.has_lowest ? 0 : g->run_length & -(DOT_UNITS * DEPTH_UNIT);

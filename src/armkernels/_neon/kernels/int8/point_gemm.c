@@ -76,5 +76,6 @@ NOINLINE void whole_panel(const struct gemm *g) { multiply_rows(g, VECTORS); }
 void point_gemm(const struct gemm *g) {
     assert(g->run_count == 1 && g->columns <= POINT_PANEL && (!g->addend || g->addend == g->c));
     assert(g->b_stride == B_STRIDE);
+    prefetch_upcoming(g, 0);
     (g->columns <= POINT_PANEL / 2 ? half_panel : whole_panel)(g);
 }

@@ -3,6 +3,8 @@
 // bits.
 #include "kernels/stencil.h"
 
+#include "requantise.h"
+
 enum { OUTPUTS = REGISTERS / 8, VECTORS = ELEMENTS / LANES }; // their sums take half of the registers
 
 // Where the taps lie, in the weights' order.
@@ -43,16 +45,17 @@ INLINE void weigh(const struct stencil *s, const struct taps *taps, ptrdiff_t fi
         ptrdiff_t at = channel + v * LANES;
         if (at >= s->width)
             break;
-        reals scaled[OUTPUTS][2];
+        const reals scales[] = {reals_load(s->rescale.scales + at),
+                                reals_load(s->rescale.scales + at + LANES)};
+        vec pairs[2 * OUTPUTS];
         UNROLL
         for (int i = 0; i < 2 * outputs; i++)
-            scaled[i / 2][i % 2] = reals_mul(vec_to_reals(sums[i / 2][v + i % 2]),
-                                             reals_load(s->rescale.scales + at + i % 2 * LANES));
+            pairs[i] = sums[i / 2][v + i % 2];
         octet y[OUTPUTS];
+        requantise(y, pairs, scales, s->rescale.zero, outputs);
         UNROLL
         for (int i = 0; i < outputs; i++)
-            y[i] = octet_clamp(octet_round(scaled[i][0], scaled[i][1], s->rescale.zero), s->rescale.low,
-                               s->rescale.high);
+            y[i] = octet_clamp(y[i], s->rescale.low, s->rescale.high);
         element *p = s->output + first * s->output_stride + at;
         if (s->width - at >= 2 * LANES) {
             UNROLL
@@ -88,6 +91,80 @@ static void weigh_all(const struct stencil s) {
                 weigh(&s, &taps, i, channel, 1);
 }
 
+#ifdef HAS_TRIPLES
+
+// Returns where the next would lie.
+INLINE const element *load_triples(triple out[], const element *p, ptrdiff_t down, ptrdiff_t across,
+                                   int count) {
+    octet rows[3][3];
+    UNROLL
+    for (int j = 0; j < count; j++, p = step(p, across))
+        rows[j][0] = octet_load(p), rows[j][1] = octet_load(p + down), rows[j][2] = octet_load(p + 2 * down);
+    keep_order();
+    UNROLL
+    for (int j = 0; j < count; j++)
+        out[j] = triple_of(rows[j]);
+    keep_order();
+    return p;
+}
+
+// The usual 3x3 stencil slides along the row, with an octet's weights in registers.
+INLINE void slide(const struct stencil s, int stride) {
+    const int kept = 3 - stride;
+    for (ptrdiff_t channel = 0; channel < s.width; channel += 2 * LANES) {
+        const element *weights = s.weights + channel / ELEMENTS * s.next_weights + channel % ELEMENTS;
+        const vec bias[] = {vec_load(s.bias + channel), vec_load(s.bias + channel + LANES)};
+        const float *scale = s.rescale.scales + channel;
+        const reals scales[] = {reals_load(scale), reals_load(scale + LANES)};
+        triple w[3], x[4];
+        load_triples(w, weights, 3 * ELEMENTS, ELEMENTS, 3);
+        for (ptrdiff_t left = s.outputs; left > 0;) {
+            left = max(left, OUTPUTS); // the last step overlaps the one before
+            const element *input = s.input + (s.outputs - left) * s.input_stride + channel;
+            element *output = s.output + (s.outputs - left) * s.output_stride + channel;
+            input = load_triples(x, input, s.line_stride, s.tap_stride, kept);
+            do {
+                vec sums[2 * OUTPUTS];
+                UNROLL
+                for (int i = 0; i < OUTPUTS; i++) {
+                    if (i * stride % 2 == 0)
+                        input = load_triples(x + kept, input, s.line_stride, s.tap_stride, 2);
+                    sums[2 * i] = bias[0], sums[2 * i + 1] = bias[1];
+                    vecs_madd_triples(sums + 2 * i, x, w);
+                    WORK_OUT_BY_NOW(sums[2 * i]);
+                    WORK_OUT_BY_NOW(sums[2 * i + 1]);
+                    UNROLL
+                    for (int j = 0; j < kept + 2 - stride; j++)
+                        x[j] = x[j + stride];
+                }
+                octet y[OUTPUTS];
+                requantise(y, sums, scales, s.rescale.zero, OUTPUTS);
+                UNROLL
+                for (int i = 0; i < OUTPUTS; i++, output = step(output, s.output_stride))
+                    octet_store(output, octet_clamp(y[i], s.rescale.low, s.rescale.high), 2 * LANES);
+            } while ((left -= OUTPUTS) >= OUTPUTS);
+        }
+    }
+}
+
+NOINLINE void slide_by_one(const struct stencil *s) { slide(*s, 1); }
+NOINLINE void slide_by_two(const struct stencil *s) { slide(*s, 2); }
+
+// Returns whether it suited.
+static bool weigh_triples(const struct stencil *s) {
+    bool by_one = s->input_stride == s->tap_stride;
+    if (s->lines != 3 || s->taps != 3 || s->next_weights != 9 * ELEMENTS || s->outputs < OUTPUTS ||
+        s->width % (2 * LANES) || (DOTS_NEED_CARE && s->rescale.has_lowest) ||
+        !(by_one || s->input_stride == 2 * s->tap_stride))
+        return false;
+    (by_one ? slide_by_one : slide_by_two)(s);
+    return true;
+}
+
+#else
+#define weigh_triples(s) false
+#endif
+
 static void maximum(const struct stencil s) {
     for (ptrdiff_t i = 0; i < s.outputs; i++)
         for (ptrdiff_t channel = 0; channel < s.width; channel += ELEMENTS) {
@@ -110,6 +187,6 @@ void stencil(const struct stencil *s) {
     assert(s->lines <= MAX_PASS_SPAN && s->taps <= MAX_PASS_SPAN);
     if (s->maximum)
         maximum(*s);
-    else
+    else if (!weigh_triples(s))
         weigh_all(*s);
 }
