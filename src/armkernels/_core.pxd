@@ -9,6 +9,7 @@ cdef extern from "runtime/job.h" nogil:
     enum: MAX_THREADS_ "MAX_THREADS"
     enum: MAX_REACH_ "MAX_REACH"
     enum: MAX_LINKS_ "MAX_LINKS"
+    enum: LITTLE_SLOWNESS_ "LITTLE_SLOWNESS"
     const char *CURVE_NAMES
     const char *OPERAND_NAMES_ "OPERAND_NAMES"
     enum curve: PRELU, LOOKUP

@@ -18,6 +18,7 @@ BORDER_BYTES: int
 MAX_THREADS: int
 MAX_REACH: int
 MAX_LINKS: int
+LITTLE_SLOWNESS: int
 
 def openmp_threads() -> int: ...
 def set_openmp_threads(count: int) -> None: ...

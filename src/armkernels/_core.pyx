@@ -14,6 +14,7 @@ import os
 
 LINE_BYTES, L1_BYTES, WIDE_IMAGE, MAX_PASS_SPAN = LINE_BYTES_, L1_BYTES_, WIDE_IMAGE_, MAX_PASS_SPAN_
 MAX_THREADS, MAX_REACH, MAX_LINKS = MAX_THREADS_, MAX_REACH_, MAX_LINKS_
+LITTLE_SLOWNESS = LITTLE_SLOWNESS_
 BORDER_BYTES = program_border_bytes
 CURVES = {name: number for number, name in enumerate(CURVE_NAMES.decode().lower().split())}
 OPERAND_NAMES = OPERAND_NAMES_.decode().lower().split()

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "runtime/core.h"
 #include "runtime/program.h"
 #include "runtime/team.h"
 
@@ -67,8 +68,11 @@ static void run_once(int run) {
 static void *call(void *unused) {
     for (int run = 0; run < RUNS; run++) {
         run_once(run);
-        if (run % 7 == 0)
+        if (run % 7 == 0) { // now and then, every other CPU is little
+            const uint8_t kinds[] = {0, LITTLE, 0, LITTLE, 0, LITTLE, 0, LITTLE};
+            core_set_kinds(kinds, run % 2 * sizeof kinds);
             team_review();
+        }
         usleep(run % 4 ? 100 : 3000); // others borrow the team meanwhile, or its workers fall asleep
     }
     return unused;

@@ -160,3 +160,20 @@ def test_the_extension_refuses_a_bad_plan(force, fields):
     force(**fields)
     with pytest.raises(ValueError, match="invalid plan"):
         ak.conv2d(random(1, 6, 6, 5), random(5, 5, 3, 3), padding=1, algorithm="direct", layout="NHWC")
+
+
+@pytest.mark.parametrize(("big", "little"), [(4, 4), (4, 2), (2, 4), (1, 3)])
+def test_little_cores_get_only_what_they_can_finish_in_time(big, little):
+    machine = pi4(big + little)._replace(big_cpus=big)
+    for items in range(1, 200):
+        turns, alone = machine.turns(items), -(-items // big)
+        can_finish = turns * big + turns // 4 * little  # where they are four times slower
+        assert items <= can_finish and turns <= alone
+    assert machine.turns(100 * (4 * big + little)) == 400
+
+
+def test_few_channels_are_not_cut_unevenly_between_threads():
+    int8 = pi4(4)._replace(element="int8", size=1, elements=16, panel=8, depth_unit=4, unit_cost=2)
+    source, result = Images.dense(1, 576, 1, 196, True), Images.dense(1, 96, 1, 196, True)
+    blocks = _planner.plan_convolution(_planner.Problem(source, result, Slide(1), Slide(1)), "auto", int8)
+    assert blocks.block_channels == 96 and -(-196 // blocks.columns) % 4 == 0

@@ -108,3 +108,16 @@ pinned.start(), pinned.join()
 print(workers(pinned.native_id))
 """
     assert printed(code) == ["AB"]
+
+
+def test_seats_beyond_the_big_cores_keep_to_the_little_ones_and_give_the_same_bits():
+    code = f"""
+x = np.random.default_rng(0).random(x.shape, np.float32)
+ak.set_num_threads(3)
+expected = layer(x), ak.scale_add(x, 2)
+ak._core.set_core_kinds(bytes({B}) + b"\\x80")
+ak.set_num_threads(3)
+print(all(np.array_equal(a, b) for _ in range(20) for a, b in zip(expected, (layer(x), ak.scale_add(x, 2)))))
+print(cpus(0), workers())
+"""
+    assert printed(code) == ["True", "AB", "B,B"]

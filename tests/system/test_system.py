@@ -127,14 +127,14 @@ def test_x86(tmp_path):
 
 
 def test_a_system_that_says_nothing(tmp_path):
-    assert processor(tmp_path) == ("unknown", (), ())
+    assert processor(tmp_path) == ("unknown", (), (), False, 0)
     assert cpu_quota(tmp_path) is None
 
 
 @pytest.mark.quick
 def test_info_describes_this_processor():
     info = ak.info()
-    assert (info.core, info.features, info.caches) == processor()
+    assert (info.core, info.features, info.caches) == processor()[:3]
     assert all(cache.size > 0 and cache.sharers > 0 for cache in info.caches)
 
 
@@ -191,14 +191,28 @@ def test_the_default_threads_obey_the_quota(quota, variable, expected, monkeypat
     assert ak._runtime._default_threads() == expected
 
 
-def test_each_cpu_gets_its_own_cores_loop(tmp_path):
-    assert list(core_kinds(machine(tmp_path / "rk3588", *RK3588))) == [2] * 4 + [0] * 4
-    assert list(core_kinds(machine(tmp_path / "s922x", (A53, 2, [], 600), (A73, 4, [], 1024)))) == [
-        1,
-        1,
-        0,
-        0,
-        0,
-        0,
-    ]
-    assert list(core_kinds(machine(tmp_path / "other", (A53, 2, [], None), implementer=0x51))) == [0, 0]
+@pytest.mark.parametrize(
+    ("clusters", "implementer", "loops", "little"),
+    [
+        (RK3588, 0x41, [2] * 4 + [0] * 4, 4),
+        ([(A53, 2, [], None), (A73, 4, [], None)], 0x41, [1, 1, 0, 0, 0, 0], 2),
+        ([(A55, 2, [], 500), (A55, 2, [], 1024)], 0x41, [2] * 4, 0),
+        ([(A76, 1, [], 700), (A78AE, 1, [], 1024)], 0x41, [0, 0], 0),
+        ([(A53, 2, [], None)], 0x51, [0, 0], 0),
+        ([(0x805, 2, [], 380), (0x804, 1, [], 870), (0x804, 1, [], 1024)], 0x51, [0] * 4, 2),
+    ],
+)
+def test_each_cpu_gets_its_own_cores_loop_and_little_ones_are_marked(
+    clusters, implementer, loops, little, tmp_path
+):
+    root = machine(tmp_path, *clusters, implementer=implementer)
+    assert list(core_kinds(root)) == [loop + 0x80 * (cpu < little) for cpu, loop in enumerate(loops)]
+    assert processor(root, frozenset(range(8))).big_cpus == (len(loops) - little if little else 0)
+
+
+@pytest.mark.parametrize(
+    ("allowed", "big", "in_order"), [({0, 1}, 0, True), ({4, 5}, 0, False), ({0, 1, 7}, 1, False)]
+)
+def test_cores_are_big_only_beside_little_ones_that_the_process_may_use(allowed, big, in_order, tmp_path):
+    cpu = processor(machine(tmp_path, *RK3588), frozenset(allowed))
+    assert (cpu.big_cpus, cpu.is_in_order) == (big, in_order)

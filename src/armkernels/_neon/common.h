@@ -36,6 +36,7 @@ enum {
     MAX_PASS_SPAN = 32, // pixels along one axis of a pass: a line of channels for one output takes two L1s
     MAX_THREADS = 1024,
     MAX_REACH = 1 << 20, // of a padding, a stride or a dilated kernel
+    LITTLE_SLOWNESS = 4, // the most that a little core is taken to be slower than a big one
     MAX_LINKS = 8,       // layers in a chain
 };
 

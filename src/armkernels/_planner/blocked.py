@@ -1,19 +1,21 @@
 """Block sizes for direct convolution, the stencils and matrix products."""
 
-import itertools
 import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core import MAX_PASS_SPAN, WIDE_IMAGE
+from .._core import L1_BYTES, LINE_BYTES, MAX_PASS_SPAN, WIDE_IMAGE
 from .._sizes import derived, estimate
 from .geometry import Images, Slide, ceil_div, round_up
 from .machine import Machine
 from .problem import Blocks, Problem, even_block
+from .traffic import Reused, traffic
 from .tuning import (
+    DILATED_OVERLAP,
+    DRIFT,
     EVEN_ITEMS,
-    FEWEST_SUMS,
+    FLATTEST_BLOCK,
     GEMM_START,
     ITEMS_PER_THREAD,
     LOAD,
@@ -25,32 +27,33 @@ from .tuning import (
     PASS_START,
     PLANAR_WIDTH,
     READ_WEIGHT,
+    SHORTEST_PASS,
+    SMALL_BLOCK,
     STENCIL_WAITING,
+    STENCIL_WINDOW,
     TRANSPOSE,
     UNEVEN,
+    WIDEST_STENCIL,
 )
 
+_STENCIL_OUTPUTS = 4  # as in kernels/stencil.h
+_SUM_BYTES = 4  # between passes
+_FACTORS = 4  # steps of depth that the micro-kernel takes together, at the least
 MAX_WINDOW = 32768  # pixels, which the extension's limit on a window's side allows
 
 
-def gemm_step_cost(height: Any, columns: int, machine: Machine) -> Any:
-    """Of one step of depth, for a micro-kernel's rows (a number, or an array of them) and all columns.
+def gemm_step_cost(rows: Any, columns: Any, machine: Machine) -> Any:
+    """Of one step of depth. The rows and columns are numbers, or arrays of them.
 
-    With few sums it waits on their multiply-adds' latency, or on its loads.
+    With few sums a patch waits on their multiply-adds' latency, or on its loads.
     """
-    whole, rest = divmod(machine.vectors(columns), machine.panel // machine.lanes)
+    patches, across = -(-rows // machine.sum_rows), machine.panel // machine.lanes
+    whole, rest = divmod(machine.vectors(columns), across)
 
-    def panel(vectors: int) -> Any:
-        return np.maximum(height * vectors, FEWEST_SUMS) + LOAD * (height + vectors)
+    def panel(vectors: Any) -> Any:
+        return np.maximum(rows * vectors, patches * machine.fewest_sums) + LOAD * (rows + patches * vectors)
 
-    return whole * panel(machine.panel // machine.lanes) + (panel(rest) if rest else 0)
-
-
-def gemm_cost(rows: float, columns: int, depth: float, machine: Machine) -> float:
-    patches = math.ceil(rows / machine.sum_rows)
-    return float(
-        patches * gemm_step_cost(rows / patches, columns, machine) * (depth * machine.depth_cost + GEMM_START)
-    )
+    return whole * panel(across) + (rest > 0) * panel(rest)
 
 
 def transpose_cost(problem: Problem) -> tuple[float, float]:
@@ -90,7 +93,7 @@ def _pixel_block(
     ), columns
 
 
-def _items(out: Images, rows: int, columns: int, channels: int) -> int:
+def _items(out: Images, rows: Any, columns: Any, channels: Any) -> Any:
     return (
         out.samples
         * ceil_div(out.height, rows)
@@ -100,22 +103,50 @@ def _items(out: Images, rows: int, columns: int, channels: int) -> int:
 
 
 def _too_few(items: int, machine: Machine) -> bool:
-    return items % machine.threads != 0 and items < ITEMS_PER_THREAD * machine.threads
+    return items % machine.big_threads != 0 and items < ITEMS_PER_THREAD * machine.big_threads
 
 
-def _time_of_slowest_thread(
-    problem: Problem, box: tuple[int, int], channels: int, passes: int, machine: Machine
-) -> float:
-    """Of a direct convolution whose items are a box of pixels by some channels."""
-    y, x, out = problem.y, problem.x, problem.output
+def _direct_costs(
+    problem: Problem, rows: Any, columns: Any, channels: Any, pass_channels: int, machine: Machine
+) -> Any:
+    """Of a direct convolution whose items are a box of pixels by some channels, for arrays of those."""
+    y, x, out, size = problem.y, problem.x, problem.output, machine.size
     inputs, filters = problem.input.channels // problem.groups, out.channels // problem.groups
-    depth, fetch = inputs * y.kernel * x.kernel, machine.line_cost / machine.line
-    per_item = passes * PASS_START + channels * depth * fetch
-    per_pixel = machine.vectors(channels) * (depth * machine.depth_cost + GEMM_START * passes)
-    per_pixel += inputs * min(y.stride, y.kernel) * min(x.stride, x.kernel) * fetch
-    span = max(channels, filters)  # a block is some whole groups, or part of one
-    turns = ceil_div(_items(out, *box, span) * ceil_div(span, channels), machine.threads)
-    return (per_item + per_pixel * max(box[0] * box[1], 2)) * (turns + UNEVEN)
+    depth, passes = inputs * y.kernel * x.kernel, ceil_div(inputs, pass_channels)
+    pixels, groups, widths = rows * columns, ceil_div(channels, filters), np.minimum(channels, filters)
+    parts = ceil_div(filters, widths)  # a block is some whole groups, or part of one
+    blocks = ceil_div(problem.groups, groups) * parts
+    items = _items(out, rows, columns, out.channels) * blocks
+    turns = machine.turns(items)
+
+    # A pass reads its window again for each group of panels that fills half of L1.
+    window = pixels * min(y.stride, y.kernel) * min(x.stride, x.kernel) * pass_channels * size
+    weights = widths * depth * size
+    sweeps = np.where(
+        window > L1_BYTES // 2,
+        np.minimum(ceil_div(widths, machine.panel), ceil_div(weights // passes, L1_BYTES // 2)),
+        1,
+    )
+    products = gemm_step_cost(pixels, widths, machine) * (depth * machine.depth_cost + GEMM_START * passes)
+    runs = pixels * y.kernel * machine.vectors(widths) * passes  # one for each row of taps
+    fetches = (weights + window * sweeps * passes) / LINE_BYTES * machine.line_cost
+    is_copied = max(y.before, x.before) > 0  # with its padding
+    fetches += is_copied * window * passes / size / machine.elements * PACK
+    item = groups * (products + runs + fetches) + passes * PASS_START + sum(transpose_cost(problem)) / items
+
+    # Each thread goes through one block's boxes, so several blocks are open at once.
+    open_blocks, all_passes = np.minimum(blocks, machine.sharers), turns * passes
+    source, result = (math.prod(images[:4]) * size for images in (problem.input, out))
+    all_weights = out.channels * depth * size
+    moved = traffic(
+        machine,
+        all_weights + source + result,
+        Reused(open_blocks * groups * weights, np.maximum(0, turns - blocks / open_blocks)),
+        Reused(source, (parts > 1) * (DRIFT * ceil_div(parts, open_blocks) - 1)),
+        Reused(machine.sharers * window, all_passes * (sweeps - 1 + is_copied), all_passes * is_copied),
+        Reused(machine.sharers * pixels * channels * _SUM_BYTES * (passes > 1), all_passes, all_passes),
+    )
+    return item * (turns + UNEVEN * (machine.threads > 1)) + machine.memory_cost(all_weights, moved)
 
 
 def _direct_passes(problem: Problem, machine: Machine) -> tuple[tuple[int, int], int]:
@@ -138,53 +169,44 @@ def plan_direct(problem: Problem, machine: Machine) -> Blocks:
     depth = inputs * y.kernel * x.kernel
     machine = machine.for_work(max(problem.pixels, READ_WEIGHT) * groups * machine.vectors(filters) * depth)
     taps, pass_channels = _direct_passes(problem, machine)
-    passes = ceil_div(inputs, pass_channels)
 
-    if groups > 1 and max(inputs, filters) <= MAX_BLOCK // 2:
-        unit, most = filters, MAX_BLOCK // 2 // max(inputs, filters) * filters
+    if groups > 1 and max(inputs, filters) <= SMALL_BLOCK:
+        unit, most = filters, SMALL_BLOCK // max(inputs, filters) * filters
         channels = even_block(out.channels, most, unit)
     else:
         unit = machine.least_cut
         channels = even_block(filters, MAX_BLOCK, unit)
 
-    # Weights that stay in the cache cost little to read again, so their blocks can fit L1.
-    room = machine.cache_per_thread // 2 // machine.size
-    weights = out.channels * depth
-    pixels = min(MAX_BLOCK, room // 2 // channels)
-    if weights <= room // 2:
-        pixels = min(pixels, max(machine.l1 // channels, MAX_BLOCK // 2))
-    window = room // ((ceil_div(channels, filters) - 1) * inputs + pass_channels)
+    # Half of the room is for results. Weights that fit the other cost little to read again, so their
+    # blocks can fit L1.
+    half, weights = machine.block_room // 2, out.channels * depth
+    pixels = min(MAX_BLOCK, half // channels)
+    if weights <= half:
+        pixels = min(pixels, max(machine.l1 // channels, SMALL_BLOCK))
+    window = machine.block_room // ((ceil_div(channels, filters) - 1) * inputs + pass_channels)
     box = _pixel_block(problem, taps, pixels, window)
+    cuts = [(*box, channels)]
 
-    if machine.threads > 1 and _items(out, *box, channels) < EVEN_ITEMS * machine.threads:
+    is_uneven = machine.threads > 1 and _items(out, *box, channels) < EVEN_ITEMS * machine.threads
+    if is_uneven or weights > machine.block_room:
         area, span = out.height * out.width, max(channels, filters)
-        more = range(2 * machine.threads)  # parts to try, beyond those of the largest blocks
-        boxes_now, widths_now = _items(out._replace(samples=1), *box, out.channels), ceil_div(span, channels)
-        areas = {min(pixels, ceil_div(area, boxes_now + i)) for i in more}
-        limits = {min(channels, round_up(ceil_div(span, widths_now + i), unit)) for i in more}
-        boxes = sorted({_pixel_block(problem, taps, size, window) for size in areas})
-        widths = sorted({even_block(span, limit, unit) for limit in limits})
-        box, channels = min(
-            itertools.product(boxes, widths),
-            key=lambda cut: _time_of_slowest_thread(problem, cut[0], cut[1], passes, machine),
+        fewest = ceil_div(area, pixels if weights <= half else MAX_BLOCK)
+        counts = (
+            *machine.item_counts(fewest),
+            *machine.item_counts(_items(out._replace(samples=1), *box, out.channels)),
         )
-
-    items, pixel_blocks = _items(out, *box, channels), _items(out, *box, out.channels)
-    one_pass = gemm_cost(problem.pixels / pixel_blocks, filters, pass_channels * y.kernel * x.kernel, machine)
-    products = pixel_blocks * groups * one_pass * inputs / pass_channels
-    runs = problem.pixels * y.kernel * groups * machine.vectors(filters) * passes  # one for each row of taps
-    work = products + runs + pixel_blocks * passes * PASS_START + sum(transpose_cost(problem))
-    rereads = 0 if weights <= room else pixel_blocks - 1
-    traffic = machine.memory_cost(weights * machine.size, rereads * weights * machine.size)
-    cost = work * ceil_div(items, machine.threads) / items + traffic
-    return Blocks("direct", machine.threads, cost, *box, taps, channels, pass_channels)
+        boxes = {_pixel_block(problem, taps, size, window) for size in {ceil_div(area, n) for n in counts}}
+        counts = *machine.item_counts(ceil_div(span, channels)), ITEMS_PER_THREAD * machine.big_threads
+        widths = {even_block(span, min(channels, round_up(ceil_div(span, n), unit)), unit) for n in counts}
+        cuts += [(*box, width) for box in sorted(boxes) for width in sorted(widths)]
+    all_rows, all_columns, all_channels = np.array(cuts, float).T
+    costs = _direct_costs(problem, all_rows, all_columns, all_channels, pass_channels, machine)
+    rows, columns, channels = cuts[costs.argmin()]
+    return Blocks("direct", machine.threads, float(costs.min()), rows, columns, taps, channels, pass_channels)
 
 
 def _dilated_block(problem: Problem, planar: bool, machine: Machine) -> tuple[int, int, int] | None:
-    """Rows, columns and channels, if a few far-apart taps are best taken in one pass.
-
-    They are where the block is so large that its one window has half the pixels of a window for each tap.
-    """
+    """Rows, columns and channels, if a few far-apart taps are best taken in one pass."""
     y, x = problem.y, problem.x
     taps, lanes = (y.kernel, x.kernel), 1 if planar else machine.line
     window = min(machine.cache_per_thread // machine.size // lanes, MAX_WINDOW)
@@ -195,8 +217,8 @@ def _dilated_block(problem: Problem, planar: bool, machine: Machine) -> tuple[in
         or y.span * x.span > window
     ):
         return None
-    rows, columns = _pixel_block(problem, taps, window, window, machine.lanes if planar else 4)
-    if 2 * (rows + y.span - 1) * (columns + x.span - 1) > rows * columns * y.kernel * x.kernel:
+    rows, columns = _pixel_block(problem, taps, window, window, machine.lanes if planar else _STENCIL_OUTPUTS)
+    if (rows + y.span - 1) * (columns + x.span - 1) > DILATED_OVERLAP * rows * columns * y.kernel * x.kernel:
         return None
     return (
         rows,
@@ -214,26 +236,24 @@ def plan_stencil(problem: Problem, method: str, machine: Machine) -> Blocks:
     wide = out.width >= PLANAR_WIDTH or out.channels < min(machine.lanes, out.width)
     planar = source.pixel_stride == 1 and wide and not problem.interleaved_only and machine.element != "int8"
     taps = _pass_taps(y), 1 if planar and x.stride > 2 else _pass_taps(x)
+    window = int(STENCIL_WINDOW * machine.l1)
     if dilated := _dilated_block(problem, planar, machine):
         taps, (rows, columns, channels) = (y.kernel, x.kernel), dilated
     elif planar:
-        rows, columns = _pixel_block(problem, taps, 2 * machine.l1, 2 * machine.l1, machine.lanes)
+        rows, columns = _pixel_block(problem, taps, window, window, machine.lanes)
         channels = even_block(out.channels, machine.l1 // (rows * columns))
     elif source.interleaved and source.width >= WIDE_IMAGE:
         # Whole pixels, so that memory is read in order; only borders are copied.
         area = min(y.span, MAX_PASS_SPAN) * min(x.span, MAX_PASS_SPAN)
-        most = min(4 * MAX_BLOCK, machine.cache_per_thread // machine.size // (2 * area))
+        most = min(WIDEST_STENCIL, machine.block_room // area)
         channels = round_up(even_block(out.channels, most, machine.line), machine.line)
-        window = machine.cache_per_thread // machine.size // channels
-        rows, columns = _pixel_block(
-            problem, taps, 2 * machine.l1 // min(channels, MAX_BLOCK), window // 2, 4
-        )
+        pixels = window // min(channels, MAX_BLOCK)
+        rows, columns = _pixel_block(problem, taps, pixels, machine.block_room // channels, _STENCIL_OUTPUTS)
     else:
         plane = (source.height + y.span - 1) * (source.width + x.span - 1)
         channels = round_up(even_block(out.channels, machine.l1 // max(plane, 1), machine.line), machine.line)
-        rows, columns = _pixel_block(
-            problem, taps, 2 * machine.l1 // machine.line, 2 * machine.l1 // machine.line, 4
-        )
+        pixels = window // machine.line
+        rows, columns = _pixel_block(problem, taps, pixels, pixels, _STENCIL_OUTPUTS)
     # Outputs further apart than the image is long would make passes over the padding between them.
     rows, columns = 1 if y.stride > source.height else rows, 1 if x.stride > source.width else columns
     while rows > 1 and _too_few(_items(out, rows, columns, channels), machine):
@@ -271,17 +291,18 @@ def plan_matmul(count: int, rows: int, b: Images, machine: Machine) -> tuple[Pro
     # One tile of rows uses each value of B once, so packing would only add a pass. B is then read a
     # few long rows at a time, which prefetchers follow.
     pack = rows > machine.sum_rows or b.height > 1 or b.pixel_stride != 1
-    side = min(MAX_BLOCK, math.isqrt(machine.cache_per_thread // 6 // machine.size))  # three blocks in half
+    side = min(MAX_BLOCK, math.isqrt(machine.block_room // 3))  # a square of each matrix
     block_rows = even_block(rows, side * max(1, side // b.channels), machine.sum_rows)
     # A small A costs little to read again, and a narrower block of B evicts less of the last layer's output.
-    width = min(side, MAX_BLOCK // 2) if rows * b.channels <= 2 * side**2 else side
-    block_columns = even_block(columns, width if pack else machine.l1 // 2 // rows, machine.panel)
-    deepest = side if pack else max(8, machine.l1 // 2 // columns)
+    width = min(side, SMALL_BLOCK) if rows * b.channels <= 2 * side**2 else side  # two of the squares
+    half_l1 = machine.l1 // 2  # for unpacked B, and for the sums
+    block_columns = even_block(columns, width if pack else half_l1 // rows, machine.panel)
+    deepest = side if pack else max(SHORTEST_PASS, half_l1 // columns)
     pass_depth = even_block(
-        b.channels, min(deepest, PASS_DEPTH) if machine.element == "float16" else deepest, 4
+        b.channels, min(deepest, PASS_DEPTH) if machine.element == "float16" else deepest, _FACTORS
     )
     while _too_few(count * ceil_div(rows, block_rows) * ceil_div(columns, block_columns), machine):
-        if block_columns > max(machine.panel, block_rows // 4):
+        if block_columns > max(machine.panel, block_rows // FLATTEST_BLOCK):
             block_columns = even_block(columns, block_columns - 1, machine.panel)
         elif block_rows > machine.sum_rows:
             block_rows = even_block(rows, block_rows - 1, machine.sum_rows)

@@ -9,7 +9,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from .._core import LINE_BYTES, MAX_LINKS, WIDE_IMAGE
+from .._core import LINE_BYTES, LITTLE_SLOWNESS, MAX_LINKS, WIDE_IMAGE
 from .._sizes import derived, estimate, present
 from .blocked import MAX_WINDOW, plan_direct, plan_stencil
 from .geometry import Images, Slide, ceil_div, round_up
@@ -22,11 +22,14 @@ from .tuning import (
     GEMM_START,
     INTERLEAVE_LINE,
     LINK_START,
+    PACK,
     PRIVATE_ROOM,
     STAYS,
     STENCIL_STORE,
     UNEVEN,
 )
+
+_COLOURS = 4
 
 
 class Link(NamedTuple):
@@ -84,28 +87,36 @@ class _Model:
             * (d * machine.depth_cost + GEMM_START if method == "direct" else d + STENCIL_STORE)
             for (p, method), d in zip(links, depths, strict=True)
         ]
-        self.machine = machine.for_work(2 * sum(self.work))
+        self.machine = machine = machine.for_work(2 * sum(self.work))
+        ends = sum(math.prod(image[:4]) for image in (self.images[0], self.out)) * machine.size
+        self.streamed = (ends + sum(self.weights)) * machine.sharers / machine.big_threads  # past one cache
+        self.fetched = -math.expm1(-self.streamed / machine.cache)  # of what another box has had
 
     def gain(self) -> float:
         """What the links would lose if they ran apart."""
         machine, gain = self.machine, 0.0
         for (problem, method), image in zip(self.links[1:], self.images[1:], strict=False):
             size = math.prod(image[:4]) * machine.size
-            stays = STAYS * machine.cache * machine.threads / machine.sharers
-            gain += machine.memory_cost(0, 2 * max(0.0, size - stays))  # written out, and read back
+            caches = machine.cache * machine.big_threads / machine.sharers
+            lost = max(size - STAYS * caches, -size * math.expm1(-sum(self.weights) / caches))
+            gain += machine.memory_cost(0, 2 * lost)  # written out, and read back
             gain += BARRIER * (machine.threads > 1)
             if method != "direct" and problem.y.before:
                 copied_vectors = size / machine.size / machine.elements * min(1, WIDE_IMAGE / image.width)
-                gain += BORDER_COPY * copied_vectors / machine.threads
+                gain += BORDER_COPY * copied_vectors / machine.big_threads
         return gain
 
     def cuts(self) -> Iterator[tuple[int, int, int]]:
         """Boxes to try, as rows, columns and channels."""
-        out, threads = self.out, self.machine.threads
+        out, threads = self.out, self.machine.big_threads
         for across in 1, 2, 3, 4, 8:
             for each in (1, 2) if threads > 1 else (1,):
                 down = max(1, each * threads // math.gcd(threads, across * out.samples))
                 yield ceil_div(out.height, down), ceil_div(out.width, across), 0
+        if self.machine.threads > threads:  # enough for the little cores to take some
+            boxes = LITTLE_SLOWNESS * threads + self.machine.threads - threads
+            for across in 1, 2, 4:
+                yield ceil_div(out.height, ceil_div(boxes, across)), ceil_div(out.width, across), 0
         first, *rest = self.links
         if all(link.method != "direct" for link in rest) and (
             first.problem.groups == 1 or first.method != "direct"
@@ -133,24 +144,37 @@ class _Model:
         growth = sum(step * size for step, size in zip(steps, row_bytes, strict=True))
         if least > room:
             return math.inf, ChainBlocks(rows, columns, 1, channels)
-        bands = ceil_div(rows, 1 + int((room - least) / growth))
-        band_rows = ceil_div(rows, bands)
+        boxes = out.samples * ceil_div(out.height, rows) * ceil_div(out.width, columns) * math.ceil(1 / share)
+        turns = machine.turns(boxes) + UNEVEN * (machine.threads > 1)
 
-        box = bands * sum(LINK_START + share * size / LINE_BYTES * machine.line_cost for size in self.weights)
+        box, band = 0.0, sum(LINK_START + share * n / LINE_BYTES * machine.line_cost for n in self.weights)
         for i, (work, image) in enumerate(zip(self.work, images[1:], strict=True), 1):
             pixels = min(heights[i], image.height) * min(widths[i], image.width)
             box += work * share * pixels / (image.samples * image.height * image.width)
             kept = heights[i] - rows * steps[i]  # rows that move to the top of the buffer after each band
-            box += (bands - 1) * max(kept, 0) * row_bytes[i] / machine.size / machine.elements * 2
+            band += max(kept, 0) * row_bytes[i] / machine.size / machine.elements * PACK
+        is_planar = images[0].channels <= _COLOURS  # as a network's own input mostly is
         if channels:  # each block of channels reads the input again
-            per_line = machine.line_cost if images[0].channels > 4 else INTERLEAVE_LINE
-            box += heights[0] * row_bytes[0] / LINE_BYTES * per_line
-        boxes = out.samples * ceil_div(out.height, rows) * ceil_div(out.width, columns) * math.ceil(1 / share)
-        turns = ceil_div(boxes, machine.threads)
-        time = box * turns * (1 + UNEVEN / turns * (machine.threads > 1))
+            box += (
+                heights[0] * row_bytes[0] / LINE_BYTES * (INTERLEAVE_LINE if is_planar else machine.line_cost)
+            )
+        # Neighbouring boxes both fetch the pixels and the lines at their edges.
+        row = row_bytes[0] + LINE_BYTES * (images[0].channels if is_planar else 1)
+        edges = boxes / math.ceil(1 / share) * heights[0] * row - math.prod(images[0][:4]) * machine.size
+
+        # What streams past displaces its share of the buffers, which go out and come back. So bands cost
+        # by their height as well as by their number, and the best are those where the two are equal.
+        per_byte = machine.memory_cost(0, machine.sharers * (1 / 2 + 2 * self.streamed / machine.cache))
+        per_row = per_byte * sum(step * size for step, size in zip(steps[1:-1], row_bytes[1:-1], strict=True))
+        bands = max(
+            ceil_div(rows, 1 + int((room - least) / growth)), round(math.sqrt(per_row * rows / band / turns))
+        )
+        band_rows = ceil_div(rows, bands)
         buffers = zip(_reaches(self.down, band_rows)[1:-1], row_bytes[1:-1], strict=True)
-        displaced = machine.sharers * sum(count * size for count, size in buffers) / 2
-        cost = time - sum(self.work) / machine.threads + machine.memory_cost(0, displaced)
+        cost = (box + band * ceil_div(rows, band_rows)) * turns - sum(self.work) / machine.big_threads
+        cost += machine.memory_cost(0, max(0, edges) * self.fetched) + per_byte * sum(
+            count * size for count, size in buffers
+        )
         return cost, ChainBlocks(rows, columns, band_rows, channels)
 
 

@@ -15,17 +15,18 @@ from .blocked import gemm_step_cost, transpose_cost
 from .geometry import Slide, ceil_div, round_up
 from .machine import Machine
 from .problem import Blocks, Problem, even_block
+from .traffic import Reused, traffic
 from .tuning import (
     BARRIER,
     CALL,
-    FITS,
-    FITS_TOGETHER,
+    DRIFT,
     GEMM_START,
     HANDOVER,
     READ_WEIGHT,
     REFETCHED,
     REQUANTISE,
-    THRASHES,
+    TRANSFORMS,
+    TRANSFORMS_IN_ORDER,
 )
 from .variants import tiles_for
 
@@ -88,11 +89,14 @@ class _Model:
         self.point_bytes = self.points * round_up(self.channels, self.point_lanes) * point_size
         self.product_bytes = self.points * min(stored_columns, machine.panel) * product_size
         self.expanded_bytes = side * min(stored_columns, machine.panel) * point_size  # of one input channel
-        self.pixel_bytes = tile * (side * self.channels + tile * out.channels) * size
+        self.pixel_bytes = tile * tile * (self.channels + out.channels) * size
         self.plain_bytes = kernel * kernel * self.channels * stored_columns * size
         self.transformed_bytes = self.points * self.channels * stored_columns * point_size
 
-        input_cost, self.filter_cost, output_cost = _transform_costs(tile, kernel)
+        slowness = TRANSFORMS_IN_ORDER if machine.is_in_order else TRANSFORMS
+        input_cost, self.filter_cost, output_cost = (
+            slowness * cost for cost in _transform_costs(tile, kernel)
+        )
         read_cost, write_cost = transpose_cost(problem)
         output_cost += integers * tile * tile * REQUANTISE
         self.fill_cost = ceil_div(self.channels, self.point_lanes) * input_cost
@@ -103,22 +107,21 @@ class _Model:
         self.blocks, self.expands = np.ceil(self.tiles / cuts.tiles), cuts.expanded > 0
         self.passes = np.ceil(self.channels / np.where(self.expands, cuts.expanded, self.channels))
         self.weight_bytes = np.where(self.expands, self.plain_bytes, self.transformed_bytes)
-        # Of the threads that share a cache: their products, rows of transformed weights and windows;
-        # the blocks that they work on; and all their scratch.
-        own = (
-            cuts.tiles * cuts.together * self.product_bytes
-            + cuts.expanded * self.expanded_bytes
-            + L1_BYTES / 2
-        )
-        self.owned = machine.sharers * own
+        # A pass's plain and transformed weights begin to miss L1 when they fill half of it.
+        in_pass = cuts.expanded * (self.plain_bytes / self.channels / self.panels + self.expanded_bytes)
+        self.overflow = np.clip(in_pass / L1_BYTES - 1 / 2, 0, 1)
+        # Of the threads that share a cache: the blocks that they work on, and their scratch.
         self.open_blocks = np.where(cuts.shared, 1, machine.sharers)
-        self.scratch = self.owned + self.open_blocks * cuts.tiles * self.point_bytes
+        self.open_points = self.open_blocks * cuts.tiles * self.point_bytes
+        self.open_products = machine.sharers * cuts.tiles * cuts.together * self.product_bytes
+        self.spilt_weights = machine.sharers * cuts.expanded * self.expanded_bytes * self.overflow
+        self.scratch = self.open_points + self.open_products + self.spilt_weights
 
     def _cuts(self, expands: bool | None) -> _Cuts:
         machine = self.machine
         most = max(1, min(self.tiles, MAX_BLOCK_BYTES // (self.point_bytes + self.product_bytes)))
         counts = {ceil_div(self.tiles, min(rows * machine.sum_rows, most)) for rows in BLOCK_ROWS}
-        counts |= {round_up(count, machine.threads) for count in counts}
+        counts |= {round_up(count, machine.big_threads) for count in counts}
         sizes = sorted({ceil_div(self.tiles, count) for count in counts})
         depths = {
             even_block(self.channels, v * self.point_lanes // machine.panel, 4) for v in EXPANDED_VECTORS
@@ -129,7 +132,7 @@ class _Model:
             (d, n)
             for d in sorted(depths)
             for n in PANELS_TOGETHER[1:]
-            if (d < self.channels or n * machine.panel <= machine.least_cut) and n <= self.panels
+            if d < self.channels and n <= self.panels
         ]
         passes = [both for both in passes if expands in (None, both[0] > 0)]
         shares = (0, 1) if min(machine.threads, self.panels) > 1 else (0,)
@@ -144,72 +147,52 @@ class _Model:
         unsafe |= (cuts.together > 1) & (
             cuts.tiles * (self.point_bytes + cuts.together * self.product_bytes) > MAX_BLOCK_BYTES
         )
-        unsafe |= (cuts.shared > 0) & (cuts.together * machine.panel < machine.least_cut)
         return costs if unsafe.all() else np.where(unsafe, np.inf, costs)
 
     def work(self) -> Each:
         """The slowest thread's operations."""
         machine, cuts, passes = self.machine, self.cuts, self.passes
         tiles = self.tiles / self.blocks
-        rows = np.maximum(1, tiles * self.used)
-        patches = np.ceil(rows / machine.sum_rows)
-        product = (
-            patches
-            * gemm_step_cost(rows / patches, self.columns, machine)
-            * (self.channels + passes * GEMM_START)
-        )
+        product = gemm_step_cost(np.maximum(1, tiles * self.used), self.columns, machine)
+        product *= self.channels + passes * GEMM_START
         panels = self.points * (product + passes * self.panels * CALL) + tiles * self.drain_cost
         panels += self.expands * (self.channels * ceil_div(self.columns, self.point_lanes) * self.filter_cost)
-        # Between L1 and the cache: the weights, points for each panel, and products out and back. If a
-        # pass's plain and transformed weights overflow L1, both come again for each row of points.
-        per_channel = self.plain_bytes / self.channels / self.panels + self.expanded_bytes
-        overflows = cuts.expanded * per_channel > L1_BYTES / 2
+        # Between L1 and the cache: the weights, points for each panel, and products out and back. Weights
+        # that overflow come again for each row of points, plain, and go out and back transformed.
         refetched = REFETCHED * (self.side * self.plain_bytes + 2 * self.transformed_bytes)
-        moved = self.weight_bytes + overflows * refetched
+        moved = self.weight_bytes + self.overflow * refetched
         moved += tiles * (
             self.point_bytes * (self.panels + 1) + self.product_bytes * self.panels * (passes + 1)
         )
         panels += moved / LINE_BYTES * machine.line_cost
         fill = tiles * self.fill_cost
 
-        apart = np.ceil(self.blocks / machine.threads) * (fill + panels)
-        fillers = min(machine.threads, ceil_div(self.point_bytes // self.points, LINE_BYTES))
-        own_panels = np.minimum(
-            self.panels, np.ceil(self.panels / cuts.together / machine.threads) * cuts.together
-        )
+        apart = machine.turns(self.blocks) * (fill + panels)
+        fillers = min(machine.big_threads, ceil_div(self.point_bytes // self.points, LINE_BYTES))
+        share = np.maximum(cuts.together, machine.least_cut // machine.panel)  # an item's panels
+        own_panels = np.minimum(self.panels, machine.turns(np.ceil(self.panels / share)) * share)
         together = self.blocks * (fill / fillers + panels * own_panels / self.panels + 2 * BARRIER)
         slowest: Each = np.where(cuts.shared, together, apart)
         return slowest
 
-    def _missed(self, n_bytes: Each) -> Each:
-        """The share of a working set that is gone from the cache when it is needed again."""
-        fits = FITS_TOGETHER if self.machine.sharers > 1 else FITS
-        missed: Each = np.minimum(1, np.maximum(0, (n_bytes / self.machine.cache - fits) / (THRASHES - fits)))
-        return missed
-
     def traffic(self) -> Each:
         """The bytes that cross the cache's far side, beyond one pass over the images and the weights."""
-        machine, cuts, weights, scratch = self.machine, self.cuts, self.weight_bytes, self.scratch
-        all_points = self.tiles * self.point_bytes
-        # What passes through the cache in one block, in one turn at some panels, and in one pass of that
-        # turn.
-        block_set = scratch + weights + self.open_blocks * cuts.tiles * self.pixel_bytes
-        if machine.sharers > 1:  # a margin: resident weights that just fit would cost dearly if they didn't
-            block_set += weights / 4
-        panels_at_once = np.minimum(self.panels, cuts.together * machine.sharers / self.open_blocks)
-        turn_set = scratch + weights * panels_at_once / self.panels
-        pass_set = self.owned + (turn_set - self.owned) / self.passes
-
-        traffic = scratch / 2  # it displaces images, which the next layer wants
-        traffic += (
-            (np.ceil(self.blocks / self.open_blocks) - 1) * (weights + scratch) * self._missed(block_set)
+        machine, cuts, weights = self.machine, self.cuts, self.weight_bytes
+        rounds = np.ceil(self.blocks / np.where(cuts.shared, 1, machine.big_threads))
+        # In each turn, every thread reads a block's points for some panels.
+        turns = rounds * np.ceil(self.panels / cuts.together / np.where(cuts.shared, machine.big_threads, 1))
+        passes = turns * self.passes
+        moved: Each = traffic(
+            machine,
+            weights + self.tiles * self.pixel_bytes,
+            Reused(weights, rounds - 1),
+            Reused(self.open_points, DRIFT * turns + rounds, rounds),
+            Reused(self.open_products + self.spilt_weights, passes + turns, passes),
         )
-        # The points are written out, and read again in each turn.
-        traffic += all_points * np.ceil(self.panels / panels_at_once) * self._missed(turn_set)
-        traffic += 2 * self.tiles * self.product_bytes * self.panels * self.passes * self._missed(pass_set)
         if not machine.cache_is_shared:  # each thread fetches its own copy of what they have in common
-            traffic += (machine.threads - 1) * np.where(cuts.shared, HANDOVER * all_points, weights)
-        return traffic
+            handed = HANDOVER * self.tiles * self.point_bytes
+            moved += (machine.threads - 1) * np.where(cuts.shared, handed, weights)
+        return moved
 
 
 @derived

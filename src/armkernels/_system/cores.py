@@ -9,6 +9,7 @@ class Core(NamedTuple):
     name: str
     cache_kib: tuple[int, ...] = ()  # L1 data, L2 and perhaps L3. With an L3, each core has its own L2
     cluster: int = 0  # the most cores that share the last cache; 0 if the whole chip does
+    is_little: bool = False  # in order, and beside any other core several times slower
     loop: int = 0  # the micro-kernel's that suits it: `enum core` in C
 
 
@@ -16,14 +17,14 @@ class Core(NamedTuple):
 CORES = {
     0xB76: Core("ARM1176"),
     0xC05: Core("Cortex-A5"),
-    0xC07: Core("Cortex-A7", (32, 512), 4),  # Pi 2, Allwinner H3
+    0xC07: Core("Cortex-A7", (32, 512), 4, True),  # Pi 2, Allwinner H3
     0xC08: Core("Cortex-A8", (32, 256), 1),  # BeagleBone
     0xC09: Core("Cortex-A9", (32, 512), 4),  # Zynq-7000
-    0xD04: Core("Cortex-A35", (32, 256), 4),  # RK3308
-    0xD03: Core("Cortex-A53", (32, 512), 4, loop=1),  # Pi 3 and Zero 2
-    0xD05: Core("Cortex-A55", (32, 512), 8, loop=2),  # RK3566: it has no L2, so Linux calls its L3 that
-    0xD46: Core("Cortex-A510"),
-    0xD80: Core("Cortex-A520"),
+    0xD04: Core("Cortex-A35", (32, 256), 4, True),  # RK3308
+    0xD03: Core("Cortex-A53", (32, 512), 4, True, loop=1),  # Pi 3 and Zero 2
+    0xD05: Core("Cortex-A55", (32, 512), 8, True, loop=2),  # RK3566: it has no L2, so Linux calls its L3 that
+    0xD46: Core("Cortex-A510", is_little=True),
+    0xD80: Core("Cortex-A520", is_little=True),
     0xC0D: Core("Cortex-A17", (32, 1024), 4),  # RK3288, whose cores have the A12's number
     0xC0E: Core("Cortex-A17", (32, 1024), 4),
     0xC0F: Core("Cortex-A15", (32, 2048), 4),  # Exynos 5422

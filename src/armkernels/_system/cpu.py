@@ -15,6 +15,11 @@ from .cores import ARM, CORES, Core
 _ARM_FEATURES = ("neon", "vfpv4", "asimd", "asimdhp", "asimddp", "i8mm", "bf16", "sve", "sve2")
 _X86_FEATURES = ("avx2", "fma", "f16c", "avx_vnni", "avx512f", "avx512_vnni")
 
+_LITTLE = 0x80  # as in runtime/core.h
+_LITTLE_CAPACITY = (
+    0.6  # of the biggest core's. A phone's little cores have up to half, and its middle ones 3/4
+)
+
 _Fields = dict[str, str]
 
 
@@ -22,6 +27,8 @@ class Processor(NamedTuple):
     name: str
     features: tuple[str, ...]
     caches: tuple[Cache, ...]  # data and unified, innermost first; empty if nothing is known
+    is_in_order: bool
+    big_cpus: int  # where the team has little ones too; otherwise 0
 
 
 @functools.cache
@@ -38,13 +45,30 @@ def processor(root: Path = files.ROOT, allowed: frozenset[int] | None = None) ->
     alike = sum(_part(other) == _part(fields) for other in cpus.values())
     flags = (fields.get("Features") or fields.get("flags", "")).split()
     features = tuple(name for name in (*_ARM_FEATURES, *_X86_FEATURES) if name in flags)
-    return Processor(core.name, features, caches_of(root, cpu, core, alike, len(cpus)))
+    big = len(set(usable) - _little_cpus(root))
+    is_mixed = big < len(usable) and not _core.bound_cpus()
+    caches = caches_of(root, cpu, core, alike, len(cpus))
+    return Processor(core.name, features, caches, core.is_little, big * is_mixed)
 
 
 def core_kinds(root: Path = files.ROOT) -> bytes:
-    """For each CPU, the micro-kernel's loop that suits it."""
+    """For each CPU, the micro-kernel's loop that suits it, and whether it is little."""
     loops = {cpu: CORES.get(_part(fields), Core("")).loop for cpu, fields in _described_cpus(root).items()}
-    return bytes(loops.get(cpu, 0) for cpu in range(min(max(loops) + 1, _core.MAX_THREADS)))
+    little, count = _little_cpus(root), min(max(loops) + 1, _core.MAX_THREADS)
+    return bytes(loops.get(cpu, 0) | _LITTLE * (cpu in little) for cpu in range(count))
+
+
+def _little_cpus(root: Path) -> set[int]:
+    """Those of a chip that has much faster ones too. Other makers' cores are told by their capacities."""
+    parts = {cpu: _part(fields) for cpu, fields in _described_cpus(root).items()}
+    if len({fields.get("CPU part") for fields in _described_cpus(root).values()}) == 1:
+        return set()
+    if CORES.keys() >= set(parts.values()):
+        little = {cpu for cpu, part in parts.items() if CORES[part].is_little}
+    else:
+        sizes = {cpu: files.number(root / files.CPUS / f"cpu{cpu}/cpu_capacity") for cpu in parts}
+        little = {cpu for cpu, size in sizes.items() if 0 < size < _LITTLE_CAPACITY * max(sizes.values())}
+    return little if len(little) < len(parts) else set()
 
 
 def _affinity() -> set[int]:

@@ -11,19 +11,21 @@ static _Atomic uint8_t kind_of[MAX_THREADS];
 static _Thread_local enum core noticed;
 
 void core_set_kinds(const uint8_t kinds[], ptrdiff_t cpus) {
-    int common = cpus ? kinds[0] : OUT_OF_ORDER;
-    for (ptrdiff_t i = 0; i < min(cpus, MAX_THREADS); i++) {
-        kind_of[i] = kinds[i];
-        common = kinds[i] == common ? common : MIXED;
+    int common = cpus ? kinds[0] & ~LITTLE : OUT_OF_ORDER;
+    for (ptrdiff_t i = 0; i < MAX_THREADS; i++) {
+        kind_of[i] = i < cpus ? kinds[i] : OUT_OF_ORDER;
+        common = i >= cpus || (kinds[i] & ~LITTLE) == common ? common : MIXED;
     }
     common_kind = common;
 }
+
+bool core_is_little(int cpu) { return cpu < MAX_THREADS && kind_of[cpu] & LITTLE; }
 
 void core_notice(void) {
 #ifdef __linux__
     if (atomic_load_explicit(&common_kind, memory_order_relaxed) == MIXED) {
         int cpu = sched_getcpu();
-        noticed = 0 <= cpu && cpu < MAX_THREADS ? kind_of[cpu] : OUT_OF_ORDER;
+        noticed = 0 <= cpu && cpu < MAX_THREADS ? kind_of[cpu] & ~LITTLE : OUT_OF_ORDER;
     }
 #endif
 }

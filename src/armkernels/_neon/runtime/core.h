@@ -5,8 +5,13 @@
 
 enum core { OUT_OF_ORDER, CORTEX_A53, CORTEX_A55 };
 
-// Python reads the kinds from Linux's files, one for each CPU. Until then all are out of order.
+enum { LITTLE = 0x80 };
+
+// Python reads the kinds from Linux's files: for each CPU its `enum core`, plus LITTLE if others are much
+// faster. Until then all are alike, and out of order.
 void core_set_kinds(const uint8_t kinds[], ptrdiff_t cpus);
+
+bool core_is_little(int cpu);
 
 // A thread calls this before a piece of work, since on a big.LITTLE chip it may have moved.
 void core_notice(void);

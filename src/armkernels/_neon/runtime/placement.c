@@ -6,6 +6,8 @@
 #include <sched.h>
 #include <unistd.h>
 
+#include "core.h"
+
 enum { BIND_TO_PRIMARY = 2 }; // OpenMP 5.1 renamed omp_proc_bind_master
 
 static struct {
@@ -49,6 +51,20 @@ bool placement_look(void) {
     return changed;
 }
 
+static cpu_set_t cores_seen(bool little) {
+    cpu_set_t cpus = seen.cpus;
+    for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
+        if (core_is_little(cpu) != little)
+            CPU_CLR(cpu, &cpus);
+    return cpus;
+}
+
+int placement_big_seats(int seats) {
+    cpu_set_t big = cores_seen(false);
+    bool mixed = !seen.places && CPU_COUNT(&big) && !CPU_EQUAL(&big, &seen.cpus);
+    return mixed ? (int)min(seats, CPU_COUNT(&big)) : seats;
+}
+
 // Seats beyond the last place go round again, since a small step uses only the first seats.
 static int places_from_caller(int seat, int seats) {
     if ((int)seen.policy == BIND_TO_PRIMARY)
@@ -58,9 +74,12 @@ static int places_from_caller(int seat, int seats) {
 
 void placement_move(int thread, int seat, int seats) {
     cpu_set_t place = {0};
+    int big = placement_big_seats(seats);
     if (seen.places)
         add_place(&place, (seen.callers_place + places_from_caller(seat, seats)) % seen.places);
-    sched_setaffinity(thread, sizeof place, seen.places ? &place : &seen.cpus); // if refused, it stays put
+    else // that leaves a big core free, to which Linux moves the caller
+        place = big < seats ? cores_seen(seat >= big) : seen.cpus;
+    sched_setaffinity(thread, sizeof place, &place); // if refused, it stays put
 }
 
 int placement_bound_cpus(int cpus[MAX_THREADS]) {
@@ -79,6 +98,7 @@ int placement_bound_cpus(int cpus[MAX_THREADS]) {
 #else
 
 bool placement_look(void) { return false; }
+int placement_big_seats(int seats) { return seats; }
 void placement_move(int thread, int seat, int seats) { (void)thread, (void)seat, (void)seats; }
 int placement_bound_cpus(int cpus[MAX_THREADS]) { return (void)cpus, 0; }
 

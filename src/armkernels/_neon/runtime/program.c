@@ -132,11 +132,12 @@ ptrdiff_t program_run(const struct program *program, ptrdiff_t next, void *const
         return -1;
     bool timed = seconds || program->count > 1;
     double start = timed ? now() : 0, time = start;
+    const bool is_first = next == 0;
     int seats = 0;
     while (next < program->count && time - start < SECONDS_BETWEEN_SIGNALS) {
         const struct step *step = &program->steps[next];
         if (step->threads > 1 && seats == 0) // a caller that finds the team busy works alone meanwhile
-            seats = team_borrow(team_size);
+            seats = team_borrow(team_size, is_first);
         run_step(program, step, arrays, scratch, (int)max(1, min(seats, step->threads)));
         double before = time;
         if (seconds || (timed && (step->work.main.items > 1 || next % SMALL_STEPS_BETWEEN_LOOKS == 0)))

@@ -1,6 +1,9 @@
 // Each seat gets a range of a phase's items, so a thread keeps its rows from layer to layer. When its
 // range is done it takes from the others'.
 //
+// A seat on a little core must never be the last to finish. So it gets only a range that it can finish in
+// time, perhaps none, takes from no other's, and stops when a big seat is near its end.
+//
 // Ordering: the caller writes the phase, then each seat's `unclaimed`. A thread reads the phase only
 // after it has claimed from that counter, and the phase can't end before it reports to `unfinished`.
 // So a thread that was descheduled for many phases sees either nothing to claim, or the current one.
@@ -24,6 +27,7 @@ enum {
 struct seat {
     _Alignas(2 * LINE_BYTES) atomic_int unclaimed; // neighbouring lines are prefetched together
     int start, end;                                // of this seat's claims
+    _Atomic(struct seat *) pacer;                  // for a little seat, that big one
     atomic_bool asleep;
     pthread_mutex_t lock;
     pthread_cond_t bell;
@@ -34,12 +38,12 @@ static _Alignas(2 * LINE_BYTES) atomic_int unfinished;
 static _Alignas(2 * LINE_BYTES) struct {
     const struct task *task;
     ptrdiff_t items_per_claim;
-    int seats;
+    int seats, big_seats;
     uint32_t float_mode; // the caller's
 } phase;
 static atomic_bool borrowed, review_due;
 // Only the borrower touches these. A size that couldn't be had is not tried again at every call.
-static int team_size, size_tried;
+static int team_size, size_tried, big_seats;
 
 static void furnish(struct seat *seat) {
     *seat = (struct seat){.lock = PTHREAD_MUTEX_INITIALIZER, .bell = PTHREAD_COND_INITIALIZER};
@@ -69,10 +73,15 @@ static void wake(struct seat *seat) {
     pthread_cond_signal(&seat->bell);
 }
 
+static bool is_in_time(int seat) {
+    struct seat *pacer = atomic_load_explicit(&seats[seat].pacer, memory_order_relaxed);
+    return !pacer || atomic_load_explicit(&pacer->unclaimed, memory_order_relaxed) >= LITTLE_SLOWNESS - 1;
+}
+
 // Runs what is left of one seat's range, and counts the claims.
 static int drain(struct seat *range, int seat) {
     int done = 0, left = atomic_load_explicit(&range->unclaimed, memory_order_relaxed);
-    while (left > 0)
+    while (left > 0 && is_in_time(seat))
         if (atomic_compare_exchange_weak_explicit(&range->unclaimed, &left, left - 1, memory_order_acquire,
                                                   memory_order_relaxed)) {
             if (seat > 0 && done == 0)
@@ -89,7 +98,7 @@ static void take_part(int seat) {
     int done = drain(&seats[seat], seat);
     if (seat > 0 && done == 0) // too late: the phase may be over, and the next one may not be for this seat
         return;
-    for (int i = 1; i < phase.seats; i++)
+    for (int i = 1; i < phase.seats && seat < phase.big_seats; i++)
         done += drain(&seats[(seat + i) % phase.seats], seat);
     if (atomic_fetch_sub(&unfinished, done) == done && seat > 0)
         wake(&seats[0]);
@@ -99,12 +108,15 @@ void team_share(const struct task *task, int count) {
     assert(atomic_load(&borrowed) && 1 <= count && count <= team_size);
     phase.task = task;
     phase.float_mode = float_mode();
-    phase.seats = count = (int)min(count, task->items);
+    count = (int)min(count, task->items);
     phase.items_per_claim = ceil_div(task->items, count * CLAIMS_PER_SEAT);
     int claims = (int)ceil_div(task->items, phase.items_per_claim);
+    int big = phase.big_seats = (int)min(count, big_seats), little = count - big;
+    int each = little ? claims / (LITTLE_SLOWNESS * big + little) : 0, of_big = claims - each * little;
+    phase.seats = count = each ? count : big;
     atomic_store_explicit(&unfinished, claims, memory_order_relaxed);
     for (int i = 0, start = 0; i < count; i++) {
-        int end = (claims * (i + 1) + count - 1) / count;
+        int end = i < big ? (of_big * (i + 1) + big - 1) / big : start + each;
         seats[i].start = start, seats[i].end = end;
         atomic_store(&seats[i].unclaimed, end - start);
         start = end;
@@ -129,8 +141,11 @@ static void dismiss(void) {
 }
 
 static void place_workers(void) {
-    for (int i = 1; i < team_size; i++)
+    big_seats = placement_big_seats(team_size);
+    for (int i = 1; i < team_size; i++) {
+        seats[i].pacer = i < big_seats ? NULL : &seats[i % big_seats];
         placement_move(region_thread(i), i, team_size);
+    }
 }
 
 static void grow(int size) {
@@ -158,7 +173,7 @@ static bool time_to_look(void) {
 
 static bool take(void) { return !atomic_exchange_explicit(&borrowed, true, memory_order_acquire); }
 
-int team_borrow(int size) {
+int team_borrow(int size, bool may_look) {
     if (!take())
         return 0;
     bool review =
@@ -168,7 +183,7 @@ int team_borrow(int size) {
     size = (int)min(size, MAX_THREADS);
     if (size > size_tried)
         grow(size);
-    else if (team_size > 1 && (review || time_to_look()) && (placement_look() || review))
+    else if (team_size > 1 && (review || (may_look && time_to_look())) && (placement_look() || review))
         place_workers();
     return team_size;
 }
@@ -177,7 +192,7 @@ void team_return(void) { atomic_store_explicit(&borrowed, false, memory_order_re
 
 void team_review(void) {
     atomic_store(&review_due, true);
-    if (team_borrow(1)) // otherwise the next borrower does it
+    if (team_borrow(1, true)) // otherwise the next borrower does it
         team_return();
 }
 

@@ -16,7 +16,8 @@ bool team_init(void);
 
 // Borrows the team, and grows it to `size` seats if it can. Returns its seats, or 0 if another caller
 // has it. Otherwise team_return must follow.
-int team_borrow(int size);
+// With `may_look`, the workers follow a change of affinity, which takes a few system calls.
+int team_borrow(int size, bool may_look);
 void team_return(void);
 
 // Moves the workers to the CPUs that they should now be on, and lets a team that couldn't grow try again.
