@@ -3,23 +3,19 @@
 Each here has NumPy's signature, and returns None to leave a call to NumPy.
 """
 
-import inspect
 import itertools
 import math
 import operator
 from collections.abc import Callable, Sequence
-from functools import cache
 from typing import Any
 
 import numpy as np
 
-from .._checks.arguments import integer
 from .._checks.arrays import FLOAT32, Shape
 from .._checks.shapes import (
     always_equal,
     as_shape,
     as_size,
-    broadcast_shapes,
     broadcasts_to,
     reduced,
     reshaped,
@@ -29,7 +25,8 @@ from .._ops.moves import Broadcast, Concatenate, Reshape, Transpose, permutation
 from .._ops.pad import pad2d
 from .._ops.reductions import CumulativeSum, Maximum, Mean, Sum
 from .._sizes import Size, present, smaller
-from .symbols import Value, needs_values, pinned, probe, stand_in
+from .numpy_calls import call_in_numpy, sorted_axes, takes
+from .symbols import Value, needs_values, pinned, stand_in
 from .ufuncs import bound_of, clamp
 
 # Their results' shapes follow from their arguments' shapes, so they can be NumPy steps.
@@ -43,14 +40,6 @@ _IN_NUMPY = """
 """.split()  # noqa: SIM905
 _SIZED_BY_LATER_ARGUMENTS = "broadcast_to", "diag", "diagonal", "pad", "repeat", "reshape", "tile"
 _FEW_AXES = 32  # every NumPy allows so many
-
-
-def _axes(axis: Any, rank: int) -> Shape:
-    given = range(rank) if axis is None else axis if isinstance(axis, tuple | list) else [axis]
-    axes = tuple(sorted(integer(a, "axis", -rank, rank - 1) % rank for a in given))
-    if len(set(axes)) < len(axes):
-        raise ValueError(f"axis must not repeat, got {axis}")
-    return axes
 
 
 def _only_splits(shape: Shape, new_shape: Shape) -> bool:
@@ -95,7 +84,7 @@ def _reshape(
 
 
 def _squeeze(a: Value, axis: Any = None) -> Any:
-    axes = tuple([i for i, n in enumerate(a.shape) if n == 1]) if axis is None else _axes(axis, a.ndim)
+    axes = tuple([i for i, n in enumerate(a.shape) if n == 1]) if axis is None else sorted_axes(axis, a.ndim)
     if any(a.shape[i] != 1 for i in axes):
         raise ValueError("cannot select an axis to squeeze out which has size not equal to one")
     return _reshaped(a, reduced(a.shape, axes, False))
@@ -131,7 +120,7 @@ def _take(a: Any, indices: Any, axis: Any = None) -> Any:
         return None
     if axis is None or not a.ndim:
         a, axis = a.reshape((a.size,)), 0
-    return take(a, indices, _axes(operator.index(axis), a.ndim)[0])
+    return take(a, indices, sorted_axes(operator.index(axis), a.ndim)[0])
 
 
 def _cumsum(a: Any, axis: Any = None) -> Any:
@@ -139,11 +128,11 @@ def _cumsum(a: Any, axis: Any = None) -> Any:
         return None
     if axis is None:
         a, axis = a.reshape((a.size,)), 0
-    return a.record(CumulativeSum(_axes(operator.index(axis), a.ndim)[0]), [a])
+    return a.record(CumulativeSum(sorted_axes(operator.index(axis), a.ndim)[0]), [a])
 
 
 def _flip(m: Any, axis: Any = None) -> Any:
-    axes = _axes(axis, m.ndim)
+    axes = sorted_axes(axis, m.ndim)
     return m[tuple([slice(None, None, -1 if i in axes else None) for i in range(m.ndim)])]
 
 
@@ -182,7 +171,7 @@ def _concatenate(arrays: Sequence[Any], axis: Any = 0, **options: Any) -> Any:
     traced = next((x for x in parts if isinstance(x, Value)), None)
     if options or axis is None or traced is None or len({x.dtype for x in parts}) > 1:
         return None
-    return traced.record(Concatenate(_axes(operator.index(axis), traced.ndim)[0]), parts)
+    return traced.record(Concatenate(sorted_axes(operator.index(axis), traced.ndim)[0]), parts)
 
 
 def _stack(arrays: Sequence[Any], axis: Any = 0) -> Any:
@@ -193,7 +182,7 @@ def _splitter(function: Callable[..., Any]) -> Callable[..., Any]:
     def split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> Any:
         if isinstance(indices_or_sections, Value):
             needs_values(f"np.{function.__name__} at traced positions")
-        (axis,) = _axes(axis, ary.ndim)
+        (axis,) = sorted_axes(axis, ary.ndim)
         cuts, size = indices_or_sections, ary.shape[axis]
         if isinstance(cuts, tuple | list) or np.ndim(cuts):
             ends = [None, *cuts, None]
@@ -273,7 +262,7 @@ def _reducer(function: Callable[..., Any]) -> Callable[..., Any]:
 
     def reduce(a: Any, axis: Any = None, *others: Any, keepdims: bool = False, **options: Any) -> Any:
         usual = isinstance(a, Value) and a.dtype == FLOAT32 and a.size and not others and not options
-        if not usual or not (axes := _axes(axis, a.ndim)):
+        if not usual or not (axes := sorted_axes(axis, a.ndim)):
             return None
         if function is np.mean:
             kept = a.record(Mean(axes), [a])
@@ -334,80 +323,8 @@ _TRACED: dict[Any, Callable[..., Any]] = {
 }
 
 
-def _reduced_shape(a: Any, axis: Any = None, *, keepdims: bool = False, dtype: Any = None) -> Shape | None:
-    if not isinstance(a, Value) or not (a.ndim or axis in (None, ())):  # NumPy lets a scalar have axis 0
-        return None
-    return reduced(a.shape, _axes(axis, a.ndim), keepdims)
-
-
-def _picked_shape(a: Any, axis: Any = None, *, keepdims: bool = False) -> Shape | None:
-    """NumPy has the error for an empty array."""
-    return _reduced_shape(a, axis, keepdims=keepdims) if np.size(a) else None
-
-
-def _common_shape(*operands: Any) -> Shape:
-    return broadcast_shapes(*map(np.shape, operands))
-
-
-# The shapes of NumPy steps. One that has no rule here is run on zeros.
-_SHAPES: dict[Any, Callable[..., Shape | None]] = {
-    np.where: lambda condition, x, y: _common_shape(condition, x, y),
-    np.clip: lambda a, a_min, a_max: _common_shape(a, a_min, a_max),
-    np.cumsum: lambda a, axis=None: (a.size,) if axis is None or not a.ndim else a.shape,
-    **dict.fromkeys((np.sum, np.prod, np.mean, np.all, np.any), _reduced_shape),
-    **dict.fromkeys((np.max, np.amax, np.min, np.amin, np.argmax, np.argmin), _picked_shape),
-}
-
-
-def call_in_numpy(
-    traced: Value,
-    function: Callable[..., Any],
-    arguments: Sequence[Any],
-    options: dict[str, Any],
-    shape: Shape | None = None,
-) -> Any:
-    """One NumPy step, whose inputs are all the arrays among the arguments."""
-    arrays: list[Any] = []
-
-    def hollow(value: Any) -> Callable[[Sequence[Any]], Any]:
-        if isinstance(value, list | tuple):
-            parts, kind = [hollow(part) for part in value], list if isinstance(value, list) else tuple
-            return lambda values: kind(part(values) for part in parts)
-        value = pinned(value)
-        if not isinstance(value, Value | np.ndarray):
-            return lambda values: value
-        arrays.append(value)
-        return operator.itemgetter(len(arrays) - 1)
-
-    positional, named = hollow(arguments), {name: hollow(value) for name, value in options.items()}
-
-    def call(*values: Any) -> Any:
-        return function(*positional(values), **{name: fill(values) for name, fill in named.items()})
-
-    rule = _SHAPES.get(function)
-    if rule and _takes(rule, arguments, options):
-        shape = rule(*arguments, **options)
-    if shape is None:
-        return traced.in_numpy(call, arrays, function)
-    found = probe(call, [stand_in(x) for x in arrays])
-    result = traced.step(call, arrays, shape, found.dtype, origin=function)
-    result.is_scalar = isinstance(found, np.generic)
-    return result
-
-
 def _holds_traced(value: Any) -> bool:
     return any(map(_holds_traced, value)) if isinstance(value, list | tuple) else isinstance(value, Value)
-
-
-_signature = cache(inspect.signature)
-
-
-def _takes(function: Callable[..., Any], arguments: Sequence[Any], options: dict[str, Any]) -> bool:
-    try:
-        _signature(function).bind(*arguments, **options)
-    except TypeError:
-        return False
-    return True
 
 
 def call_function(
@@ -418,7 +335,7 @@ def call_function(
     name, own = function.__name__, _TRACED.get(function)
     if name in _SIZED_BY_LATER_ARGUMENTS and _holds_traced([*arguments, *options.values()][1:]):
         needs_values(f"np.{name} of a traced size or constant")
-    result = own(*arguments, **options) if own and _takes(own, arguments, options) else None
+    result = own(*arguments, **options) if own and takes(own, arguments, options) else None
     if result is None:
         if name not in _IN_NUMPY or (function is np.where and len(arguments) == 1):
             needs_values(f"np.{name} can't be traced: it")

@@ -14,10 +14,11 @@ from .._checks.arrays import Shape
 from .._checks.subclasses import refuse_own_arithmetic
 from .._sizes import Size, SizeArray, holds_sizes, present
 from .calls import call_flat
-from .functions import call_function, call_in_numpy
+from .functions import call_function
 from .graph import Graph, Node
 from .indexing import get_item, set_item
 from .nesting import ARRAY, SCALAR, Form, leaves, put_together
+from .numpy_calls import call_in_numpy
 from .recording import current_name, current_trace, recording, refuse
 from .symbols import Value, needs_values, node_of_untraced
 from .ufuncs import call_ufunc
