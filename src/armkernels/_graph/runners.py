@@ -1,19 +1,16 @@
 """The ways to go through a network's programs: to run them, and to list, time or watch their steps."""
 
 import time
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
 
-from .._checks.arrays import Array, aligned_empty, allocate
-from .._program import AnyStep, Label, Program, weight_bytes
+from .._checks.arrays import Array, allocate
+from .._program import AnyStep, Label, NumpyStep, Program, Step, View, weight_bytes
 from .._runtime import get_num_threads
 from .compiled import Call, Compiled, Prepared
-from .overflow import watched
 from .reports import NetworkPlan, PlannedStep, describe
-
-_BYTE = np.dtype(np.uint8)
 
 
 class Runner:
@@ -29,9 +26,9 @@ class Runner:
         try:
             arena = self.arenas.pop()
         except IndexError:
-            arena = aligned_empty((program.arena_bytes,), _BYTE)
+            arena = program.new_arena()
         if arena.size < program.arena_bytes:
-            arena = aligned_empty((program.arena_bytes,), _BYTE)
+            arena = program.new_arena()
         try:
             if not program.is_packed:  # after the arena, which is the likelier to fail
                 program.pack()
@@ -96,6 +93,23 @@ class Planner(Timer):
         return NetworkPlan(tuple(self.steps.values()), weight_bytes(steps), arena)
 
 
+def _watched(steps: Sequence[AnyStep], labels: Sequence[Label], spoilt: list[Label]) -> list[AnyStep]:
+    """The steps, each followed by one that adds its label to `spoilt` if its results are not all finite."""
+    result: list[AnyStep] = []
+    for step, label in zip(steps, labels, strict=True):
+        result.append(step)
+        last = (step, *step.links)[-1] if isinstance(step, Step) else None
+        if last and last.element == "float16" and isinstance(written := last.operands.output, View):
+
+            def look(values: Array, label: Label = label) -> bool:
+                if not np.isfinite(values).all():
+                    spoilt.append(label)
+                return False
+
+            result.append(NumpyStep(look, (written,), View.new((), np.dtype(bool))))
+    return result
+
+
 class OverflowWatcher(Runner):
     """Notes the steps in float16 whose results are not all finite."""
 
@@ -105,6 +119,6 @@ class OverflowWatcher(Runner):
 
     def prepared(self, compiled: Compiled, call: Call) -> Prepared:
         prepared = compiled.prepare(call, None)
-        steps = watched(prepared.program.steps, prepared.template.labels(prepared.values), self.spoilt)
+        steps = _watched(prepared.program.steps, prepared.template.labels(prepared.values), self.spoilt)
         arrays = 1 + len(call.arrays) + len(prepared.sizing.outputs)
         return prepared._replace(program=Program(steps, arrays, get_num_threads()))

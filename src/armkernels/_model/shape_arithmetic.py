@@ -1,7 +1,7 @@
 """A file's arithmetic on shapes, where some sizes are free. It goes on the tape, and makes no step."""
 
 import operator
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
@@ -9,29 +9,22 @@ import numpy as np
 from .._sizes import SizeArray, derive
 from .model import DTYPES, Array, ModelNode
 from .operators import Tensor, current_node
+from .operators.common import elements
 
 SMALL = 64  # elements
 
 # Operators that only move elements, and the inputs that they take them from.
 _MOVES = {
-    **dict.fromkeys(
-        (
-            "Expand",
-            "Flatten",
-            "Gather",
-            "Identity",
-            "Reshape",
-            "Slice",
-            "Split",
-            "Squeeze",
-            "Transpose",
-            "Unsqueeze",
-        ),
-        slice(1),
-    ),
+    **dict.fromkeys(("Expand", "Flatten", "Gather", "Identity", "Reshape", "Slice", "Split"), slice(1)),
+    **dict.fromkeys(("Squeeze", "Transpose", "Unsqueeze"), slice(1)),
     "Concat": slice(None),
     "Where": slice(1, None),
 }
+# Their results may be large, however small their inputs are.
+_ENLARGING = (
+    *("Expand", "MaxUnpool", "OneHot", "Pad", "Resize", "Tile", "Upsample"),
+    *("SequenceConstruct", "SplitToSequence"),
+)
 
 
 def _quotient(a: int, b: int) -> int:
@@ -54,18 +47,13 @@ _WIDE_INTEGERS = np.dtype(np.int32), np.dtype(np.int64)
 _NO_OVERFLOW = 2**31
 
 
-def _elements(x: Tensor) -> Sequence[Any]:
-    elements: Sequence[Any] = x.elements if type(x) is SizeArray else x.ravel().tolist()
-    return elements
-
-
 def _moved(function: Callable[..., Any], arguments: list[Tensor], sources: range) -> tuple[Tensor, ...]:
     """The operator shows where each element goes by moving their numbers."""
     pool: list[Any] = []
     numbered = list(arguments)
     for i in sources:
         numbered[i] = np.arange(len(pool), len(pool) + arguments[i].size).reshape(arguments[i].shape)
-        pool += _elements(arguments[i])
+        pool += elements(arguments[i])
     results, dtype = function(*numbered), arguments[sources[0]].dtype
     return tuple(
         SizeArray.of([pool[i] for i in np.ravel(numbers).tolist()], np.shape(numbers), dtype)
@@ -77,7 +65,7 @@ def _exactly(function: Callable[..., Any], arguments: list[Tensor], dtype: np.dt
     """In Python's integers, which keeps equal sizes recognisable. None if NumPy's might wrap round."""
     grids = np.broadcast_arrays(*[np.arange(x.size).reshape(x.shape) for x in arguments])
     terms = [
-        [_elements(x)[i] for i in grid.ravel().tolist()] for x, grid in zip(arguments, grids, strict=True)
+        [elements(x)[i] for i in grid.ravel().tolist()] for x, grid in zip(arguments, grids, strict=True)
     ]
     if function is _quotient and 0 in terms[1]:
         return None
@@ -136,16 +124,3 @@ def on_sizes(
         if exact and (result := _exactly(exact, given, dtype)) is not None:
             return (result,)
     return None if node.operator in _ENLARGING else derive(_Plainly(node, function), *arguments)
-
-
-_ENLARGING = (
-    "Expand",
-    "OneHot",
-    "Pad",
-    "Resize",
-    "Tile",
-    "Upsample",
-    "MaxUnpool",
-    "SequenceConstruct",
-    "SplitToSequence",
-)

@@ -88,13 +88,13 @@ class Loop(NamedTuple):
     strides: Shape  # one for each array
 
 
-def loops_over(shape: Shape, strides: Sequence[Shape], leader: int = -1) -> list[Loop]:
-    """The fewest loops that visit arrays of one shape, in the memory order of the `leader` among them."""
+def loops_over(shape: Shape, strides: Sequence[Shape]) -> list[Loop]:
+    """The fewest loops that visit arrays of one shape, in the memory order of the last."""
     axes = [
         Loop(size, steps) for size, steps in zip(shape, zip(*strides, strict=True), strict=True) if size > 1
     ]
     loops: list[Loop] = []
-    for size, steps in sorted(axes, key=lambda axis: -axis.strides[leader]):
+    for size, steps in sorted(axes, key=lambda axis: -axis.strides[-1]):
         merges = loops and loops[-1].strides == tuple([size * step for step in steps])
         loops.append(Loop(size * loops.pop().size if merges else size, steps))
     return loops

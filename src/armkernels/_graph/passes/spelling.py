@@ -4,6 +4,7 @@ Exporters and people put the constants in many places, so the rules compare poly
 """
 
 import math
+from collections.abc import Callable
 from itertools import zip_longest
 
 import numpy as np
@@ -130,9 +131,9 @@ def _called(node: Node, function: object) -> bool:
     )
 
 
-def _logistic(node: Node) -> Node | None:
+def _logistic(node: Node, numerator: Node, denominator: Node) -> Node | None:
     """n / (a + a * exp(u)) is n / a * sigmoid(-u)."""
-    numerator, (power, a, b) = node.inputs[0], _linear(node.inputs[1])
+    power, a, b = _linear(denominator)
     if power.operation != _EXP or not is_moderate(a) or not close(a, b):
         return None
     base, scale, shift = _linear(power.inputs[0])
@@ -172,9 +173,8 @@ def _normalised_by_reciprocal(node: Node, value: Node, factor: Node) -> Node | N
     return _normalised(node, value, factor.inputs[1]) if is_reciprocal else None
 
 
-def _softmax(node: Node) -> Node | None:
+def _softmax(node: Node, powers: Node, total: Node) -> Node | None:
     """exp(x - max(x)) / sum(exp(x - max(x)))"""
-    powers, total = node.inputs
     if not (powers.operation == _EXP and isinstance(total.operation, Sum) and total.inputs[0] is powers):
         return None
     if formula_of(powers.inputs[0]) != "subtract":
@@ -186,14 +186,18 @@ def _softmax(node: Node) -> Node | None:
     return node.but(Normalise(only), x) if len(axes) == 1 and (only := axes.pop()) else None
 
 
+# By the formula of a spelling's last step. Each takes that node and its two operands, in both orders unless
+# it is a quotient. The second is never a constant.
+_RULES: dict[str | None, tuple[Callable[[Node, Node, Node], Node | None], ...]] = {
+    "divide": (_logistic, _normalised, _softmax),
+    "multiply": (_gated, _normalised_by_reciprocal),
+}
+
+
 def recognise(node: Node) -> Node | None:
-    formula = formula_of(node)
-    if formula not in ("multiply", "divide") or node.inputs[1].values is not None:
+    if (formula := formula_of(node)) not in _RULES:
         return None
-    if formula == "divide":
-        return _logistic(node) or _normalised(node, *node.inputs) or _softmax(node)
-    a, b = node.inputs
-    if a.values is not None:
+    orders = [node.inputs] if formula == "divide" else [node.inputs, node.inputs[::-1]]
+    if any(second.values is not None for _, second in orders):
         return None
-    rules = _gated, _normalised_by_reciprocal
-    return next(filter(None, (rule(node, *pair) for rule in rules for pair in ((a, b), (b, a)))), None)
+    return next(filter(None, (rule(node, *pair) for rule in _RULES[formula] for pair in orders)), None)

@@ -42,6 +42,12 @@ def conv(
 ) -> Tensor:
     """Runs in NumPy in three dimensions. Computed weights are packed at every call."""
     window = conv_window(x, weight, auto_pad, dilations, group, kernel_shape, pads, strides)
+    return convolve(window, auto_pad, group, x, weight, bias)
+
+
+def convolve(
+    window: Window, auto_pad: AutoPad, group: int, x: Tensor, weight: Tensor, bias: Tensor
+) -> Tensor:
     if x.ndim > 4 or x.dtype != np.float32:
         step = summing(
             functools.partial(_conv_in_numpy, window, auto_pad, group), math.prod(weight.shape[1:])

@@ -23,7 +23,7 @@ def top_k(x: Tensor, k: Known, *, axis: int = -1, largest: Flag = 1, sorted: Fla
     def rank(x: Array, count: int) -> Array:
         keys = np.moveaxis(x, axis, -1)
         rows = keys.reshape(math.prod(keys.shape[:-1]), keys.shape[-1])
-        return np.moveaxis(_best(rows, count, largest).reshape(*keys.shape[:-1], count), -1, axis)
+        return np.moveaxis(best_of(rows, count, largest).reshape(*keys.shape[:-1], count), -1, axis)
 
     shape = *x.shape[:axis], count, *x.shape[axis + 1 :]
     if x.dtype == np.float32:
@@ -42,7 +42,7 @@ def _ranking(values: Array, largest: int) -> Tensor:
     return values.shape[-1] - 1 - np.argsort(values[..., ::-1], kind="stable")[..., ::-1]
 
 
-def _best(rows: Array, count: int, largest: int) -> Array:
+def best_of(rows: Array, count: int, largest: int) -> Array:
     """The first `count` of each row's ranking."""
     if rows.shape[1] < _LONG_ROW or not count:
         return np.asarray(_ranking(rows, largest)[:, :count], np.int64)

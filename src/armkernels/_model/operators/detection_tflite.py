@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..model import Array, check_size
-from .detection import _best, non_max_suppression
+from .detection import best_of, non_max_suppression
 from .steps import numpy_step
 from .table import Flag, Tensor, operator
 
@@ -46,7 +46,7 @@ def detection_post_process(
         def survivors(values: Array, most: int) -> Array:
             passing, tried = np.flatnonzero(values >= np.float32(nms_score_threshold)), _FIRST_CANDIDATES
             while True:
-                boxes = passing[_best(values[None, passing], min(tried, len(passing)), 1)[0]]
+                boxes = passing[best_of(values[None, passing], min(tried, len(passing)), 1)[0]]
                 limits = np.array(most), np.array(nms_iou_threshold)
                 kept = non_max_suppression(corners(boxes)[None], values[None, None, boxes], *limits)[:, 2]
                 if len(kept) >= most or tried >= len(passing):

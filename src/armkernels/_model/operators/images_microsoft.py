@@ -7,7 +7,7 @@ import numpy as np
 from ..model import ModelNode, quoted
 from .activations import hard_sigmoid, leaky_relu, relu, sigmoid
 from .common import fits_into, like, per_channel
-from .convolution import conv
+from .convolution import conv_window, convolve
 from .table import Ints, Tensor, operator
 from .windows import AutoPad
 
@@ -47,17 +47,8 @@ def fused_conv(
     pads: Ints = (),
     strides: Ints = (),
 ) -> Tensor:
-    y = conv(
-        x,
-        weight,
-        bias,
-        auto_pad=auto_pad,
-        dilations=dilations,
-        group=group,
-        kernel_shape=kernel_shape,
-        pads=pads,
-        strides=strides,
-    )
+    window = conv_window(x, weight, auto_pad, dilations, group, kernel_shape, pads, strides)
+    y = convolve(window, auto_pad, group, x, weight, bias)
     function, count = _ACTIVATIONS[activation]
     return function(y if residual is None else y + fits_into(residual, y.shape), *activation_params[:count])
 

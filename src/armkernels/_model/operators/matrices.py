@@ -30,8 +30,12 @@ def matmul(a: Tensor, b: Tensor) -> Tensor:
     return a @ b
 
 
+def dense_of(weight: Weight) -> products.Dense:
+    return products.Dense.of(weight.transpose((1, 0)), np.zeros(weight.shape[1], np.float32))
+
+
 def _dense(weight: Weight) -> Callable[[Tensor], Tensor]:
-    return as_function(products.Dense.of(weight.transpose((1, 0)), np.zeros(weight.shape[1], np.float32)))
+    return as_function(dense_of(weight))
 
 
 @operator("Gemm")

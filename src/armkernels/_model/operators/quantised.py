@@ -18,8 +18,8 @@ from ..._weights.quantised import INT8, QuantisedWeight
 from ..._weights.weight import Weight
 from ..model import DTYPES
 from .common import axis_of, cast, fits_into, like
-from .convolution import conv, conv_window, convolution_of
-from .matrices import matmul
+from .convolution import conv_window, convolution_of, convolve
+from .matrices import dense_of, matmul
 from .table import Flag, Ints, Tensor, operator
 from .weights import as_array, once
 from .windows import AutoPad, as_images
@@ -125,18 +125,10 @@ def qlinear_conv(
     pads: Ints = (),
     strides: Ints = (),
 ) -> Tensor:
-    y = conv(
-        dequantise(x, x_scale, x_zero),
-        dequantise_weight(weight, weight_scale, weight_zero, 0),
-        None if bias is None else dequantise(bias, x_scale * weight_scale, None, 0),
-        auto_pad=auto_pad,
-        dilations=dilations,
-        group=group,
-        kernel_shape=kernel_shape,
-        pads=pads,
-        strides=strides,
-    )
-    return quantise(y, y_scale, y_zero)
+    x, weight = dequantise(x, x_scale, x_zero), dequantise_weight(weight, weight_scale, weight_zero, 0)
+    bias = None if bias is None else dequantise(bias, x_scale * weight_scale, None, 0)
+    window = conv_window(x, weight, auto_pad, dilations, group, kernel_shape, pads, strides)
+    return quantise(convolve(window, auto_pad, group, x, weight, bias), y_scale, y_zero)
 
 
 @operator("QLinearMatMul")
@@ -196,10 +188,6 @@ def _integer_sums(layer: Convolution | Dense, x: Tensor, zero_point: Tensor) -> 
     return sums(x) if isinstance(layer, Dense) else as_images(sums, x)
 
 
-def _dense(weight: Weight) -> Dense:
-    return Dense.of(weight.transpose((1, 0)), np.zeros(weight.shape[1], np.float32))
-
-
 def _exact(steps: Tensor) -> Tensor:
     """In float64, where sums of products of bytes are exact."""
     return once(_in_float64, steps) if isinstance(steps, Weight) else steps.astype(np.float64)
@@ -230,20 +218,10 @@ def conv_integer(
 ) -> Tensor:
     """Runs in NumPy in three dimensions, and with weights that are computed."""
     weight = _steps(weight, weight_zero, 0)
+    window = conv_window(x, weight, auto_pad, dilations, group, kernel_shape, pads, strides)
     if x.ndim <= 4 and _suits_kernels(x, x_zero, weight, 0):
-        window = conv_window(x, weight, auto_pad, dilations, group, kernel_shape, pads, strides)
         return _integer_sums(once(convolution_of, window, auto_pad, group, weight, None), x, x_zero)
-    sums = conv(
-        _exact(_steps(x, x_zero, 1)),
-        _exact(weight),
-        auto_pad=auto_pad,
-        dilations=dilations,
-        group=group,
-        kernel_shape=kernel_shape,
-        pads=pads,
-        strides=strides,
-    )
-    return _wrapped(sums)
+    return _wrapped(convolve(window, auto_pad, group, _exact(_steps(x, x_zero, 1)), _exact(weight), None))
 
 
 @operator("MatMulInteger")
@@ -252,5 +230,5 @@ def matmul_integer(a: Tensor, b: Tensor, a_zero: Tensor = None, b_zero: Tensor =
     b = _steps(b, b_zero, -1)
     if b.ndim == 2 and _suits_kernels(a, a_zero, b, 1):
         Product().shape(a.shape, b.shape)  # for its error
-        return _integer_sums(once(_dense, b), a, a_zero)
+        return _integer_sums(once(dense_of, b), a, a_zero)
     return _wrapped(matmul(_exact(_steps(a, a_zero, -2)), _exact(b)))

@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ..model import DTYPES, Array, check_size
+from ..model import DTYPES, Array, check_size, working_dtype
 from .common import axis_of, one_int, same_dtype
 from .steps import numpy_step
 from .table import Flag, Known, Tensor, operator
@@ -116,9 +116,8 @@ def _transform_frames(signal: Array, window: Array, length: int, step: int, ones
 
 
 def _as_type(values: Array, output_datatype: int) -> Array:
-    """float32 stands for float16, once it is rounded."""
-    typed = values.astype(DTYPES[output_datatype])
-    return typed.astype(np.float32) if typed.dtype == np.float16 else typed
+    dtype = DTYPES[output_datatype]
+    return values.astype(dtype).astype(working_dtype(dtype), copy=False)
 
 
 def _cosines(size: Array, periodic: int, *coefficients: float) -> Array:
