@@ -49,6 +49,8 @@ EXPRESSIONS = lines("""
     np.sort(x), np.roll(x, 1, 2), np.flip(x, 1), np.tile(x, 2), x.repeat(2, 1), np.linalg.norm(x, axis=1)
     np.einsum("abc,cd->dba", x, w), np.take_along_axis(x, x.argsort(), 2), np.median(x, 0), x.round(1)
     np.zeros_like(x), np.ones_like(x, int) + x, np.full_like(x, 3), x.astype(int), x.astype("f2") * 2
+    np.average(x, 1, weights=x * x + 1), np.average(w[:, 0], weights=abs(x[0, 0]))
+    x.astype(int, order="C"), x.astype(float, "K", "safe"), x.T.astype("f4", order="C").ravel()
     x * len(x) * x.ndim / x.size + x.shape[-1] + x.nbytes / x.itemsize + np.shape(x)[0], copy.deepcopy(x)
 """)
 
@@ -242,6 +244,8 @@ REFUSED = lines("""
     return x.T.ravel("K")
     return x.T.reshape(-1, order="A")
     return divmod(x, 2)
+    return x.astype(int, casting="safe")
+    return x.T.astype("f4", "C", copy=False)
 """)
 
 
@@ -252,6 +256,11 @@ def test_what_would_change_its_meaning_raises(statements):
     with pytest.raises((TypeError, ValueError)):
         ak.compile(procedure_of(statements, w=w))(noise(3, 3))
     assert np.array_equal(w, before)
+
+
+def test_a_function_that_writes_in_place_is_named_as_the_cause():
+    with pytest.raises(TypeError, match=r"writes into its argument can't be traced \(test_tracing.py"):
+        ak.compile(lambda x: np.nan_to_num(x * 2, copy=False))(noise(3))
 
 
 def test_a_traced_array_is_of_no_use_after_its_call():

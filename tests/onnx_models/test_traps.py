@@ -200,3 +200,49 @@ def test_the_highest_import_of_a_domain_counts(versions):
     proto = model(node("Softmax", "x"), {"x": x}, opset=versions[0])
     proto.opset_import.append(helper.make_opsetid("", versions[1]))
     assert_allclose(ak.load(proto)(x), np.full(x.shape, 0.5), rtol=1e-6)
+
+
+def test_an_empty_tensor_is_quantised_by_steps_of_one():
+    nothing = np.zeros((0, 3), np.float32)
+    network = ak.load(
+        model(node("DynamicQuantizeLinear", "x", "y scale zero"), {"x": ["n", 3]}, "y scale zero")
+    )
+    y, scale, zero = network(nothing)
+    assert (y.shape, y.dtype, scale.dtype, scale, zero) == ((0, 3), np.uint8, np.float32, 1, 0)
+
+
+@pytest.mark.parametrize(
+    ("operator", "attributes", "expected"),
+    [
+        ("GlobalMaxPool", {}, 2**21),
+        ("AveragePool", {"kernel_shape": [2**21]}, 1),
+        ("MaxPool", {"kernel_shape": [4], "strides": [2**21]}, 2**21),
+    ],
+)
+def test_a_pool_beyond_the_kernels_reach(operator, attributes, expected):
+    x = np.zeros((1, 1, 2**21), np.float32)
+    x[..., 3] = 2**21
+    assert run(node(operator, "x", **attributes), x).tolist() == [[[expected]]]
+
+
+@pytest.mark.parametrize(
+    ("bad", "cause"),
+    [
+        (node("InstanceNormalization", "x x x"), "3 axes or more"),
+        (node("GroupNormalization", "x x x", num_groups=1), "2 axes or more"),
+        (node("LRN", "x", size=3), "2 axes or more"),
+        (node("Reshape", "x zeros"), "2 axes or more"),
+        (node("ScatterND", "x zero x"), "1 axes or more"),
+        (node("DepthToSpace", "x", blocksize=1), "4 axes"),
+        (node("SpaceToDepth", "x", blocksize=1), "4 axes"),
+        (node("EyeLike", "x"), "2 axes"),
+        (node("Range", "zeros zero zero"), "one value"),
+        (node("OneHot", "x zeros x"), "one value"),
+        (node("Clip", "x x"), "one value"),
+        (node("Pad", "x zeros zeros"), "one value"),
+    ],
+)
+def test_an_input_of_the_wrong_shape_is_named_as_the_cause(bad, cause):
+    proto = model(bad, {"x": floats(1, 2)}, opset=21, zeros=ints(0, 0), zero=np.int64(0))
+    with pytest.raises(ValueError, match=rf"\({bad.op_type}\) can't run on .*: expected {cause}, got shape"):
+        ak.load(proto)

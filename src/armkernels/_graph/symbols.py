@@ -168,7 +168,13 @@ class Value(Symbol):
     def in_numpy(self, function: Callable[..., Any], inputs: Sequence[Any], origin: Any = None) -> Any:
         """For a function without a rule: it is run on zeros, which pins its inputs' sizes."""
         stand_ins = [read_only_stand_in(x) for x in inputs]
-        found = probe(function, stand_ins)
+        try:
+            found = probe(function, stand_ins)
+        except (ValueError, ZeroDivisionError) as error:
+            if "read-only" in str(error):
+                refuse(f"a function that writes into its argument can't be traced ({current_name()})")
+            stand_ins = [read_only_stand_in(x, 1) for x in inputs]  # an average's weights can't all be 0
+            found = probe(function, stand_ins)
         result = self.step(function, inputs, found.shape, found.dtype, origin=origin)
         result.is_scalar = isinstance(found, np.generic)
         for x, zeros in zip(inputs, stand_ins, strict=True):
@@ -186,10 +192,10 @@ def stand_in(x: Any, rank: int | None = None) -> Any:
     return x
 
 
-def read_only_stand_in(x: Any) -> Any:
+def read_only_stand_in(x: Any, fill: int = 0) -> Any:
     """A function that writes into an argument then fails, where it would change only a snapshot."""
     if isinstance(x, Value):
-        return np.broadcast_to(np.zeros((), x.dtype), x.shape)
+        return np.broadcast_to(np.full((), fill, x.dtype), x.shape)
     return np.broadcast_to(x, x.shape) if isinstance(x, np.ndarray) else x
 
 

@@ -124,8 +124,8 @@ class Traced(Value, NDArrayOperatorsMixin):
         _method, (np.ravel, np.repeat, np.squeeze, np.swapaxes, np.take)
     )
 
-    def reshape(self, *shape: Any, order: str = "C") -> Any:
-        return call_function(self, np.reshape, (self, _spread(shape)), {"order": order})
+    def reshape(self, *shape: Any, **options: Any) -> Any:
+        return call_function(self, np.reshape, (self, _spread(shape)), options)
 
     def transpose(self, *axes: Any) -> Any:
         return call_function(self, np.transpose, (self, _spread(axes) if axes else None), {})
@@ -155,9 +155,13 @@ class Traced(Value, NDArrayOperatorsMixin):
 
     __deepcopy__ = __copy__
 
-    def astype(self, dtype: Any, *, copy: bool = True) -> Any:
+    def astype(self, dtype: Any, order: str = "K", casting: Any = "unsafe", *, copy: bool = True) -> Any:
+        if not np.can_cast(self.dtype, dtype, casting):
+            raise TypeError(f"Cannot cast {self.dtype} to {np.dtype(dtype)} by the rule {casting!r}")
         if np.dtype(dtype) == self.dtype:
-            return self.copy("K") if copy else self
+            if not copy and order != "K":
+                refuse(f"whether astype copies for order {order!r} depends on the layout ({current_name()})")
+            return self.copy(order) if copy else self
         result = self.step(_cast, [self], self.shape, np.dtype(dtype), (np.dtype(dtype),), np.ndarray.astype)
         result.is_scalar = self.is_scalar
         return result

@@ -11,7 +11,7 @@ from ..._graph import is_traced
 from ..._ops import activate, leak
 from ..._ops.reductions import softmax
 from ..model import Array
-from .common import axis_of, cast, fits_into, like
+from .common import axis_of, cast, fits_into, like, single
 from .steps import numpy_step
 from .sums import total
 from .table import Tensor, operator
@@ -49,7 +49,7 @@ def relu(x: Tensor) -> Tensor:
 
 @operator("Clip")
 def clip(x: Tensor, min: Tensor = None, max: Tensor = None) -> Tensor:
-    low, high = (None if limit is None else cast(limit, x.dtype).reshape(()) for limit in (min, max))
+    low, high = (None if limit is None else cast(single(limit), x.dtype).reshape(()) for limit in (min, max))
     if low is not None and high is not None and not (is_traced(low) or is_traced(high)) and low <= high:
         return np.clip(x, low, high)
     x = x if low is None else np.maximum(x, low)

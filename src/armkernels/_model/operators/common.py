@@ -27,10 +27,21 @@ def ints(values: Array) -> Ints:
     return elements(values)
 
 
-def one_int(value: Array) -> int:
+def single(value: Tensor) -> Tensor:
     if value.size != 1:
-        raise ValueError(f"expected one integer, got shape {value.shape}")
-    return ints(value)[0]
+        raise ValueError(f"expected one value, got shape {value.shape}")
+    return value
+
+
+def one_int(value: Array) -> int:
+    return ints(single(value))[0]
+
+
+def shape_with(x: Tensor, axes: int, or_more: bool = False) -> Ints:
+    if x.ndim < axes or (x.ndim > axes and not or_more):
+        raise ValueError(f"expected {axes} axes{' or more' * or_more}, got shape {x.shape}")
+    shape: Ints = x.shape
+    return shape
 
 
 def axis_of(axis: int, rank: int) -> int:

@@ -7,7 +7,7 @@ import numpy as np
 from ..._ops.operation import apply
 from ..._ops.select import LARGEST, SMALLEST, Select
 from ..model import Array
-from .common import axis_of, cast, one_int
+from .common import axis_of, cast, one_int, single
 from .steps import numpy_step
 from .table import Flag, Known, Tensor, operator
 
@@ -79,8 +79,8 @@ def non_max_suppression(
     if scores.ndim != 3 or boxes.shape != (scores.shape[0], scores.shape[2], 4):
         raise ValueError("it needs boxes of (batch, boxes, 4) and scores of (batch, classes, boxes)")
     most = 0 if max_output_boxes_per_class is None else one_int(max_output_boxes_per_class)
-    thresholds = [0.0 if iou_threshold is None else iou_threshold.item()]
-    thresholds += [] if score_threshold is None else [score_threshold.item()]
+    thresholds = [0.0 if iou_threshold is None else single(iou_threshold).item()]
+    thresholds += [] if score_threshold is None else [single(score_threshold).item()]
     first, second = np.split(cast(boxes, np.float32).transpose(2, 0, 1).copy(), 2)  # long rows, for NumPy
     if center_point_box:
         first, second = first - second / 2, first + second / 2

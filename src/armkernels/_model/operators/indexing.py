@@ -21,6 +21,8 @@ from .common import (
     ints,
     one_int,
     same_dtype,
+    shape_with,
+    single,
 )
 from .steps import numpy_step
 from .sums import LONG_SUM
@@ -124,7 +126,7 @@ def scatter_elements(
 
 @operator("ScatterND")
 def scatter_nd(x: Tensor, indices: Tensor, updates: Tensor, *, reduction: Reduction = "none") -> Tensor:
-    shape = (*indices.shape[:-1], *x.shape[indices.shape[-1] :])
+    shape = (*shape_with(indices, 1, or_more=True)[:-1], *x.shape[indices.shape[-1] :])
     if updates.shape != shape:
         raise ValueError(f"its updates must have shape {shape}")
     same_dtype(x, updates)
@@ -140,7 +142,7 @@ def scatter_nd(x: Tensor, indices: Tensor, updates: Tensor, *, reduction: Reduct
 
 @operator("OneHot")
 def one_hot(indices: Tensor, depth: Known, values: Tensor, *, axis: int = -1) -> Tensor:
-    axis, (count,) = axis_of(axis, indices.ndim + 1), elements(depth)
+    axis, (count,) = axis_of(axis, indices.ndim + 1), elements(single(depth))
     count = count if depth.dtype.kind in "iu" else int(float(count))
     shape = check_size((*indices.shape[:axis], count, *indices.shape[axis:]))
     if values.shape != (2,):

@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from ..._ops import normalise
-from .common import axes_of, axis_of, cast, fits_into, like, per_channel
+from .common import axes_of, axis_of, cast, fits_into, like, per_channel, shape_with
 from .sums import average, total
 from .table import Flag, Ints, Tensor, operator
 
@@ -36,6 +36,7 @@ def batch_norm(
 
 @operator("InstanceNormalization")
 def instance_norm(x: Tensor, scale: Tensor, bias: Tensor, *, epsilon: float = 1e-5) -> Tensor:
+    shape_with(x, 3, or_more=True)
     return _normalised(x, tuple(range(2, x.ndim)), epsilon) * per_channel(scale, x) + per_channel(bias, x)
 
 
@@ -43,7 +44,7 @@ def instance_norm(x: Tensor, scale: Tensor, bias: Tensor, *, epsilon: float = 1e
 def group_norm(
     x: Tensor, scale: Tensor, bias: Tensor, *, epsilon: float = 1e-5, num_groups: int, stash_type: int = 1
 ) -> Tensor:
-    samples, channels = x.shape[:2]
+    samples, channels = shape_with(x, 2, or_more=True)[:2]
     if num_groups < 1 or channels % num_groups:
         raise ValueError(f"{channels} channels don't make {num_groups} groups")
     if scale.shape == (num_groups,):  # before opset 21, a group shared one value
@@ -105,7 +106,7 @@ def local_response_norm(
 ) -> Tensor:
     if size < 1:
         raise ValueError(f"its size must be positive, got {size}")
-    channels = x.shape[1]
+    channels = shape_with(x, 2, or_more=True)[1]
     before, after = min((size - 1) // 2, channels), min(size // 2, channels)
     squares = np.pad(x * x, [(0, 0), (before, after), *[(0, 0)] * (x.ndim - 2)])
     nearby = squares[:, :channels]

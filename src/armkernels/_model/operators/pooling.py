@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._core import MAX_REACH
 from ..._ops.pooling import avg_pool2d, max_pool2d
 from ..._ops.reductions import global_avg_pool2d
 from ..._sizes import derive
@@ -151,7 +152,8 @@ def _has_kernel(window: Window) -> bool:
     no_window_is_empty = all(
         n < k for sides, k in zip(window.padding, window.kernel, strict=True) for n in sides
     )
-    return len(window.kernel) <= 2 and window.spans == window.kernel and no_window_is_empty
+    is_near = all(n <= MAX_REACH for n in (*window.kernel, *window.strides))
+    return len(window.kernel) <= 2 and window.spans == window.kernel and no_window_is_empty and is_near
 
 
 def _by_kernel(pool: Tensor, x: Tensor, window: Window, **options: int) -> Tensor:

@@ -155,7 +155,8 @@ def dynamic_quantize_linear(x: Tensor) -> Tensor:
             numpy_step(dynamic.scale_of, grid, shape=()),
             numpy_step(dynamic.zero_point_of, grid, shape=(), dtype=_UINT8),
         )
-    low, high = np.minimum(x.min(), like(x, 0)), np.maximum(x.max(), like(x, 0))
+    ends = (x.min(), x.max()) if x.size else (like(x, 0),) * 2
+    low, high = np.minimum(ends[0], like(x, 0)), np.maximum(ends[1], like(x, 0))
     scale = np.where(high == low, like(x, 1), (high - low) / like(x, 255))
     zero_point = quantise(-low, scale, np.zeros((), np.uint8))
     return quantise(x, scale, zero_point), scale, zero_point

@@ -13,7 +13,7 @@ from ..._ops.pad import pad2d
 from ..._ops.resize import Resize, resize2d
 from ..._sizes import derive
 from ..model import Array, check_size
-from .common import along, axes_of, ints, picking
+from .common import along, axes_of, ints, picking, single
 from .interpolation import Axis, Rounding, Transform, interpolate
 from .steps import numpy_step
 from .table import Flag, Ints, Known, Tensor, operator
@@ -182,7 +182,7 @@ def pad(
             before, after = (0, added) if before < 0 else (added, 0)
         sides[axis] = before, after
     check_size(n + sum(both) for n, both in zip(x.shape, sides, strict=True))
-    fill = 0 if value is None or not value.size else value.astype(x.dtype).item()
+    fill = 0 if value is None or not value.size else single(value).astype(x.dtype).item()
 
     stays = [always_equal(before, 0) and always_equal(after, 0) for before, after in sides]
     if all(stays):

@@ -12,7 +12,7 @@ from ..._graph import lifted
 from ..._graph.rounding import round_to_halves
 from ..._sizes import SizeArray, derive, holds_sizes
 from ..model import DTYPES, FLOAT16, Array, check_size, frozen, working_dtype
-from .common import along, axes_of, axis_of, broadcast, cast, elements, ints, same_dtype
+from .common import along, axes_of, axis_of, broadcast, cast, elements, ints, same_dtype, shape_with, single
 from .steps import numpy_step
 from .table import ANY_NUMBER, Flag, Ints, Known, Tensor, operator
 
@@ -38,12 +38,12 @@ def constant(
 
 @operator("ConstantOfShape")
 def constant_of_shape(shape: Known, *, value: Array | None = None) -> Tensor:
-    return broadcast(np.float32(0) if value is None else value.reshape(()), check_size(ints(shape)))
+    return broadcast(np.float32(0) if value is None else single(value).reshape(()), check_size(ints(shape)))
 
 
 @operator("Range")
 def number_range(start: Known, limit: Known, delta: Known, *, stash_type: int = 1) -> Tensor:
-    (first,), (last,), (step,) = map(elements, (start, limit, delta))
+    first, last, step = (elements(single(given))[0] for given in (start, limit, delta))
     if all(given.dtype.kind in "iu" for given in (start, limit, delta)):
         count = max(-((first - last) // _nonzero(step)), 0)
     else:
@@ -79,7 +79,7 @@ def _progression(first: float, step: float, count: int, dtype: np.dtype[Any]) ->
 
 @operator("EyeLike", reads_values=False)
 def eye_like(x: Tensor, *, dtype: ElementType | None = None, k: int = 0) -> Tensor:
-    rows, columns = x.shape
+    rows, columns = shape_with(x, 2)
     result = x.dtype if dtype is None else working_dtype(DTYPES[dtype])
     return numpy_step(np.eye, rows, columns, k, result, shape=x.shape, dtype=result)
 
@@ -105,7 +105,7 @@ def dropout(
     x: Tensor, ratio: Known | None = None, training_mode: Known | None = None, *, seed: int = 0
 ) -> Tensor:
     """For inference only, where it does nothing."""
-    if training_mode is not None and training_mode.item() and (ratio is None or ratio.item()):
+    if training_mode is not None and single(training_mode).item() and (ratio is None or ratio.any()):
         raise ValueError("it is in training mode; export the model for inference")
     return x, broadcast(np.True_, x.shape)
 
@@ -124,7 +124,10 @@ def cast_like(x: Tensor, other: Tensor, *, saturate: Flag = 1, round_mode: str =
 
 @operator("Reshape")
 def reshape(x: Tensor, shape: Known, *, allowzero: Flag = 0) -> Tensor:
-    sizes = [x.shape[i] if size == 0 and not allowzero else size for i, size in enumerate(ints(shape))]
+    sizes = [
+        shape_with(x, i + 1, or_more=True)[i] if size == 0 and not allowzero else size
+        for i, size in enumerate(ints(shape))
+    ]
     if any(size < -1 for size in sizes):
         raise ValueError(f"the shape {tuple(sizes)} has a size below -1")
     return x.reshape(tuple(sizes))
@@ -207,7 +210,7 @@ def tile(x: Tensor, repeats: Known) -> Tensor:
 
 @operator("DepthToSpace")
 def depth_to_space(x: Tensor, *, blocksize: int, mode: Literal["DCR", "CRD"] = "DCR") -> Tensor:
-    (n, c, h, w), b = x.shape, blocksize
+    (n, c, h, w), b = shape_with(x, 4), blocksize
     if b < 1 or c % (b * b):
         raise ValueError(f"{c} channels don't make blocks of {b} by {b}")
     c //= b * b
@@ -220,7 +223,7 @@ def depth_to_space(x: Tensor, *, blocksize: int, mode: Literal["DCR", "CRD"] = "
 
 @operator("SpaceToDepth")
 def space_to_depth(x: Tensor, *, blocksize: int, mode: Literal["DCR", "CRD"] = "DCR") -> Tensor:
-    (n, c, h, w), b = x.shape, blocksize
+    (n, c, h, w), b = shape_with(x, 4), blocksize
     if b < 1 or h % b or w % b:
         raise ValueError(f"an image of {h} by {w} doesn't make blocks of {b} by {b}")
     blocks = x.reshape((n, c, h // b, b, w // b, b))
