@@ -7,7 +7,7 @@ import numpy as np
 from ..._ops.operation import apply
 from ..._ops.select import LARGEST, SMALLEST, Select
 from ..model import Array
-from .common import axis_of, cast, one_int
+from .common import axis_of, cast, one_int, single
 from .steps import numpy_step
 from .table import Flag, Known, Tensor, operator
 
@@ -23,7 +23,7 @@ def top_k(x: Tensor, k: Known, *, axis: int = -1, largest: Flag = 1, sorted: Fla
     def rank(x: Array, count: int) -> Array:
         keys = np.moveaxis(x, axis, -1)
         rows = keys.reshape(math.prod(keys.shape[:-1]), keys.shape[-1])
-        return np.moveaxis(_best(rows, count, largest).reshape(*keys.shape[:-1], count), -1, axis)
+        return np.moveaxis(best_of(rows, count, largest).reshape(*keys.shape[:-1], count), -1, axis)
 
     shape = *x.shape[:axis], count, *x.shape[axis + 1 :]
     if x.dtype == np.float32:
@@ -42,7 +42,7 @@ def _ranking(values: Array, largest: int) -> Tensor:
     return values.shape[-1] - 1 - np.argsort(values[..., ::-1], kind="stable")[..., ::-1]
 
 
-def _best(rows: Array, count: int, largest: int) -> Array:
+def best_of(rows: Array, count: int, largest: int) -> Array:
     """The first `count` of each row's ranking."""
     if rows.shape[1] < _LONG_ROW or not count:
         return np.asarray(_ranking(rows, largest)[:, :count], np.int64)
@@ -79,8 +79,8 @@ def non_max_suppression(
     if scores.ndim != 3 or boxes.shape != (scores.shape[0], scores.shape[2], 4):
         raise ValueError("it needs boxes of (batch, boxes, 4) and scores of (batch, classes, boxes)")
     most = 0 if max_output_boxes_per_class is None else one_int(max_output_boxes_per_class)
-    thresholds = [0.0 if iou_threshold is None else iou_threshold.item()]
-    thresholds += [] if score_threshold is None else [score_threshold.item()]
+    thresholds = [0.0 if iou_threshold is None else single(iou_threshold).item()]
+    thresholds += [] if score_threshold is None else [single(score_threshold).item()]
     first, second = np.split(cast(boxes, np.float32).transpose(2, 0, 1).copy(), 2)  # long rows, for NumPy
     if center_point_box:
         first, second = first - second / 2, first + second / 2
