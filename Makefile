@@ -18,7 +18,7 @@ BUILD_INPUTS := $(C_SOURCES) $(call sources,*.pyx) $(call sources,*.px[di]) setu
 # Python 3.10 can't use the stable ABI, so its extension has another name.
 EXTENSION := src/armkernels/_core$(shell $(if $(wildcard $(PY)),$(PY),$(PYTHON)) -c \
     'import sys, sysconfig as s; print(".abi3.so" if sys.hexversion >= 0x30B0000 else s.get_config_var("EXT_SUFFIX"))')
-LINUX_BUILDS := $(addprefix cp310-manylinux_,aarch64 x86_64) $(addprefix cp311-manylinux_,aarch64 armv7l x86_64)
+LINUX_BUILDS := cp310-manylinux_aarch64 cp310-manylinux_x86_64 cp311-manylinux_x86_64
 MODEL := build/resnet18.npz
 export ARMKERNELS_TEST_MODEL := $(CURDIR)/$(MODEL)
 

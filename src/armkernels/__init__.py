@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from ._ops.scale_add import expand_bias, scale_add
     from ._weights.folding import fold_batch_norm
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Conv1d",
