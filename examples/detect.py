@@ -144,13 +144,14 @@ def mark_picture(detector: Detector, image: Path, output: Path) -> None:
     with Image.open(image) as file:
         picture = ImageOps.exif_transpose(file).convert("RGB")
     pen = ImageDraw.Draw(picture)
-    for label, score, box in detector(np.asarray(picture), (picture.height, picture.width)):
+    found = detector(np.asarray(picture), (picture.height, picture.width))
+    for label, score, box in found:
         name = f"class {label}" if isinstance(label, int) else label
         print(f"{name:<9} {score:.2f}  {[round(side) for side in box]}")
         pen.rectangle(box, outline="red", width=2)
         pen.text((box[0] + 4, box[1] + 2), f"{label}: {score:.2f}", fill="red")
     picture.save(output)
-    print(f"saved {output}")
+    print(f"saved {output}: {len(found)} found with a score of {detector.least_score} or more")
 
 
 def granted_yuv(camera: Any) -> str:

@@ -75,7 +75,7 @@ def bench() -> int:
 
 
 def _profile_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", help="an .onnx file")
+    parser.add_argument("model", help="an ONNX or TFLite file")
     parser.add_argument(
         "--shape",
         action="extend",
@@ -84,7 +84,11 @@ def _profile_arguments(parser: argparse.ArgumentParser) -> None:
         help="an input's shape, as 1,3,224,224 or NAME=1,3,224,224; needed where the model leaves it free",
     )
     parser.add_argument(
-        "--input", nargs="+", default=[], metavar="FILE", help="a .npy file for each input; by default, noise"
+        "--input",
+        nargs="+",
+        default=[],
+        metavar="FILE",
+        help="a .npy for each input, or one .npz; by default, noise",
     )
     parser.add_argument("--threads", type=int, metavar="N", help="by default, one for each CPU")
     parser.add_argument("--precision", choices=("float32", "float16"), default="float32")

@@ -12,6 +12,7 @@ import armkernels as ak
 
 from ._graph.reports import Profile, in_columns
 from ._model.model import Array, TensorInfo, check_size, printable, quoted, shape_text
+from ._quantise.samples import read_samples
 
 _SECONDS, _LEAST_FRAMES = 1.0, 3  # of timing
 _SLOWEST = 10  # steps shown
@@ -25,10 +26,10 @@ def profile(
     start = time.perf_counter()
     network = ak.load(path, precision=precision)
     loading = time.perf_counter() - start
-    given = _parse_shapes(shapes, [info.name for info in network.inputs])
-    arrays = [np.load(file) for file in files] or [
-        _example(info, given.get(info.name)) for info in network.inputs
-    ]
+    if len(files) == 1 and files[0].endswith(".npz"):
+        arrays = [*read_samples(files, network.inputs)[0].values()]
+    else:
+        arrays = [np.load(file) for file in files] or _examples(network.inputs, shapes)
     start = time.perf_counter()
     results = network(*arrays)
     first_frame = time.perf_counter() - start
@@ -97,15 +98,18 @@ def _parse_shapes(options: Sequence[str], names: list[str]) -> dict[str, tuple[i
     return shapes
 
 
-def _example(info: TensorInfo, shape: tuple[int, ...] | None) -> Array:
-    if shape is None:
-        if info.shape is None or None in info.shape[1:]:
-            example = [size or (224 if axis else 1) for axis, size in enumerate(info.shape or (1, 3, 0, 0))]
-            raise ValueError(
-                f"input {quoted(info.name)} has the shape {shape_text(info.shape)}; "
-                f"choose its free sizes, as in --shape {','.join(map(str, example))}"
-            )
-        shape = tuple(size or 1 for size in info.shape)
+def _examples(inputs: Sequence[TensorInfo], options: Sequence[str]) -> list[Array]:
+    shapes = _parse_shapes(options, [info.name for info in inputs])
+    for info in inputs:
+        if info.shape is not None and None not in info.shape[1:]:
+            shapes.setdefault(info.name, tuple(size or 1 for size in info.shape))
+    free = [f"{quoted(info.name)} {shape_text(info.shape)}" for info in inputs if info.name not in shapes]
+    if free:
+        raise ValueError(f"choose the free sizes of {', '.join(free)}, each as in --shape NAME=1,3,224,224")
+    return [_example(info, shapes[info.name]) for info in inputs]
+
+
+def _example(info: TensorInfo, shape: tuple[int, ...]) -> Array:
     x = np.ones(check_size(shape), info.dtype)  # a valid size, count or index, if it is an integer
     if x.dtype.kind == "f" or x.dtype == np.uint8:
         x[...] = np.random.default_rng(0).random(shape, np.float32) * (1 if x.dtype.kind == "f" else 255)

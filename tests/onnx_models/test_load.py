@@ -181,6 +181,21 @@ def test_the_profile_command(path):
         assert words in " ".join(done.stdout.split())
 
 
+def test_the_profile_command_with_several_inputs(tmp_path, capsys):
+    from armkernels.__main__ import main
+
+    file, sample = str(tmp_path / "m"), str(tmp_path / "sample.npz")
+    (tmp_path / "m").write_bytes(
+        model(node("Add", "a b"), {"a": [1, "n"], "b": [1, "n"]}).SerializeToString()
+    )
+    with pytest.raises(SystemExit):
+        main(["profile", file])
+    assert "'a' (1, ?), 'b' (1, ?)" in capsys.readouterr().err
+    np.savez(sample, b=noise(1, 7), a=noise(1, 7))
+    assert main(["profile", file, "--input", sample]) == 0
+    assert "a  float32 (1, 7)" in capsys.readouterr().out
+
+
 def test_long_cells_of_the_profile_stay_apart(capsys):
     cells = ["+".join(4 * ["conv2d"]), "+".join(4 * ["depthwise"])]
     _print_slowest(Profile([TimedStep("a", *cells, np.dtype("f"), (1, 8), 0.001)]))
