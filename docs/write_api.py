@@ -28,7 +28,8 @@ SECTIONS = {
 def signature(name: str, function: Callable[..., object]) -> str:
     parameters = inspect.signature(function).parameters.values()
     plain = [p.replace(annotation=p.empty) for p in parameters if p.name != "self"]
-    return f"`{name}{inspect.Signature(plain)}`".replace(repr(1 / 255), "1/255")
+    text = f"`{name}{inspect.Signature(plain)}`"
+    return text.replace(repr(1 / 255), "1/255").replace("<class 'numpy.float32'>", "np.float32")
 
 
 def markdown(docstring: str) -> Iterator[str]:

@@ -1,6 +1,6 @@
 """Find objects with a YOLO or SSD model, in a picture or through a Raspberry Pi's own or USB camera.
 
-    pip install 'armkernels[onnx]' pillow
+    pip install pillow
     python detect.py MODEL IMAGE [--output FILE]
     python detect.py MODEL --camera
 

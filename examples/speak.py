@@ -1,7 +1,7 @@
 """Speak a sentence to a WAV file, with a Piper voice.
 
     sudo apt install espeak-ng
-    pip install 'armkernels[onnx]' huggingface_hub
+    pip install huggingface_hub
     python speak.py "Hello from a small computer." [--voice FILE] [--output FILE]
 
 eSpeak NG spells the text in phonemes, and the voice turns those into sound.

@@ -75,7 +75,7 @@ def bench() -> int:
 
 
 def _profile_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", help="an ONNX or TFLite file")
+    parser.add_argument("model", help="an .onnx file")
     parser.add_argument(
         "--shape",
         action="extend",
@@ -136,7 +136,8 @@ def _quantize(parser: argparse.ArgumentParser, options: argparse.Namespace) -> i
     try:
         from ._quantise.quantize import quantize
     except ModuleNotFoundError as error:
-        parser.exit(2, f"{parser.prog}: it needs {error.name}: pip install 'armkernels[quantize]'\n")
+        advice = "on a 64-bit system, pip install 'armkernels[quantize]'"
+        parser.exit(2, f"{parser.prog}: it needs {error.name}: {advice}\n")
     with _refusals(parser):
         quantize(options.model, options.out, options.samples, options.tolerance)
     return 0
