@@ -3,11 +3,13 @@
 import inspect
 import textwrap
 from collections.abc import Iterator
+from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 from typing import Literal, get_args, get_origin
 
 from armkernels import _tflite
+from armkernels._model import operators
 from armkernels._model.model import NEWEST_OPSET, OLDEST_OPSET
 from armkernels._model.operators import FAMILIES, TABLE, Operator
 
@@ -53,7 +55,7 @@ def tflite_section(family: ModuleType) -> Iterator[str]:
 
 
 def page() -> str:
-    onnx = (part for family in FAMILIES for part in section(family))
+    onnx = (part for family in FAMILIES for part in section(import_module(f"{operators.__name__}.{family}")))
     tflite = (part for family in _tflite.FAMILIES for part in tflite_section(family))
     return "\n\n".join([HEADER, *onnx, TFLITE_HEADER, *tflite]) + "\n"
 

@@ -6,11 +6,11 @@ import sys
 import threading
 from collections.abc import Callable
 from contextvars import ContextVar, copy_context
-from dataclasses import dataclass
 from typing import Any, SupportsIndex
 
 from . import _core
 from ._checks.arguments import integer
+from ._checks.records import Record
 from ._sizes import larger, smaller
 from ._system import Cache, core_kinds, cpu_quota, processor
 
@@ -18,8 +18,7 @@ from ._system import Cache, core_kinds, cpu_quota, processor
 _BYTES_PER_THREAD = 128 * 1024
 
 
-@dataclass(frozen=True)
-class Info:
+class Info(Record):
     backend: str
     backends: tuple[str, ...]
     threads: int

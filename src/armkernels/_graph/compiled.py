@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from .._checks.arrays import Array, Shape
+from .._checks.collector import without_collection
 from .._checks.quiet import quiet
 from .._program import Label, Program, Recent
 from .._runtime import get_num_threads
@@ -137,6 +138,7 @@ class Compiled:
             template, template.tape.values, template.program, template.sizing(template.tape.values)
         )
 
+    @without_collection
     def _build(self, call: Call, numbers: list[list[tuple[Any, bool]]], free: list[Any]) -> Template:
         tape, settings = Tape(free), passes.Settings(self._precision, get_num_threads())
         try:

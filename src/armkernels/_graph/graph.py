@@ -3,6 +3,7 @@
 import itertools
 from collections import Counter
 from collections.abc import Callable, Sequence
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -61,16 +62,24 @@ class Graph:
                 else:
                     self.uses[node] = 1
                     pending.append(node)
-        self.nodes = sorted((node for node in self.uses if node.operation), key=lambda node: node.serial)
+        self.nodes = sorted((node for node in self.uses if node.operation), key=attrgetter("serial"))
+
+    def has(self, kind: type[Operation]) -> bool:
+        return any(isinstance(node.operation, kind) for node in self.nodes)
 
     def rewritten(self, rule: Callable[[Node], Node | None]) -> "Graph":
         """Offers each node to the rule, after its inputs. The rule returns an equal value, or None."""
         new: dict[Node, Node] = {}
         for old in self.nodes:
-            node = Node(old.operation, [new.get(i, i) for i in old.inputs], old.shape, old.dtype, old.name)
+            node = old
+            if new:  # from the first change on, all are made anew, so that they stay in order
+                node = Node(
+                    old.operation, tuple(map(new.get, old.inputs, old.inputs)), old.shape, old.dtype, old.name
+                )
             node.users = self.uses[old]
             better = rule(node) or node
             # An earlier value that stands in for this one gains its users.
             better.users = node.users if better.serial >= node.serial else better.users + node.users - 1
-            new[old] = better
-        return Graph(self.inputs, [new.get(node, node) for node in self.outputs])
+            if better is not old:
+                new[old] = better
+        return Graph(self.inputs, [new.get(node, node) for node in self.outputs]) if new else self

@@ -13,7 +13,6 @@ from .._program import Label
 from .._runtime import thread_count, with_threads
 from .calls import flat_arguments
 from .compiled import Call
-from .function import CompiledFunction
 from .nesting import ARRAY, put_together
 from .reports import NetworkPlan, Profile, TimedStep
 from .runners import OverflowWatcher, Planner, Runner, Timer
@@ -34,6 +33,8 @@ class Network:
     def __init__(
         self, function: Callable[..., Any], precision: str = "float32", threads: SupportsIndex | None = None
     ) -> None:
+        from .function import CompiledFunction  # a model needs none of its checks
+
         if not callable(function):
             raise TypeError(f"function must be callable, got {type(function).__name__}")
         self._configure(precision, threads)

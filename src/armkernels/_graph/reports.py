@@ -1,19 +1,18 @@
 """What `Network.plan` and `Network.profile` return."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from .._checks.arrays import Shape
+from .._checks.records import Record
 from .._program import AnyStep, Label, NumpyStep, View
 
 _MOVES = "copy", "transpose", "pad"  # drivers that take any dtype
 
 
-@dataclass(frozen=True)
-class PlannedStep:
+class PlannedStep(Record):
     name: str
     operation: str
     algorithm: str
@@ -21,7 +20,6 @@ class PlannedStep:
     output_shape: Shape
 
 
-@dataclass(frozen=True)
 class TimedStep(PlannedStep):
     seconds: float
 
@@ -57,8 +55,7 @@ def _table(steps: Sequence[PlannedStep], extra: Sequence[Sequence[str]]) -> str:
     return "\n".join("  ".join(line).rstrip() for line in lines)
 
 
-@dataclass(frozen=True)
-class NetworkPlan:
+class NetworkPlan(Record):
     steps: tuple[PlannedStep, ...]
     weight_bytes: int
     activation_bytes: int

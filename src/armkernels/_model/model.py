@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any, NamedTuple, TypeAlias
 
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._checks.lazy import lazy
+from .._checks.records import Record
 from .._weights.frozen import frozen_bytes
 
 Array: TypeAlias = NDArray[Any]
@@ -31,8 +31,7 @@ DTYPES: dict[int, np.dtype[Any]] = {
 }
 
 
-@dataclass(frozen=True)
-class TensorInfo:
+class TensorInfo(Record):
     """An input or output. A free size is None, and so is a shape or dtype that the file leaves open."""
 
     name: str
@@ -51,8 +50,7 @@ class ModelNode(NamedTuple):
     attributes: dict[str, Any]  # numbers, strings, tuples of those, arrays and subgraphs
 
 
-@dataclass(frozen=True, eq=False)
-class Subgraph:
+class Subgraph(Record, eq=False):
     """A branch or a loop's body. Its outputs may also be its inputs, outer tensors or constants."""
 
     inputs: tuple[str, ...]
@@ -126,9 +124,9 @@ def check_size(shape: Iterable[int]) -> tuple[int, ...]:
     shape = tuple(shape)
     if len(shape) > MAX_RANK:
         raise ValueError(f"a tensor may have {MAX_RANK} axes at most, got {len(shape)}")
-    if any(size < 0 for size in shape):
+    if any([size < 0 for size in shape]):
         raise ValueError(f"the shape {shape} has a negative size")
-    if math.prod(size or 1 for size in shape) > MAX_ELEMENTS:
+    if math.prod([size or 1 for size in shape]) > MAX_ELEMENTS:
         raise ValueError(f"the shape {shape} is too large: a tensor may have 2**30 elements at most")
     return shape
 

@@ -1,7 +1,6 @@
 """The Network that `load` returns."""
 
 import copyreg
-import dataclasses
 import functools
 import os
 import threading
@@ -12,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from .._checks.arrays import cast
+from .._checks.records import replace
 from .._graph import Network, is_traced, lifted
 from .._graph.runners import Runner
 from .._runtime import get_num_threads, with_threads
@@ -21,7 +21,6 @@ from .interpreter import Bound
 from .model import Model, ModelNode, TensorInfo, printable, quoted, shape_text, working_dtype
 from .operators import Tensor, find
 from .operators.weights import as_array
-from .pickling import from_state, to_state
 from .segments import Routine
 from .shortcut import Shortcut
 
@@ -42,7 +41,7 @@ def _as_declared(info: TensorInfo, x: Tensor) -> Tensor:
 
 def _routine(model: Model, precision: str) -> tuple[list[str], Routine]:
     """The names under which it takes the model's inputs, and the routine. Both ends convert float16."""
-    operator = dataclasses.replace(find("Identity", model.opset), folds=False)
+    operator = replace(find("Identity", model.opset), folds=False)
 
     def end(info: TensorInfo, source: str, result: str, function: Any) -> Bound:
         return Bound(
@@ -162,10 +161,14 @@ class _LoadedNetwork(Network):
         return f"<Network from {inputs or 'nothing'} to {outputs}>"
 
     def __reduce__(self) -> Any:
+        from .pickling import to_state
+
         state = to_state(self._model, self._precision, self._threads)
         return copyreg.__newobj__, (_LoadedNetwork,), state  # type: ignore[attr-defined]
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        from .pickling import from_state
+
         _LoadedNetwork.__init__(self, *from_state(state))
 
 

@@ -1,7 +1,6 @@
 """Broadcast arithmetic, and activations on their own."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -30,7 +29,6 @@ _FORMULAS = (
 _CURVE_COST = 8  # sweeps over memory that a curve takes as long as
 
 
-@dataclass(frozen=True)
 class Arithmetic(Operation):
     """`curve(clamp(formula(inputs)))`."""
 
@@ -61,7 +59,6 @@ class Arithmetic(Operation):
         into.add(arithmetic_step(self.formula, views, output.dtype, cost)._replace(epilogue=epilogue))
 
 
-@dataclass(frozen=True)
 class Convert(Operation):
     """Between float32 and float16."""
 

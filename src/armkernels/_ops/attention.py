@@ -3,7 +3,6 @@
 import enum
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -67,7 +66,6 @@ def _in_groups(view: View, groups: int) -> View:
     return grouped
 
 
-@dataclass(frozen=True)
 class Attention(Operation):
     """Of queries (..., L, E), keys (..., S, E), values (..., S, V) and perhaps a mask. Heads are axis -3."""
 

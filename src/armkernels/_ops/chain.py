@@ -1,7 +1,6 @@
 """Consecutive convolutions and pools as one step, which runs them depth first."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from .._checks.arrays import Shape
 from .._planner.chains import ChainBlocking, Link, fit_chain
@@ -10,8 +9,7 @@ from .operation import Lowering, Operation
 from .windows import Sliding, images_of
 
 
-@dataclass(frozen=True, eq=False)
-class Chain(Operation):
+class Chain(Operation, eq=False):
     """Its inputs are the first link's `x`, and then the links' residuals."""
 
     links: tuple[Sliding, ...]

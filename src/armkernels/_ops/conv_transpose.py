@@ -8,7 +8,6 @@ import itertools
 import math
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from numpy.typing import ArrayLike
@@ -64,7 +63,6 @@ def _part(view: View, y: _Phase, x: _Phase) -> View:
     return view.slice(2, y.first, y.outputs, y.stride).slice(3, x.first, x.outputs, x.stride)
 
 
-@dataclass(frozen=True, eq=False)
 class TransposedConvolution(Filtering):
     """Its filters have a convolution's order of axes."""
 

@@ -1,7 +1,6 @@
 """Convolution, as the compiler's operation. conv.py has the public layer."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from .._checks.arguments import Pair, Sides
 from .._checks.arrays import Shape
@@ -15,7 +14,6 @@ from .regions import lower_unpadded
 from .windows import Sites, Sliding, images_of
 
 
-@dataclass(frozen=True, eq=False)
 class Convolution(Filtering, Sliding):
     name = "conv2d"
 

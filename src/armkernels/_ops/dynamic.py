@@ -4,7 +4,6 @@ Such a grid is an array, `struct grid` in C: the scale, int8's zero point, and t
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -42,7 +41,6 @@ def grid_of_steps(zero_point: Array) -> Floats:
     return np.array([1, zero_point.item() - 128 * (zero_point.dtype == np.uint8), 0, 0], FLOAT32)
 
 
-@dataclass(frozen=True)
 class FindGrid(Operation):
     name = "range"
 
@@ -54,8 +52,7 @@ class FindGrid(Operation):
         into.add(Step("grid", {"count": x.size}, Operands(input=x, output=output), threads_for(x.nbytes)))
 
 
-@dataclass(frozen=True, eq=False)
-class DynamicLayer(Operation):
+class DynamicLayer(Operation, eq=False):
     """A layer with quantised filters, in integers. Its inputs are int8, their grid, and perhaps a residual.
 
     As float32 its result is the layer's. As int32 it is the bare sums.

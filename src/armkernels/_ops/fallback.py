@@ -1,7 +1,6 @@
 """What has no kernel runs in NumPy, as a step between two runs of C."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,8 +10,7 @@ from .._program import NumpyStep, Order, View
 from .operation import Lowering, Operation
 
 
-@dataclass(frozen=True, eq=False)
-class Numpy(Operation):
+class Numpy(Operation, eq=False):
     """A pure function of its inputs. It serves one traced call, so it knows its result's type."""
 
     function: Callable[..., Any]

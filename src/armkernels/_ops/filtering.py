@@ -1,7 +1,6 @@
 """What convolutions and linear layers share: filters with an epilogue, and the steps that apply them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -26,8 +25,7 @@ from .windows import OnImages, Sites, conv_plan, image_fields, images_of
 _SMALL_MULTIPLIER = 4  # with fewer filters than this for each channel, a GEMM's lanes stand empty
 
 
-@dataclass(frozen=True, eq=False)
-class Filtering(OnImages):
+class Filtering(OnImages, eq=False):
     """Its inputs are `x` and, optionally, a residual. The compiler fuses its neighbours into it."""
 
     filters: Filters
@@ -100,7 +98,7 @@ def filter_step(
         epilogue = epilogue._replace(has_lowest=has_lowest)
         if zeros is not None:
             plan["weight_zeros"] = len(bias)
-            bias = np.append(bias, np.pad(zeros, (0, machine.elements)))
+            bias = np.append(bias, packing.with_zeros(zeros, 0, machine.elements))
     operands = Operands(**sites._asdict(), weights=weights, bias=bias, **epilogue.operands(dtype))
     return Step("conv", plan, operands, blocks.threads, machine.element, epilogue.fields, algorithm)
 

@@ -1,7 +1,6 @@
 """Where a frame lies in a tensor of another size, and the way back."""
 
 import sys
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,12 +8,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from .._checks.arguments import Pair, Size, choice, pair
 from .._checks.arrays import FLOAT32, array_of
+from .._checks.records import Record
 
 FITS = "stretch", "letterbox", "crop"
 
 
-@dataclass(frozen=True)
-class Placement:
+class Placement(Record):
     """A frame of `frame_size`, resized to `scaled_size`, and put at `offset` in a tensor of `size`."""
 
     frame_size: Pair

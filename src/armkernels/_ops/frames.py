@@ -1,7 +1,6 @@
 """Camera frames to tensors."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, SupportsIndex
 
 import numpy as np
@@ -22,7 +21,6 @@ _MOST_BAND_ROWS = 256
 _LEAST_BAND_ROWS = 16  # a band's tables cost about as much as two rows
 
 
-@dataclass(frozen=True)
 class FromFrame(OnImages):
     """Its input is (N, H, W, C) bytes, of which it takes as many channels as it has factors."""
 
@@ -65,7 +63,6 @@ class FromFrame(OnImages):
         into.add(Step("frame", plan, operands, threads_for(4 * result.size)))
 
 
-@dataclass(frozen=True)
 class FromCamera(FromFrame):
     """Also resizes, and converts YUV. Its input is (N, rows, columns, C) bytes, as `planes_of` takes them."""
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,6 @@ from .operation import Lowering, Operation, apply
 _INDEX = np.dtype(np.intp)
 
 
-@dataclass(frozen=True)
 class Gather(Operation):
     """As `np.take`, of any dtype. Its indices are `np.intp`, and have been checked."""
 

@@ -1,7 +1,6 @@
 """Bilinear resizing, quantisation and an argmax over the channels, as one operation."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,6 @@ from .quantised import Grid
 MOST_CLASSES = 1024  # drivers/labels.c's limit
 
 
-@dataclass(frozen=True)
 class Labels(Operation):
     """From (N, C, H, W) finite scores that have their new width already, to (N, height, W) indices."""
 

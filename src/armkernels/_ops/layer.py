@@ -2,7 +2,6 @@
 
 import sys
 import zlib
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from .._checks.arguments import integers, show
 from .._checks.arrays import FLOAT32, Floats, Shape, cast, floats, per_channel, reals
 from .._checks.pickles import restoring
 from .._checks.quiet import quiet
+from .._checks.records import Record
 from .._program import Recent, Step, View, weight_bytes
 from .._weights.frozen import frozen
 from .filtering import Filtering
@@ -21,8 +21,7 @@ _FORMAT_VERSION = 1
 _KEPT_PROGRAMS = 32  # of a few KB each, beside the packed weights that they share
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(Record):
     algorithm: str
     output_shape: Shape
     weight_bytes: int

@@ -1,7 +1,6 @@
 """Operations that only move values. In a network most of them are views, and cost nothing."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple, SupportsIndex
 
 from numpy.typing import ArrayLike
@@ -23,7 +22,6 @@ class Rearrangement(Operation):
         into.copy(self.view(into, inputs[0]), output)
 
 
-@dataclass(frozen=True)
 class Transpose(Rearrangement):
     name = "transpose"
     reads_any_strides = True
@@ -45,7 +43,6 @@ class Run(NamedTuple):
     step: int
 
 
-@dataclass(frozen=True)
 class Slice(Rearrangement):
     name = "slice"
 
@@ -61,7 +58,6 @@ class Slice(Rearrangement):
         return x
 
 
-@dataclass(frozen=True)
 class Flip(Rearrangement):
     """Always a copy, since only the moves take negative strides."""
 
@@ -79,7 +75,6 @@ class Flip(Rearrangement):
         return into.copy(x, result)
 
 
-@dataclass(frozen=True)
 class Broadcast(Rearrangement):
     name = "broadcast"
 
@@ -92,7 +87,6 @@ class Broadcast(Rearrangement):
         return x.broadcast(self.result)
 
 
-@dataclass(frozen=True)
 class Reshape(Rearrangement):
     name = "reshape"
 
@@ -124,7 +118,6 @@ class Reshape(Rearrangement):
         return outer < channels or len(x.shape) == 6
 
 
-@dataclass(frozen=True)
 class Concatenate(Operation):
     name = "concatenate"
 

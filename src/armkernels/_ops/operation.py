@@ -8,12 +8,13 @@ import numpy as np
 
 from .._checks.arrays import Array, Shape, Symbol, deliver, destination, refuse_overlap
 from .._checks.quiet import quiet
+from .._checks.records import Record
 from .._planner import Machine, this_machine
 from .._program import AnyStep, Order, Program, Recent, View, copy_into, copy_steps, has_whole_strides
 from .._runtime import get_num_threads
 
 
-class Operation:
+class Operation(Record):
     """Checked arguments and weights. It never changes, and it holds no sizes of images."""
 
     name: ClassVar[str]

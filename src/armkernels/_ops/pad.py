@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,6 @@ from .operation import Lowering, Operation, apply
 _FILL_ELEMENTS = 256  # a constant border is copied from a run of this many
 
 
-@dataclass(frozen=True)
 class Pad(Operation):
     name = "pad2d"
     reads_any_strides = True

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from numpy.typing import ArrayLike
 
@@ -15,7 +14,6 @@ from .operation import Lowering, apply
 from .windows import Sites, Sliding, conv_plan, images_of
 
 
-@dataclass(frozen=True)
 class Pool(Sliding):
     name = "pool2d"
 

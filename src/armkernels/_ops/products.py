@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -69,7 +68,6 @@ def _dot_step(
     return Step("dot", plan, operands, threads)
 
 
-@dataclass(frozen=True, eq=False)
 class Dense(Filtering):
     """A product with constant weights: a 1x1 convolution whose pixels are the rows of `x`."""
 
@@ -173,7 +171,6 @@ def _suits_dots(a: View, b: View, output: View, machine: Machine) -> bool:
     return _is_narrow(depth, columns, output, machine)
 
 
-@dataclass(frozen=True)
 class Product(Operation):
     name = "matmul"
     reads_any_strides = True  # but for negative ones

@@ -1,7 +1,6 @@
 """Operations on int8 tensors. A uint8 tensor is the int8 one 128 lower, so the kernels know one type."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,7 +26,9 @@ class Grid(NamedTuple):
 
     def quantise(self, values: Any) -> Array:
         steps = np.rint(np.asarray(values, FLOAT32) / np.float32(self.scale)) + self.zero
-        result: Array = np.clip(np.nan_to_num(steps, nan=self.zero), -128, 127).astype(INT8)
+        result: Array = np.where(np.isnan(steps), self.zero, np.minimum(np.maximum(steps, -128), 127)).astype(
+            INT8
+        )
         return result
 
     def dequantise(self, integers: Array) -> Array:
@@ -68,7 +69,6 @@ class _Bytewise(Operation):
         into.add(step._replace(epilogue=epilogue.fields, operands=operands))
 
 
-@dataclass(frozen=True)
 class Quantise(_Bytewise):
     name = "quantise"
 
@@ -78,7 +78,6 @@ class Quantise(_Bytewise):
         self._lower(into, "narrow", inputs, output, Epilogue(zero=0), (*self.grid, 0, 0))
 
 
-@dataclass(frozen=True)
 class Dequantise(_Bytewise):
     name = "dequantise"
 
@@ -91,7 +90,6 @@ class Dequantise(_Bytewise):
         self._lower(into, "widen", inputs, output, Epilogue(zero=0), (*self.grid, 0, 0))
 
 
-@dataclass(frozen=True)
 class ByGrid(_Bytewise):
     """Quantises to int8, or dequantises to float32, by a grid that is its second input: see dynamic.py."""
 
@@ -115,7 +113,6 @@ class ByGrid(_Bytewise):
         self._lower(into, formula, inputs[:1], output, Epilogue(zero=0), inputs[1])
 
 
-@dataclass(frozen=True)
 class Lookup(_Bytewise):
     """Any function of one byte."""
 
@@ -131,8 +128,7 @@ class Lookup(_Bytewise):
         self._lower(into, "copy", inputs, output, Epilogue().looking_up(self.table))
 
 
-@dataclass(frozen=True, eq=False)
-class IntegerArithmetic(_Bytewise):
+class IntegerArithmetic(_Bytewise, eq=False):
     formula: str  # "add" or "multiply"
     epilogue: Epilogue
     factors_and_zeros: tuple[float, ...]

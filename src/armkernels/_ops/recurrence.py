@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -35,8 +34,7 @@ def _blocks(steps: int, samples: int, weights: Shape, machine: Machine) -> tuple
     return min(threads, directions * ceil_div(samples, block)), block
 
 
-@dataclass(frozen=True, eq=False)
-class Recurrence(Operation):
+class Recurrence(Operation, eq=False):
     """Its inputs are the products of x, (steps, samples, directions, gates * units), and the `optional` ones.
 
     Its result is (STATES + steps, samples, directions, units).

@@ -3,7 +3,6 @@
 import math
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar, SupportsIndex
 
@@ -55,7 +54,6 @@ def _laid_out(into: Lowering, view: View, order: Order) -> View:
     return View.of_constant(view.transpose(order).within(()))
 
 
-@dataclass(frozen=True)
 class _Reduction(Operation):
     """The axes stay, with size 1."""
 
@@ -112,7 +110,6 @@ class Sum(_Total):
     name, divides = "sum", False
 
 
-@dataclass(frozen=True)
 class CumulativeSum(Operation):
     """Of float32."""
 
@@ -154,7 +151,6 @@ class Maximum(_Reduction):
         into.lower(Pool(True, "max", (1, length), (1, 1), ((0, 0), (0, 0)), False, True), [source], result)
 
 
-@dataclass(frozen=True)
 class Normalise(Operation):
     """Over `axes`, to mean 0 and variance 1; or with no `epsilon`, softmax.
 

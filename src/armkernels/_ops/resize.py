@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from numpy.typing import ArrayLike
 
@@ -20,7 +19,6 @@ _BAND_ROWS = 32  # a band's first row is stretched again, which then costs 3%
 _INTERLEAVED = 0, 2, 3, 1
 
 
-@dataclass(frozen=True)
 class Resize(OnImages):
     name = "resize2d"
 

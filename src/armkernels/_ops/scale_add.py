@@ -4,7 +4,6 @@ import functools
 import math
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, SupportsIndex
 
 import numpy as np
@@ -35,7 +34,6 @@ _ONE, _MINUS_ZERO = np.array(1, np.float32), np.array(-0.0, np.float32)  # these
 _SHORT_RUN = 64  # floats; the kernel spends as long starting a shorter run as writing it
 
 
-@dataclass(frozen=True)
 class ScaleAdd(Operation):
     """One sweep over dense memory, for plain calls. A traced call becomes arithmetic, which can fuse."""
 

@@ -1,7 +1,6 @@
 """The best few of each row of scores, with or without suppression of overlapping boxes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,6 @@ AS_GIVEN, LARGEST, SMALLEST = range(3)  # `enum order` in C
 _SWEEPS = 8  # over its scores, that a selection takes as long as
 
 
-@dataclass(frozen=True)
 class Select(Operation):
     """Indices along the last axis of float32 scores, best first. Of equal scores the earlier is better.
 

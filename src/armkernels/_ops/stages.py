@@ -1,7 +1,6 @@
 """The operations behind `armkernels.winograd`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -49,7 +48,6 @@ def _both_axes(scales: Matrix) -> Floats:
     return np.outer(scales, scales).astype(np.float32)
 
 
-@dataclass(frozen=True)
 class InputStage(OnImages):
     name = "transform_input"
 
@@ -80,7 +78,6 @@ class InputStage(OnImages):
         into.add(Step("stage", plan, operands, threads_for(source.nbytes + output.nbytes)))
 
 
-@dataclass(frozen=True)
 class FilterStage(Operation):
     name = "transform_filter"
 
@@ -104,7 +101,6 @@ class FilterStage(Operation):
         into.add(Step("stage", plan, operands, threads_for(weight.nbytes + output.nbytes)))
 
 
-@dataclass(frozen=True)
 class OutputStage(OnImages):
     """Its inputs are the product, the bias and, for "prelu", the slopes."""
 

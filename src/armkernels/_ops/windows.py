@@ -1,7 +1,6 @@
 """What operations on images share: their layouts, and the step of the drivers that slide a window."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from .._checks.arrays import Shape
@@ -11,7 +10,6 @@ from .._program import Order, Step, View
 from .operation import Lowering, Operation
 
 
-@dataclass(frozen=True, eq=False)
 class OnImages(Operation):
     """An operation on 3-D or 4-D images in either layout. Whatever that is, it writes channels last."""
 
@@ -79,7 +77,6 @@ def conv_plan(
     }
 
 
-@dataclass(frozen=True, eq=False)
 class Sliding(OnImages):
     """A convolution or a pool: what a chain can link."""
 

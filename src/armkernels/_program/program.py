@@ -1,6 +1,5 @@
 """The one runner. A run's arrays are the arena, the inputs and the outputs, in that order."""
 
-import copy
 import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -56,8 +55,13 @@ class Program:
 
     def resized(self, values: Values) -> "Program":
         """The same steps and weights, for a replay of their tape."""
-        other = copy.copy(self)
-        vars(other).pop("run", None)
+        other = object.__new__(Program)
+        other.steps, other._arrays, other._arena_bytes, other._parts = (
+            self.steps,
+            self._arrays,
+            self._arena_bytes,
+            self._parts,
+        )
         other._size(values, [part.resized(values) for part in self._parts])
         return other
 

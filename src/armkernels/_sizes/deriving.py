@@ -14,7 +14,7 @@ from .tape import Tape, Values
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_INT = frozenset([int])
+_PLAIN = frozenset([int, bool, float, str, type(None)])
 _KEPT_RESULTS = 1024
 _FAR = 4  # times: a choice that was made for one size is made again beyond this
 
@@ -40,7 +40,7 @@ def _tape_of(value: Any) -> Tape | None:
     if type(value) is Size or type(value) is Real:
         return None if getattr(value, "is_pinned", False) else value.tape
     for part in _parts(value):
-        if type(part) is not int and (tape := _tape_of(part)):
+        if type(part) not in _PLAIN and (tape := _tape_of(part)):
             return tape
     return None
 
@@ -54,9 +54,9 @@ def present(value: T) -> T:
     if type(value) is Size or type(value) is Real:
         return cast(T, cast(Size, value).value)
     parts = _parts(value)
-    if _INT.issuperset(map(type, parts)) and type(value) is not SizeArray:
+    if _PLAIN.issuperset(map(type, parts)) and type(value) is not SizeArray:
         return value
-    result: T = _rebuilder(value)([part if type(part) is int else present(part) for part in parts])
+    result: T = _rebuilder(value)([part if type(part) in _PLAIN else present(part) for part in parts])
     return result
 
 

@@ -5,6 +5,7 @@ from typing import Any, cast
 
 import numpy as np
 
+from .._core import address
 from .._model.model import Array, check_size, frozen, quoted, working_dtype
 from .flatbuffer import Table, damaged
 from .schema import Tensor
@@ -35,13 +36,13 @@ def values_of(tensor: Tensor) -> Array:
         values = np.frombuffer(data, np.uint8) != 0
     else:
         whole = np.frombuffer(cast(bytes, data.obj), np.uint8)  # so that the view's owner is `bytes`
-        start = np.frombuffer(data, np.uint8).ctypes.data - whole.ctypes.data if count else 0
+        start = address(np.frombuffer(data, np.uint8)) - address(whole) if count else 0
         values = whole[start : start + needed].view(dtype).astype(working_dtype(dtype), copy=False)
     values = _dense(tensor, values) if tensor.sparsity else values.reshape(tensor.shape)
     if tensor.type == "complex64":
         values = np.stack([values.real, values.imag], -1)
     is_view = not values.flags.writeable and values.flags.aligned and values.nbytes > _SMALL
-    return values if is_view else frozen(values.copy(order="K"))
+    return values if is_view else frozen(values)
 
 
 def _dense(tensor: Tensor, values: Array) -> Array:
@@ -101,4 +102,4 @@ def grid_of(tensor: Tensor) -> tuple[Array, Array]:
     narrow = zeros.astype(dtype)
     if not is_valid or narrow.tolist() != zeros.tolist():
         raise damaged(f"the scales or zero points of tensor {quoted(tensor.name)} don't fit it")
-    return frozen(scales.squeeze().copy()), frozen(narrow.squeeze())
+    return frozen(scales.squeeze()), frozen(narrow.squeeze())

@@ -14,22 +14,31 @@ def damaged(problem: str) -> ValueError:
 
 class Flatbuffer:
     def __init__(self, data: bytes) -> None:
-        self.data = data
+        self.data, self._view = data, memoryview(data)
+        self._vtables: dict[int, tuple[int, ...]] = {}
         self._budget = _LEAST_BUDGET + _BUDGET_PER_BYTE * len(data)
 
     def root(self) -> "Table":
         return Table(self, self.scalar("I", 0))
 
     def scalar(self, code: str, at: int) -> Any:
-        form = _SCALARS[code]
-        if not 0 <= at <= len(self.data) - form.size:
-            raise self._outside(at)
-        return form.unpack_from(self.data, at)[0]
+        if at >= 0:
+            try:
+                return _SCALARS[code].unpack_from(self.data, at)[0]
+            except (struct.error, OverflowError):  # the latter where an offset is more than 32 bits
+                pass
+        raise self._outside(at)
+
+    def vtable(self, at: int) -> tuple[int, ...]:
+        """Where each field lies in a table. Most tables share theirs."""
+        if at not in self._vtables:
+            self._vtables[at] = self.numbers("H", at + 4, max(self.scalar("H", at) // 2 - 2, 0))
+        return self._vtables[at]
 
     def span(self, start: int, size: int) -> memoryview:
         if start < 0 or start + size > len(self.data):
             raise self._outside(start + size)
-        return memoryview(self.data)[start : start + size]
+        return self._view[start : start + size]
 
     def numbers(self, code: str, start: int, count: int) -> tuple[Any, ...]:
         self.charge(count)
@@ -51,10 +60,7 @@ class Table:
 
     def __init__(self, file: Flatbuffer, at: int | None) -> None:
         self.file, self._at = file, at or 0
-        self._fields: tuple[int, ...] = ()
-        if at is not None:
-            vtable = at - file.scalar("i", at)
-            self._fields = file.numbers("H", vtable + 4, max(file.scalar("H", vtable) // 2 - 2, 0))
+        self._fields = () if at is None else file.vtable(at - file.scalar("i", at))
 
     def __bool__(self) -> bool:
         return bool(self._at)
@@ -64,8 +70,10 @@ class Table:
         return self.file.scalar(code, self._at + offset) if offset else default
 
     def _target(self, field: int) -> int | None:
-        distance: int = self.scalar(field, "I")
-        return self._at + self._fields[field] + distance if distance else None
+        if field >= len(self._fields) or not self._fields[field]:
+            return None
+        distance: int = self.file.scalar("I", at := self._at + self._fields[field])
+        return at + distance if distance else None
 
     def _vector(self, field: int) -> tuple[int, int]:
         """Its start and length."""

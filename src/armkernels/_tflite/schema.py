@@ -12,6 +12,7 @@ from .flatbuffer import Flatbuffer, Table, damaged
 T = TypeVar("T")
 
 _VERSION = 3
+_SCALE, _ZERO_POINT = np.dtype("<f4"), np.dtype("<i8")
 _TYPES = (
     *("float32", "float16", "int32", "uint8", "int64", "string", "bool", "int16", "complex64", "int8"),
     *("float64", "complex128", "uint64", "resource", "variant", "uint32", "uint16", "int4", "bfloat16"),
@@ -148,8 +149,8 @@ def _tensor(table: Table, buffers: list[memoryview]) -> Tensor:
         shape,
         signature if len(signature) == len(shape) else shape,
         bool(shape or table.scalar(8, "?")),
-        np.frombuffer(quantization.raw(2, 4), "<f4"),
-        np.frombuffer(quantization.raw(3, 8), "<i8"),
+        np.frombuffer(quantization.raw(2, 4), _SCALE),
+        np.frombuffer(quantization.raw(3, 8), _ZERO_POINT),
         quantization.scalar(6, "i"),
         bool(quantization.scalar(4, "B")),
         bool(table.scalar(5, "?")),

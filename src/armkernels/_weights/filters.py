@@ -101,5 +101,7 @@ class Filters(NamedTuple):
 
 
 def filter_sums(integers: Weight) -> Array:
-    sums: Array = integers.fact("sums", lambda: integers.values().sum((1, 2, 3), np.int64))
+    # Steps have nine bits at most, and sums in int32 take half the time.
+    enough = np.int32 if integers.size // integers.shape[0] < 2**23 else np.int64
+    sums: Array = integers.fact("sums", lambda: integers.values().sum((1, 2, 3), enough).astype(np.int64))
     return sums

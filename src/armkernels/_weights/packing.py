@@ -5,17 +5,29 @@ import numpy as np
 from .._checks.arrays import Array, aligned_empty
 from .._checks.quiet import quiet
 from .._planner import Machine
-from .._planner.geometry import round_up
+from .._planner.geometry import ceil_div, round_up
 from .._planner.variants import VARIANTS
 from .._program import Operands, Program, Step, View, copy_into
 from .._runtime import get_num_threads
+
+_LARGE_BYTES = 2**18
+
+
+def with_zeros(values: Array, axis: int, count: int) -> Array:
+    """`np.pad` at the end of one axis, in a tenth of its time for a small array."""
+    if not count:
+        return values
+    shape = list(values.shape)
+    shape[axis] += count
+    padded = np.zeros(shape, values.dtype)
+    padded[tuple(map(slice, values.shape))] = values
+    return padded
 
 
 def _in_panels(weight: Array, groups: int, width: int) -> Array:
     """(K, C, kh, kw) as (panels, width, C, kh * kw), with each group's last panel filled with zeros."""
     filters = weight.reshape(groups, len(weight) // groups, weight.shape[1], -1)
-    if spare := -filters.shape[1] % width:
-        filters = np.pad(filters, ((0, 0), (0, spare), (0, 0), (0, 0)))
+    filters = with_zeros(filters, 1, -filters.shape[1] % width)
     return filters.reshape(-1, width, *filters.shape[2:])
 
 
@@ -41,19 +53,26 @@ def as_bytes(steps: Array) -> tuple[Array, Array | None]:
 def pack_direct(weight: Array, element: str, groups: int, width: int, pass_channels: int, unit: int) -> Array:
     """A filter's `unit` channels lie together, and zeros fill the last unit."""
     weight = as_bytes(weight)[0] if element == "int8" else weight
-    if spare := -weight.shape[1] % unit:
-        weight = np.pad(weight, ((0, 0), (0, spare), (0, 0), (0, 0)))
-    panels = _in_panels(weight.astype(element, copy=False), groups, width)
-    count, _, channels, taps = panels.shape
-    packed = aligned_empty((count, channels * taps, width), panels.dtype)
+    weight = with_zeros(weight, 1, -weight.shape[1] % unit).astype(element, copy=False)
+    count = groups * ceil_div(len(weight) // groups, width)
+    packed = aligned_empty((count, weight[0].size, width), weight.dtype)
+    # Filling the last panel takes a copy, which the others of a large layer are spared.
+    full = len(weight) // width if groups == 1 and weight.nbytes > _LARGE_BYTES else 0
     pass_channels = round_up(pass_channels, unit)
+    for filters, target in (weight[: full * width], packed[:full]), (weight[full * width :], packed[full:]):
+        if len(filters):
+            _copy_passes(target, _in_panels(filters, groups, width), pass_channels, unit)
+    return packed
+
+
+def _copy_passes(packed: Array, panels: Array, pass_channels: int, unit: int) -> None:
+    count, width, channels, taps = panels.shape
     whole = channels - channels % pass_channels
     for start, end, step in (0, whole, pass_channels), (whole, channels, channels - whole):
         if end > start:
             passes = panels[:, :, start:end].reshape(count, width, -1, step // unit, unit, taps)
             target = packed[:, start * taps : end * taps].reshape(count, -1, taps, step // unit, width, unit)
             copy_into(target, passes.transpose(0, 2, 5, 3, 1, 4))
-    return packed
 
 
 @quiet
@@ -93,5 +112,4 @@ def row_stride(depth: int, machine: Machine) -> int:
 def pack_rows(weight: Array, element: str, stride: int) -> Array:
     """1x1 weights as a matrix product's left side."""
     rows = weight.reshape(len(weight), -1).astype(element, copy=False)
-    spare = stride - rows.shape[1]
-    return np.pad(rows, ((0, 0), (0, spare))) if spare else np.ascontiguousarray(rows)
+    return np.ascontiguousarray(with_zeros(rows, 1, stride - rows.shape[1]))

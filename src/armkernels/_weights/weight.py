@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from .._checks.arrays import Array, Shape
+from .._checks.lazy import lazy
 from .._core import address
 from .._program import Recent
 from .frozen import frozen
@@ -24,8 +25,11 @@ class Weight:
     def __init__(self, stored: Array, source: "Weight | None" = None) -> None:
         self.stored = stored
         self._source = source  # kept alive, since the way to this weight leads through it
-        self._forms: weakref.WeakValueDictionary[Hashable, Any] = weakref.WeakValueDictionary()
         self._facts: Recent[tuple[Any]] = Recent(_KEPT_FACTS)
+
+    @lazy
+    def _forms(self) -> "weakref.WeakValueDictionary[Hashable, Any]":
+        return weakref.WeakValueDictionary()
 
     @staticmethod
     def of(array: "Array | Weight") -> "Weight":

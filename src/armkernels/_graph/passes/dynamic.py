@@ -4,11 +4,10 @@ First they become the floating-point layer that they stand for, so that its bias
 fuse as any layer's do. Then that goes back to integers.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from ..._checks.arrays import FLOAT32, Floats
+from ..._checks.records import replace
 from ..._ops.convolution import Convolution
 from ..._ops.dynamic import DynamicLayer, grid_of_steps, scale_of, zero_point_of
 from ..._ops.moves import Reshape
@@ -71,10 +70,8 @@ def _as_integers(node: Node) -> Node | None:
 
 
 def scale_sums(graph: Graph) -> Graph:
-    is_dynamic = any(isinstance(node.operation, DynamicLayer) for node in graph.nodes)
-    return graph.rewritten(_as_floats) if is_dynamic else graph
+    return graph.rewritten(_as_floats) if graph.has(DynamicLayer) else graph
 
 
 def use_dynamic_integers(graph: Graph) -> Graph:
-    is_dynamic = any(isinstance(node.operation, ByGrid) for node in graph.nodes)
-    return graph.rewritten(_as_integers) if is_dynamic else graph
+    return graph.rewritten(_as_integers) if graph.has(ByGrid) else graph

@@ -1,11 +1,11 @@
 """Joins pointwise work to the step before it, and padding and scaling to the step after."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
 from ..._checks.arrays import FLOAT32
+from ..._checks.records import replace
 from ..._checks.shapes import always_same
 from ..._ops.arithmetic import Arithmetic
 from ..._ops.convolution import Convolution

@@ -1,9 +1,8 @@
 """Makes the safe steps float16, and converts between them and the rest."""
 
-from dataclasses import replace
-
 import numpy as np
 
+from ..._checks.records import replace
 from ..._ops.arithmetic import Convert
 from ..._ops.convolution import Convolution
 from ..._ops.pad import Pad

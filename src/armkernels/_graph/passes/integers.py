@@ -3,11 +3,10 @@
 What no rule takes stays in floating point.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from ..._checks.arrays import FLOAT32, Array
+from ..._checks.records import replace
 from ..._ops.arithmetic import Arithmetic
 from ..._ops.convolution import Convolution
 from ..._ops.fallback import Numpy
@@ -80,7 +79,7 @@ def _with_bias(
     near = np.abs(steps) > room
     if near.any():
         room[near] = 2.0**31 - 1 - 256 * filters.measured(_magnitudes)[near]
-    whole = np.clip(np.rint(steps), -room, room)
+    whole = np.minimum(np.maximum(np.rint(steps), -room), room)
     if not (room.min() >= 0 and np.abs((whole - steps) * multipliers).max() < 0.25):
         return None
     bias = whole - source.zero * filter_sums(weight)
@@ -248,6 +247,6 @@ def _fuse_table(node: Node) -> Node | None:
 
 
 def use_integers(graph: Graph) -> Graph:
-    if not any(isinstance(node.operation, Quantise) for node in graph.nodes):
+    if not graph.has(Quantise):
         return graph
     return graph.rewritten(_Rules()).rewritten(_fuse_table)

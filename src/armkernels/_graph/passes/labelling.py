@@ -1,9 +1,8 @@
 """Finds the tail of a quantised segmenter, whose enlarged scores would be its largest array by far."""
 
-from dataclasses import replace
-
 import numpy as np
 
+from ..._checks.records import replace
 from ..._ops.fallback import Numpy
 from ..._ops.labels import MOST_CLASSES, Labels
 from ..._ops.moves import Transpose

@@ -1,10 +1,9 @@
 """Takes what was fused out of a layer again, so that it can run in another precision."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from ..._checks.arrays import Array
+from ..._checks.records import replace
 from ..._ops.arithmetic import Arithmetic
 from ..._ops.filtering import Filtering
 from ..._weights.epilogue import NOTHING, OPEN

@@ -11,16 +11,17 @@
 """
 
 import functools
+import importlib
 import inspect
 import reprlib
 import sys
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
 from typing import Annotated, Any, Literal, TypeAlias, TypeVar, get_args, get_origin
 
 import numpy as np
 
 from ..._checks.lazy import lazy
+from ..._checks.records import Record
 from ..model import OLDEST_OPSET, Array, ModelNode, Subgraph, printable
 
 Tensor: TypeAlias = Any  # an array, or the tracer's stand-in for one; they share no base class
@@ -35,8 +36,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 _Check: TypeAlias = Callable[[ModelNode], Iterator[str]]
 
 
-@dataclass
-class Operator:
+class Operator(Record, eq=False):
     function: Callable[..., Any]
     since: int  # the first opset that it serves
     results: int  # the most outputs that a node may have
@@ -82,19 +82,32 @@ class Operator:
             keywords["state"] = self._parameters[-1].annotation()
         return functools.partial(self.function, **keywords) if keywords else self.function
 
+    @lazy
+    def _is_variadic(self) -> bool:
+        return any(p.kind == p.VAR_POSITIONAL for p in self.inputs)
+
+    @lazy
+    def _required(self) -> tuple[list[tuple[int, str]], list[str]]:
+        """The inputs, with their positions, and the attributes."""
+        inputs = [] if self._is_variadic else self.inputs
+        return (
+            [(i, p.name) for i, p in enumerate(inputs) if p.default is p.empty],
+            [name for name, p in self.attributes.items() if p.default is p.empty],
+        )
+
     def problems(self, node: ModelNode) -> Iterator[str]:
-        given, variadic = len(node.inputs), any(p.kind == p.VAR_POSITIONAL for p in self.inputs)
-        if given > len(self.inputs) and not variadic:
+        given, (inputs, attributes) = len(node.inputs), self._required
+        if given > len(self.inputs) and not self._is_variadic:
             yield f"takes {len(self.inputs)} inputs at most, got {given}"
         if any(node.outputs[self.results :]):
             yield f"is supported with {self.results} output(s), got {len(node.outputs)}"
-        if variadic and not (node.inputs and all(node.inputs[len(self.inputs) - 1 :])):
+        if self._is_variadic and not (node.inputs and all(node.inputs[len(self.inputs) - 1 :])):
             yield "lacks an input"
-        for i, p in enumerate(() if variadic else self.inputs):
-            if p.default is p.empty and not (node.inputs[i] if i < given else p.name in node.attributes):
-                yield f"lacks its input {p.name}"
-        for name, p in self.attributes.items():
-            if p.default is p.empty and name not in node.attributes:
+        for i, name in inputs:
+            if not (node.inputs[i] if i < given else name in node.attributes):
+                yield f"lacks its input {name}"
+        for name in attributes:
+            if name not in node.attributes:
                 yield f"lacks its attribute {name}"
         for name, value in node.attributes.items():
             if name in self.attributes:
@@ -110,7 +123,9 @@ class Operator:
 
 def _fits(value: Any, annotation: Any) -> bool:
     if annotation is Ints:  # most attributes, so it is worth skipping the introspection
-        return isinstance(value, tuple) and all(isinstance(item, int) for item in value)
+        return isinstance(value, tuple) and all([isinstance(item, int) for item in value])
+    if annotation is int:
+        return isinstance(value, int)
     if annotation is Body:
         return isinstance(value, Subgraph)
     origin, arguments = get_origin(annotation), get_args(annotation)
@@ -125,7 +140,48 @@ def _fits(value: Any, annotation: Any) -> bool:
     return isinstance(value, (int, float) if annotation is float else annotation)
 
 
-TABLE: dict[str, list[Operator]] = {}  # each name's versions, oldest first
+# The modules that fill the table, in the documentation's order.
+FAMILIES = (
+    *("convolution", "matrices", "pooling", "resizing", "sampling", "normalisation", "activations"),
+    *("arithmetic", "reductions", "shapes", "indexing", "detection", "recurrent", "signals", "attention"),
+    *("transformers_microsoft", "control", "sequences", "random", "quantised", "quantised_microsoft"),
+    *("detection_tflite", "images_microsoft"),
+)
+_MOST_USED = (
+    *("shapes", "arithmetic", "activations", "convolution", "matrices", "pooling", "indexing", "reductions"),
+    *("quantised", "resizing", "normalisation", "control"),
+)
+_entered: dict[str, list[Operator]] = {}
+
+
+_import = functools.cache(importlib.import_module)
+
+
+def _import_until(name: str | None) -> None:
+    for family in *_MOST_USED, *FAMILIES:
+        if name in _entered:
+            break
+        _import(f"{__package__}.{family}")
+
+
+class _Table(Mapping[str, list[Operator]]):
+    """Each name's versions, oldest first. Families are imported only until one has the name."""
+
+    def __getitem__(self, name: str) -> list[Operator]:
+        if name not in _entered:
+            _import_until(name)
+        _import(_entered[name][0].function.__module__)  # another thread may be halfway through it
+        return _entered[name]
+
+    def __iter__(self) -> Iterator[str]:
+        _import_until(None)
+        return iter(sorted(_entered))
+
+    def __len__(self) -> int:
+        return len([*iter(self)])
+
+
+TABLE = _Table()
 
 
 def operator(
@@ -143,21 +199,22 @@ def operator(
 
     def enter(function: _Function) -> _Function:
         entry = Operator(function, since, results, reads_values, folds, eager, draws, check)
-        TABLE.setdefault(name, []).append(entry)
+        _entered.setdefault(name, []).append(entry)
         return function
 
     return enter
 
 
+@functools.cache
 def find(name: str, opset: int) -> Operator:
     return next(version for version in reversed(TABLE[name]) if version.since <= opset)
 
 
 def node_problems(node: ModelNode, opset: int) -> list[str]:
     """Why the node can't run, whatever its inputs."""
-    if node.operator not in TABLE:
+    if not (versions := TABLE.get(node.operator)):
         return [f"the operator {printable(node.operator)} is not supported"]
-    if opset < (since := TABLE[node.operator][0].since):
+    if opset < (since := versions[0].since):
         return [f"the operator {node.operator} is supported from opset {since}"]
     found = find(node.operator, opset)
     problems = list(found.problems(node)) or (found.check(node) if found.check else ())
