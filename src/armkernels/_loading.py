@@ -4,15 +4,17 @@ import os
 from collections.abc import Sequence
 from typing import Any, BinaryIO, SupportsIndex, TypeAlias
 
+from ._checks.collector import without_collection
 from ._model.folding import fold_constants
 from ._model.model import Model
 from ._model.network import _LoadedNetwork
-from ._model.sources import named_contents, path_of
+from ._model.sources import opened, path_of
 from ._runtime import thread_count
 
 Message: TypeAlias = Any  # an onnx.ModelProto
 
 
+@without_collection
 def load(
     model: str | os.PathLike[str] | bytes | BinaryIO | Message,
     *,
@@ -21,7 +23,7 @@ def load(
     threads: SupportsIndex | None = None,
     signature: str | None = None,
 ) -> _LoadedNetwork:
-    """Read an ONNX or TFLite model, and return it as a `Network`. ONNX needs the `onnx` package.
+    """Read an ONNX or TFLite model, and return it as a `Network`.
 
     Tensors keep the file's layouts, names and dtypes. The network's `inputs` and `outputs` are frozen
     records of `name`, `shape` (None where a size is free), `dtype` and `quantization`, which is
@@ -38,7 +40,8 @@ def load(
     precision : "float32" or "float16"
         As for `compile`. It alone decides, also for a model that is stored in float16.
     outputs : names of tensors, optional
-        Any tensors of the graph, in the order wanted. What they don't need never runs.
+        Any tensors of the graph, in the order wanted. What they don't need never runs. Those of an ONNX
+        model whose types the file doesn't give need the `onnx` package.
     threads : 1 to 1024, optional
         The most that this network uses. None follows `set_num_threads`.
     signature : name, optional
@@ -64,19 +67,20 @@ def _names(outputs: Sequence[str] | None) -> list[str] | None:
 
 
 def _read(source: object, outputs: list[str] | None, signature: str | None) -> Model:
-    name, data = named_contents(source)
-    if isinstance(data, bytes) and data[4:8] == b"TFL3":
-        from . import _tflite
+    with opened(source) as found:
+        if found and found.first(8)[4:] == b"TFL3":
+            from . import _tflite
 
-        return fold_constants(_tflite.read(_tflite.parse(data), signature, outputs))
+            return fold_constants(_tflite.read(_tflite.parse(found.first(found.size)), signature, outputs))
 
-    from . import _onnx
+        from . import _onnx
 
-    proto = _onnx.parse(data, name)
-    if signature is not None:
-        raise ValueError(f"signature is for TFLite models, and {name} is an ONNX one")
-    del data
-    model = fold_constants(_onnx.read(proto, path_of(source), outputs))
-    if outputs and any(info.dtype is None for info in model.outputs):
-        model = model._replace(outputs=_onnx.describe(_onnx.with_inferred_types(proto), outputs))
-    return model
+        proto = _onnx.parse_file(found) if found else _onnx.parse(source)
+        if signature is not None:
+            name = found.name if found else "the model"
+            raise ValueError(f"signature is for TFLite models, and {name} is an ONNX one")
+        model = fold_constants(_onnx.read(proto, path_of(source), outputs))
+        if outputs and any(info.dtype is None for info in model.outputs):
+            inferred = _onnx.with_inferred_types(found.first(found.size) if found else proto)
+            model = model._replace(outputs=_onnx.describe(inferred, outputs))
+        return model

@@ -97,12 +97,8 @@ def test_without_onnx():
         import armkernels as ak
         print("armkernels._onnx" in sys.modules)
         print(pickle.load(open({str(FIXTURE)!r}, "rb"))([[[[0.0] * 4] * 4] * 2])[0].size)
-        try:
-            ak.load(b"an ONNX model")
-        except ImportError as error:
-            print("pip install 'armkernels[onnx]'" in str(error))
     """
-    assert run_script(script) == ["False", "3", "True"]
+    assert run_script(script) == ["False", "3"]
 
 
 def test_the_list_of_operators_is_current():

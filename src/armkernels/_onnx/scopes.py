@@ -45,14 +45,15 @@ class Flattener:
         self._taken.add(unique)
         return unique
 
-    def _renamed(self, names: Iterable[str | bytes], scope: _Scope) -> tuple[str, ...]:
+    def _renamed(self, names: Sequence[Any], scope: _Scope) -> tuple[str, ...]:
         """A tensor that is missing gets a name that nothing makes."""
-        found, innermost = [], scope.names.maps[0]  # which is much quicker to search than the chain
-        for name in map(text, names):
-            if name and name not in innermost and name not in scope.names:
-                scope.names[name] = self._new_name(name)
-            found.append(name and (innermost.get(name) or scope.names[name]))
-        return tuple(found)
+        innermost = scope.names.maps[0]  # which is much quicker to search than the chain
+        return tuple([(name and innermost.get(name)) or self._sought(text(name), scope) for name in names[:]])
+
+    def _sought(self, name: str, scope: _Scope) -> str:
+        if name and name not in scope.names:
+            scope.names[name] = self._new_name(name)
+        return name and scope.names[name]
 
     def _add_weight(self, name: str, tensor: Message) -> None:
         self.weights[name] = tensor
@@ -71,7 +72,7 @@ class Flattener:
         scope = outer._replace(names=outer.names.new_child(own), depth=outer.depth + 1)
         nodes = self._graph_nodes(graph, scope)
         inputs, outputs = (
-            self._renamed((v.name for v in values), scope) for values in (graph.input, graph.output)
+            self._renamed([v.name for v in values], scope) for values in (graph.input, graph.output)
         )
         # Whether the outer tensors exist is found when the outer graph is ordered.
         used = {*outputs, *(name for node in nodes for name in reads(node))}
@@ -87,12 +88,10 @@ class Flattener:
     ) -> Iterator[ModelNode]:
         check_nesting(scope.depth)
         for message in messages:
-            operator = operator_name(message.domain, message.op_type)
-            name = scope.prefix + printable(
-                text(message.name or next(filter(None, message.output), operator))
-            )
-            inputs, outputs = self._renamed(message.input, scope), self._renamed(message.output, scope)
-            if twice := graph_inputs.intersection(map(text, message.output)):
+            operator, made = operator_name(message.domain, message.op_type), message.output[:]
+            name = scope.prefix + printable(text(message.name or next(filter(None, made), operator)))
+            inputs, outputs = self._renamed(message.input, scope), self._renamed(made, scope)
+            if twice := graph_inputs.intersection(map(text, made)):
                 raise ValueError(f"tensor {quoted(min(twice))} is defined twice, once by node {quoted(name)}")
             node = ModelNode(name, operator, inputs, outputs, _attributes(message, scope.arguments))
             if (function := self._functions.called_by(message)) is not None:
@@ -104,7 +103,7 @@ class Flattener:
                 yield self._completed(node, scope)
 
     def _completed(self, node: ModelNode, scope: _Scope) -> ModelNode:
-        versions = TABLE.get(node.operator, ())
+        versions = () if scope.opset == self._opset else TABLE.get(node.operator, ())
         if any((v.since <= scope.opset) != (v.since <= self._opset) for v in versions):
             raise ValueError(
                 f"node {quoted(node.name)} is in a function of opset {scope.opset}, "
@@ -160,7 +159,7 @@ def weights_of(graph: Message) -> dict[str, Message]:
 
 
 def _made_by(nodes: Iterable[Message]) -> Iterator[str]:
-    return (text(name) for node in nodes for name in node.output if name)
+    return (text(name) for node in nodes for name in node.output[:] if name)
 
 
 def _defined_in(graph: Message) -> tuple[str, ...]:
@@ -170,7 +169,8 @@ def _defined_in(graph: Message) -> tuple[str, ...]:
 def _attributes(node: Message, arguments: Mapping[str, Message]) -> dict[str, Any]:
     """One that refers to an argument which the call leaves out is left out too."""
     found = {
-        text(a.name): arguments.get(text(a.ref_attr_name)) if a.ref_attr_name else a for a in node.attribute
+        text(a.name): arguments.get(text(a.ref_attr_name)) if a.ref_attr_name else a
+        for a in node.attribute[:]
     }
     return {name: attribute for name, attribute in found.items() if attribute is not None}
 

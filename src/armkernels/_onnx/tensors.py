@@ -9,10 +9,14 @@ from typing import Any
 import numpy as np
 
 from .._model.model import DTYPES, Array, check_size, frozen, quoted, working_dtype
-from .protobuf import Message, schema, text
+from .protobuf import Message, text
 
 _EXTERNAL = 1  # TensorProto.DataLocation
-_SHARED_BLOB = re.compile(r"blobs/([0-9a-f]{2})/\1[0-9a-f]{62}")  # from the root of Hugging Face's cache
+_SHARED_BLOB = r"blobs/([0-9a-f]{2})/\1[0-9a-f]{62}"  # from the root of Hugging Face's cache
+
+_FROM_14 = """complex64 complex128 bfloat16 float8e4m3fn float8e4m3fnuz float8e5m2 float8e5m2fnuz uint4 int4
+    float4e2m1 float8e8m0 uint2 int2 float6e2m3 float6e3m2"""
+_OTHER_TYPES = {0: "undefined", 8: "string", **dict(enumerate(_FROM_14.split(), 14))}
 
 # Without raw_data, the values are in the field for their type. Every other type uses int32_data.
 _FIELDS = {
@@ -26,13 +30,12 @@ _FIELDS = {
 
 def read_dtype(number: int) -> np.dtype[Any]:
     if number not in DTYPES:
-        names = {value: name.lower() for name, value in schema().TensorProto.DataType.items()}
-        raise ValueError(f"its element type, {names.get(number, number)}, is not supported")
+        raise ValueError(f"its element type, {_OTHER_TYPES.get(number, number)}, is not supported")
     return DTYPES[number]
 
 
 def is_sparse(tensor: Message) -> bool:
-    return bool(tensor.DESCRIPTOR.name == "SparseTensorProto")
+    return hasattr(tensor, "indices")
 
 
 def element_type(tensor: Message) -> int:
@@ -127,7 +130,7 @@ def _is_cached_with(folder: Path, link: Path, target: Path) -> bool:
     for snapshot in folder, *folder.parents:
         if snapshot.parent.name == "snapshots" and _resolved(link.parent).is_relative_to(snapshot):
             repository = snapshot.parent.parent
-            is_shared = _SHARED_BLOB.fullmatch(os.path.relpath(target, repository.parent))
+            is_shared = re.fullmatch(_SHARED_BLOB, os.path.relpath(target, repository.parent))
             if is_shared or target.parent == repository / "blobs":
                 return True
     return False
