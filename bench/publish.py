@@ -26,6 +26,18 @@ CHART = "docs/speed-ups.svg"
 _REGION = re.compile(r"(<!-- bench: (\S+) -->\n).*?(<!-- /bench -->)", re.S)
 _HEADLINE_BOARDS = "pi3", "rk3566", "pi4-harsh", "pi5-harsh", "pi4-32"
 _FAMILIES = "efficientnet_b0", "unet"
+# Some of each group, with the smallest gain of the floating-point files and of the quantised ones.
+_HEADLINE_FILES = (
+    "yolo11n",
+    "mobilenetv3",
+    "silero",
+    "piper",
+    "whisper_token",
+    "palm",
+    "birdnet",
+    "movenet_int8",
+    "micro_wake_int8",
+)
 _GROUP_TITLES = {
     "vision": "Vision, ONNX",
     "speech": "Speech and text, ONNX",
@@ -40,6 +52,7 @@ def main(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
     rows = kept.load()
     headline = list(_runs(rows, _HEADLINE_BOARDS, HEADLINE))
     tables = {
+        "headline-each-file": _each_file(rows),
         "headline-files": _groups(rows),
         "headline-networks": _networks(headline, HEADLINE, brief=True),
         "networks": _networks(_runs(rows, BOARDS, HEADLINE), HEADLINE),
@@ -103,6 +116,20 @@ def _pairs(rows: Rows, board: str, threads: int, precision: str, names: Iterable
         if (theirs := rows.get(kept.Key(board, threads, "float32", engine, name)))
         and (ours := rows.get(kept.Key(board, threads, precision, LOAD, name)))
     }
+
+
+def _each_file(rows: Rows) -> str:
+    lines = [
+        [
+            files.FILES[name].title,
+            "LiteRT" if name in files.TFLITE | files.TFLITE_QUANTISED else "ONNX Runtime",
+            *_times(*pair),
+        ]
+        for name, pair in _pairs(rows, "pi4", CORES, "float32", _HEADLINE_FILES).items()
+    ]
+    return markdown(
+        ["On a Pi 4's four cores", "Its engine", "That engine, ms", "Ours, ms", "Speed-up"], lines
+    )
 
 
 def _groups(rows: Rows) -> str:

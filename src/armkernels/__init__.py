@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from ._ops.conv_transpose import ConvTranspose2d
     from ._ops.fitting import image_placement
     from ._ops.frames import from_image
+    from ._ops.gather import embedding
     from ._ops.linear import Linear, matmul
     from ._ops.moves import transpose
     from ._ops.nms import nms

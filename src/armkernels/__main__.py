@@ -75,7 +75,7 @@ def bench() -> int:
 
 
 def _profile_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", help="an .onnx file")
+    parser.add_argument("model", help="an .onnx or .tflite file")
     parser.add_argument(
         "--shape",
         action="extend",

@@ -102,15 +102,9 @@ def aligned_rows(into: Lowering, inputs: Sequence[View], output: View, order: Or
                 shape=(1,) * (len(shape) - len(view.shape)) + view.shape,
                 strides=view.broadcast(shape).strides,
             )
-            view = (
-                _laid_out(view, order) if view.buffer.constant is not None else into.dense_input(view, order)
-            )
+            view = into.laid_out(view, order)
         views.append(view.broadcast(shape))
     return [*views, output if output.strides[long[-1]] == 1 else into.dense_output(output, order)]
-
-
-def _laid_out(constant: View, order: Order) -> View:
-    return View.of_constant(constant.within(()).transpose(order)).transpose(np.argsort(order).tolist())
 
 
 def arithmetic_step(formula: str, views: Sequence[View], element: np.dtype[Any], cost: int) -> Step:
@@ -134,8 +128,8 @@ def leak(x: Any, slopes: Floats) -> Floats:
 
 
 def activate(x: Any, spec: ActivationSpec) -> Floats:
-    """An activation of any rank. Beside the public ones there are "gelu", "gelu_tanh" and "erf"."""
-    epilogue = Epilogue(curve=spec) if spec in ("gelu", "gelu_tanh", "erf") else parse_activation(spec, 1)
+    """An activation of any rank. Beside the public ones there are "gelu_tanh" and "erf"."""
+    epilogue = Epilogue(curve=spec) if spec in ("gelu_tanh", "erf") else parse_activation(spec, 1)
     x = floats(np.asarray(x) if isinstance(x, np.generic) else x, "x")
     if epilogue.slopes is not None:
         return leak(x, epilogue.slopes.reshape(()))

@@ -58,6 +58,12 @@ class Lowering:
     def dense_input(self, view: View, order: Order | None = None) -> View:
         return view if view.is_dense(order) else self.copy(view, View.new(view.shape, view.dtype, order))
 
+    def laid_out(self, view: View, order: Order) -> View:
+        """The same, but a constant is copied now, and not at each run."""
+        if view.buffer.constant is None or view.is_dense(order):
+            return self.dense_input(view, order)
+        return View.of_constant(view.transpose(order).values()).transpose(np.argsort(order).tolist())
+
     def dense_output(self, view: View, order: Order | None = None) -> View:
         """What the operation writes there reaches `view` when it is done."""
         if view.is_dense(order):

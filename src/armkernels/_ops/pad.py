@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._checks.arguments import Padding, Sides, choice, is_channels_last, show, sides
-from .._checks.arrays import Array, Shape, array_of, numbers
+from .._checks.arrays import Array, Shape, array_of, cast, numbers
 from .._planner.problem import BORDERS
 from .._program import Operands, Order, Step, View
 from .._runtime import threads_for
@@ -150,8 +150,7 @@ def _element(value: Any, dtype: np.dtype[Any]) -> bytes:
             raise ValueError(f"value must be one number, got shape {given.shape}")
         value = given.item()
     try:
-        with np.errstate(all="ignore"):
-            element = np.array(value if dtype.kind == "c" else value.real).astype(dtype)
+        element = cast(np.array(value if dtype.kind == "c" else value.real), dtype)
         held = element.item()
         if dtype.kind in "biu":
             fits = held == value

@@ -47,13 +47,6 @@ def _in_three(view: View, axes: Shape, order: Order) -> View | None:
     return three if three and (not long or three.strides[long[-1]] == 1) else None
 
 
-def _laid_out(into: Lowering, view: View, order: Order) -> View:
-    """Dense in that order. A constant is copied now, not at each run."""
-    if view.buffer.constant is None or view.is_dense(order):
-        return into.dense_input(view, order)
-    return View.of_constant(view.transpose(order).within(()))
-
-
 class _Reduction(Operation):
     """The axes stay, with size 1."""
 
@@ -195,7 +188,7 @@ class Normalise(Operation):
         operands = Operands(input=source, epsilon=epsilon, output=result)
         places = tuple([size if axis in axes else 1 for axis, size in enumerate(output.shape)])
         for name, terms in zip(("scales", "shifts"), inputs[1:], strict=False):
-            operands[name] = _laid_out(into, terms.broadcast(places), order)
+            operands[name] = into.laid_out(terms.broadcast(places), order)
         into.add(Step("normalise", plan, operands, threads_for(_SWEEPS * result.nbytes)))
 
 

@@ -135,14 +135,9 @@ class View(NamedTuple):
             left, stride = left // size, stride * size
         return View(self.buffer, self.offset, shape, tuple(reversed(strides)))
 
-    def within(self, arrays: Sequence[Any]) -> Array:
-        """This view of a run's arrays."""
-        buffer, size = self.buffer, self.buffer.dtype.itemsize
-        if 0 in self.shape:
-            return np.empty(self.shape, buffer.dtype)
-        memory = arrays[buffer.array] if buffer.constant is None else buffer.constant
+    def values(self) -> Array:
+        """Of a constant that is not empty."""
+        size = self.dtype.itemsize
         strides = [stride * size for stride in self.strides]
-        array: Array = np.ndarray(
-            self.shape, buffer.dtype, memory, buffer.start + self.offset * size, strides
-        )
+        array: Array = np.ndarray(self.shape, self.dtype, self.buffer.constant, self.offset * size, strides)
         return array

@@ -5,8 +5,8 @@
 - Keyword-only parameters are its attributes, with ONNX's names and defaults. A node is refused at load
   if it has any other, or one that doesn't fit the annotation, which may be a `Literal`.
 - Where an opset turned an attribute into an input, the positional parameter of that name takes either.
-- A keyword-only `result_count` is given the number of the node's outputs.
-- A keyword-only `state` is given an instance of its annotation, which is new at each `bind`.
+- A last parameter `result_count` is given the number of the node's outputs.
+- A last parameter `state` is given an instance of its annotation, which is new at each `bind`.
 - An attribute annotated `Body` is a subgraph. It arrives as a function from its inputs to its outputs.
 """
 
