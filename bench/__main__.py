@@ -8,8 +8,10 @@ from importlib import import_module
 CHECKS = {
     "accuracy": "checks.accuracy",
     "cliffs": "checks.cliffs",
+    "constants": "checks.constants.command",
     "contention": "checks.contention",
     "frames": "checks.frames",
+    "little": "checks.little",
     "model": "checks.model",
     "overheads": "checks.overheads.command",
     "sweep": "checks.sweep.command",

@@ -2,7 +2,7 @@
 
 import argparse
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from statistics import geometric_mean
 
 from bench.armcost.boards import BOARDS, CORES
@@ -11,9 +11,9 @@ from bench.harness.folders import ROOT
 from bench.harness.process import Failure, Figures, say
 from bench.harness.table import markdown, number
 from bench.race import chart
-from bench.race.contestants import FASTEST, LOAD, PEERS, RIVALS
+from bench.race.contestants import COPY, FASTEST, LAYER_BY_LAYER, LOAD, OURS_ON_MOVES, PEERS, RIVALS
 from bench.race.results import Case, Run
-from bench.workloads.cases import HEADLINE, TITLES, group_of
+from bench.workloads.cases import GROUPS, HEADLINE, TITLES, group_of
 from bench.workloads.models import PRECISIONS
 from bench.zoo import files
 from bench.zoo.command import STREAM
@@ -25,7 +25,7 @@ PAGES = "README.md", "docs/performance.md"
 CHART = "docs/speed-ups.svg"
 _REGION = re.compile(r"(<!-- bench: (\S+) -->\n).*?(<!-- /bench -->)", re.S)
 _HEADLINE_BOARDS = "pi3", "rk3566", "pi4-harsh", "pi5-harsh", "pi4-32"
-_FAMILIES = "efficientnet_b0", "unet"
+_ONE_CORE_BOARDS = "pi4", "pi5", "pi4-32"
 # Some of each group, with the smallest gain of the floating-point files and of the quantised ones.
 _HEADLINE_FILES = (
     "yolo11n",
@@ -56,7 +56,8 @@ def main(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
         "headline-files": _groups(rows),
         "headline-networks": _networks(headline, HEADLINE, brief=True),
         "networks": _networks(_runs(rows, BOARDS, HEADLINE), HEADLINE),
-        "families": _networks(_runs(rows, BOARDS, _FAMILIES), _FAMILIES),
+        "layers": _on_one_core(rows, ["winograd", "other"], _layer_figures),
+        "moves": _on_one_core(rows, ["moves"], _move_figures),
         "files": _modelled_files(rows),
         "host-files": _host_files(rows),
         "streams": _streams(rows),
@@ -106,6 +107,47 @@ def _networks(runs: Iterable[Run], names: Iterable[str], *, brief: bool = False)
         lines.append([BOARDS[run.board].title, run.precision, *map(cell, run.cases), *mean])
     head = ["Board", "Precision", *(TITLES[name] for name in names), *["Geometric mean"] * (not brief)]
     return markdown(head, lines)
+
+
+def _layer_figures(case: Case) -> list[tuple[float, bool]]:
+    return [(gain, True) for who in LAYER_BY_LAYER if (gain := case.speed_up(who))]
+
+
+def _move_figures(case: Case) -> list[tuple[float, bool]]:
+    gain = case.speed_up(OURS_ON_MOVES)
+    return (
+        [(case.figures[OURS_ON_MOVES]["ms"] / case.figures[COPY]["ms"], False), (gain, True)] if gain else []
+    )
+
+
+def _on_one_core(rows: Rows, groups: list[str], figures: Callable[[Case], list[tuple[float, bool]]]) -> str:
+    """`figures` gives a case's numbers, each with whether it is a speed-up."""
+
+    def case(board: str, name: str) -> Case:
+        found = {
+            key.contestant: row.figures
+            for key, row in rows.items()
+            if key[:3] + key[4:] == (board, 1, "float32", name)
+        }
+        return Case(name, group_of(name), figures=found)
+
+    def cell(cases: list[Case]) -> str:
+        columns = zip(*map(figures, cases), strict=False)
+        means = [(geometric_mean(value for value, _ in column), column[0][1]) for column in columns]
+        return " / ".join(_gain(mean) if is_gain else f"{mean:.2f}" for mean, is_gain in means)
+
+    lines = [
+        [title, *(cell([case(board, name) for name in names]) for board in _ONE_CORE_BOARDS)]
+        for group in groups
+        for title, names in [
+            *((f"`{name}`", [name]) for name in GROUPS[group]),
+            ("Their geometric mean", GROUPS[group]),
+        ]
+    ]
+    return markdown(
+        ["Case", *(BOARDS[board].title for board in _ONE_CORE_BOARDS)],
+        [line for line in lines if any(line[1:])],
+    )
 
 
 def _pairs(rows: Rows, board: str, threads: int, precision: str, names: Iterable[str]) -> Pairs:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-CORES = 4
+CORES = 4  # of each size
 LANES = 4
 LINE_BYTES = 64
 
@@ -40,6 +40,11 @@ class Board:
     extensions: str = ""  # as in /proc/cpuinfo, beyond the architecture's
     variant: int = 0  # of the core: XNNPACK denies sdot to an A55 of variant 0
     harsh: bool = False  # scattered pages, random replacement, and stores that read their lines first
+    little_slowness: float = 0  # if it has little cores too: they run the same code, this many times slower
+
+    @property
+    def cores(self) -> int:
+        return CORES * (2 if self.little_slowness else 1)
 
     @property
     def l1_miss_cycles(self) -> int:
@@ -48,7 +53,7 @@ class Board:
 
     def last_level_kib(self, threads: int) -> int:
         """Private L2s are not simulated. The further cores' enlarge the L3, which holds their victims."""
-        return self.l3_kib + (threads - 1) * self.l2_kib if self.l3_kib else self.l2_kib
+        return self.l3_kib + (min(threads, CORES) - 1) * self.l2_kib if self.l3_kib else self.l2_kib
 
     @property
     def dram_line_cycles(self) -> float:
@@ -76,3 +81,9 @@ BOARDS = {
     "pi5-harsh": replace(_PI5, title="Pi 5, harsh caches", harsh=True),
     "pi4-32": replace(_PI4, title="Pi 4, 32-bit", arch=ARMV7L, qemu_cpu="cortex-a15"),
 }
+# No such boards exist: they are a harsh Pi 5 with four more cores, much as an RK3588 has.
+LITTLE = {
+    f"little-{n:g}": replace(BOARDS["pi5-harsh"], title=f"Little cores {n:g} times slower", little_slowness=n)
+    for n in (2.5, 4)
+}
+BOARDS |= LITTLE

@@ -11,32 +11,18 @@ from bench.harness.process import output_of, say
 PYTHON = "3.11"
 NUMPY = {"aarch64": "2.4.6", "armv7l": "1.24.2"}  # PyPI has none for armv7l, so that one is Debian's
 
-_ONNX = {"onnx": "1.23.2", "protobuf": "7.37.1", "ml_dtypes": "0.7.0", "typing_extensions": "4.16.0"}
 _GLIBC_MINOR = 36
 _PACKAGES = "base-files,python3,libpython3-dev,libc6-dev,libgomp1,libstdc++6,libatomic1"
 
 
 def tree(arch: Arch) -> Path:
-    extras = ",python3-numpy,python3-onnx,libopenblas0-pthread" if arch == ARMV7L else ""
+    extras = ",python3-numpy,libopenblas0-pthread" if arch == ARMV7L else ""
     return _debian(arch.debian, f"--arch={arch.debian}", f"--include={_PACKAGES}{extras}")
 
 
 def numpy(arch: Arch) -> list[Path]:
     """The folders to put on the board's path, for NumPy."""
     return [] if arch == ARMV7L else [wheel(arch, "numpy", NUMPY[arch.machine])]
-
-
-def onnx(arch: Arch) -> list[Path]:
-    """The folders to put on the board's path, for `armkernels.load`."""
-    return [] if arch == ARMV7L else [wheel(arch, package, version) for package, version in _ONNX.items()]
-
-
-def qemu(arch: Arch) -> list[str]:
-    """Debian 12's QEMU, whatever the host runs: Debian 13's is static and loads no plugins."""
-    root = _debian("qemu", "--include=qemu-user")
-    loader = next(root.glob("lib/*-linux-gnu/ld-linux*"))
-    libraries = f"{loader.parent}:{root}/usr/lib/{loader.parent.name}"
-    return [str(loader), "--library-path", libraries, str(root / "usr/bin" / arch.qemu)]
 
 
 def wheel(arch: Arch, package: str, version: str) -> Path:

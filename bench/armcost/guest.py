@@ -25,6 +25,7 @@ def command(board: Board, threads: int, scratch: Path, reports: int, prices: int
         "miss": board.l1_miss_cycles,
         "harsh": int(board.harsh),
         "cores": threads,
+        "little": board.little_slowness,
         "arm32": int(board.arch == ARMV7L),
     }
     probe = ",".join([str(_probe()), *(f"{key}={value}" for key, value in settings.items())])

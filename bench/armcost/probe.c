@@ -17,6 +17,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 /* Debian 12 ships no qemu-plugin.h, so QEMU 7.2's entry points are declared here. */
 typedef uint64_t plugin_id;
@@ -46,6 +47,7 @@ enum { NO_FUTEX = 1 };  /* what a thread sleeps on when only time will wake it *
 
 /* Cycles. All but the first are estimates for Cortex-A cores under Linux, not measurements. */
 enum { SLICE = 10000, HANDOVER = 10, HARSH_HANDOVER = 60, SYSCALL = 2000, WAKE_UP = 30000 };
+enum { BIG_CORES = 0x0f }; /* as a mask */
 enum { PAGE_LINES = 64, WRITE_STREAMS = 8, STREAMING_AFTER = 4 };
 
 struct block {
@@ -68,6 +70,8 @@ struct stream {
 
 struct thread {
     double clock, stalled; /* `stalled` is this slice's time on the bus */
+    double slowness;       /* of the cores that it is kept to */
+    pid_t id;
     bool ready;
     uint64_t sleeps_on, wakes, affinity_mask; /* what its system call is about */
     struct cache l1;
@@ -79,7 +83,7 @@ struct thread {
 static struct block *blocks;
 static struct cache last_level;
 static unsigned l1_kib, l1_ways, cores, is_32_bit, harsh;
-static double dram_line_cycles, l1_miss_cycles;
+static double dram_line_cycles, l1_miss_cycles, little_slowness;
 static char *guest_base;
 static FILE *reports, *prices;
 
@@ -206,6 +210,7 @@ static void meet(void) {
     if (thread_count == MAX_THREADS)
         abort();
     self = &threads[thread_count++];
+    self->id = gettid(), self->slowness = 1;
     self->l1 = new_cache(l1_kib, l1_ways);
     pthread_cond_init(&self->turn, NULL);
 }
@@ -271,7 +276,7 @@ static void on_block(unsigned cpu, void *data) {
         take_turn();
     struct block *block = data;
     block->count++;
-    self->clock += block->cycles;
+    self->clock += block->cycles * self->slowness;
 }
 
 static void on_translate(plugin_id id, struct tb *tb) {
@@ -332,12 +337,13 @@ static void on_mark(uint64_t mark) {
 
 /* System calls */
 
-enum call { OTHER, CLOSE, FUTEX, PAUSE, GET_AFFINITY };
+enum call { OTHER, CLOSE, FUTEX, PAUSE, GET_AFFINITY, SET_AFFINITY };
 
 static enum call kind_on_aarch64(int64_t number) {
     switch (number) {
     case 57: return CLOSE;
     case 98: return FUTEX;
+    case 122: return SET_AFFINITY;
     case 123: return GET_AFFINITY;
     case 72:                /* pselect6 */
     case 73:                /* ppoll */
@@ -353,6 +359,7 @@ static enum call kind_on_arm(int64_t number) {
     case 6: return CLOSE;
     case 240:
     case 422: return FUTEX; /* with 32-bit and 64-bit times */
+    case 241: return SET_AFFINITY;
     case 242: return GET_AFFINITY;
     case 1:                 /* exit */
     case 162:               /* nanosleep */
@@ -381,6 +388,9 @@ static void on_syscall(plugin_id id, unsigned cpu, int64_t number, uint64_t a1, 
         self->clock += SYSCALL;
     if (call == GET_AFFINITY && cores > 1)
         self->affinity_mask = a3;
+    for (unsigned i = 0; call == SET_AFFINITY && little_slowness && i < thread_count; i++)
+        if (threads[i].id == (pid_t)a1)
+            threads[i].slowness = guest_base[a3] & BIG_CORES ? 1 : little_slowness;
     if (call == FUTEX && (op == FUTEX_WAKE || op == FUTEX_WAKE_BITSET) && simulating) {
         uint64_t sleepers = 0;
         for (unsigned i = 0; i < thread_count; i++)
@@ -422,7 +432,7 @@ static void on_return(plugin_id id, unsigned cpu, int64_t number, int64_t result
 }
 
 /* Arguments: reports=PIPE,prices=PIPE,l1=KIB:WAYS,ll=KIB:WAYS,line=CYCLES,miss=CYCLES,harsh=0|1,
- * cores=N,arm32=0|1 */
+ * cores=N,little=SLOWNESS,arm32=0|1 */
 int qemu_plugin_install(plugin_id id, const void *info, int argc, char **argv) {
     unsigned kib, ways;
     for (int i = 0; i < argc; i++) {
@@ -437,6 +447,7 @@ int qemu_plugin_install(plugin_id id, const void *info, int argc, char **argv) {
         sscanf(argv[i], "miss=%lf", &l1_miss_cycles);
         sscanf(argv[i], "harsh=%u", &harsh);
         sscanf(argv[i], "cores=%u", &cores);
+        sscanf(argv[i], "little=%lf", &little_slowness);
         sscanf(argv[i], "arm32=%u", &is_32_bit);
     }
     if (!reports || !prices || !l1_kib || !last_level.slots)

@@ -5,18 +5,22 @@ from collections.abc import Iterator
 from bench.armcost.boards import CORES, LINE_BYTES, Board
 
 _CPUS = "sys/devices/system/cpu"
-_EVERY_CPU = f"0-{CORES - 1}"
+_CORTEX_A55 = 0xD05
 
 
 def files(board: Board) -> Iterator[tuple[str, object]]:
     """Each file's path and content."""
-    yield "proc/cpuinfo", "\n".join(_cpuinfo(board, cpu) for cpu in range(CORES))
+    yield "proc/cpuinfo", "\n".join(_cpuinfo(board, cpu) for cpu in range(board.cores))
     yield f"{_CPUS}/kernel_max", 255
     for state in ("possible", "present", "online"):
-        yield f"{_CPUS}/{state}", _EVERY_CPU
-    for cpu in range(CORES):
+        yield f"{_CPUS}/{state}", f"0-{board.cores - 1}"
+    for cpu in range(board.cores):
         for path, content in _cpu_files(board, cpu):
             yield f"{_CPUS}/cpu{cpu}/{path}", content
+
+
+def _part(board: Board, cpu: int) -> int:
+    return board.part if cpu < CORES else _CORTEX_A55
 
 
 def _cpuinfo(board: Board, cpu: int) -> str:
@@ -24,12 +28,12 @@ def _cpuinfo(board: Board, cpu: int) -> str:
     return (
         f"processor\t: {cpu}\nFeatures\t: {features}\nCPU implementer\t: 0x41\n"
         f"CPU architecture: 8\nCPU variant\t: {board.variant:#x}\n"
-        f"CPU part\t: {board.part:#x}\nCPU revision\t: 3\n"
+        f"CPU part\t: {_part(board, cpu):#x}\nCPU revision\t: 3\n"
     )
 
 
 def _cpu_files(board: Board, cpu: int) -> Iterator[tuple[str, object]]:
-    yield "regs/identification/midr_el1", f"{0x410F0003 | board.variant << 20 | board.part << 4:#018x}"
+    yield "regs/identification/midr_el1", f"{0x410F0003 | board.variant << 20 | _part(board, cpu) << 4:#018x}"
     yield "cpufreq/cpuinfo_max_freq", int(board.ghz * 1e6)
     yield "topology/thread_siblings", f"{1 << cpu:x}"
     yield "topology/thread_siblings_list", cpu
@@ -42,5 +46,5 @@ def _cpu_files(board: Board, cpu: int) -> Iterator[tuple[str, object]]:
         yield f"{here}/type", kind
         yield f"{here}/size", f"{kib}K"
         yield f"{here}/coherency_line_size", LINE_BYTES
-        yield f"{here}/shared_cpu_map", f"{(1 << CORES) - 1 if shared else 1 << cpu:x}"
-        yield f"{here}/shared_cpu_list", _EVERY_CPU if shared else cpu
+        yield f"{here}/shared_cpu_map", f"{(1 << board.cores) - 1 if shared else 1 << cpu:x}"
+        yield f"{here}/shared_cpu_list", f"0-{board.cores - 1}" if shared else cpu

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bench.armcost import model
-from bench.armcost.boards import BOARDS, CORES, Board
+from bench.armcost.boards import BOARDS, Board
 from bench.harness.folders import ROOT
 from bench.harness.process import Failure, Report, watch
 
@@ -24,8 +24,8 @@ class Target:
     paths: Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        if self.board and self.threads > CORES:
-            raise Failure(f"--threads is {self.threads}, but {self.name} has {CORES} cores")
+        if self.board and self.threads > self.board.cores:
+            raise Failure(f"--threads is {self.threads}, but {self.name} has {self.board.cores} cores")
         for folder in self.folders:
             if not folder.is_dir():
                 raise Failure(f"--path {folder} is not a folder: build armkernels for {self.name} there")
@@ -83,7 +83,7 @@ def add_keeping(parser: argparse.ArgumentParser) -> None:
 
 def cores(name: str) -> int:
     if name in BOARDS:
-        return CORES
+        return BOARDS[name].cores
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 

@@ -12,7 +12,7 @@ from bench.harness import kept
 from bench.harness.process import Failure, Figures, say
 from bench.harness.target import Target
 from bench.race import contestants, peak
-from bench.race.contestants import COPY, FASTEST, LOAD, OURS, OURS_ON_MOVES, PEERS
+from bench.race.contestants import COPY, FASTEST, OURS, OURS_ON_MOVES, PEERS
 from bench.race.results import Case, Run
 from bench.workloads import cases
 from bench.workloads.moves import MOVES
@@ -101,9 +101,8 @@ class _Heats:
 
     def _ours(self, who: str, names: list[str]) -> None:
         if self._is_installed(who):
-            board = self.target.board
-            rows = self._heat(who, names, downloads.onnx(board.arch) if board and who == LOAD else [])
-            if board and self.rules.keep:
+            rows = self._heat(who, names)
+            if self.target.board and self.rules.keep:
                 self._keep(who, "", rows)
 
     def _clocked_peer(self, who: str, names: list[str]) -> None:

@@ -55,9 +55,7 @@ def version(target: Target, who: str) -> str:
 
 def _heat(target: Target, who: str, file: Path, model: Model) -> Figures:
     wheels = []
-    if target.board and who == OURS:
-        wheels = downloads.onnx(target.board.arch)
-    elif target.board:
+    if target.board and who != OURS:
         wheels = [downloads.wheel(target.board.arch, PEERS[who].package, version(target, who))]
     if who == "mnn":
         Target().run("converting for MNN", "-m", mnn.__name__, file, model.path("mnn"))

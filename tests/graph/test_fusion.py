@@ -226,3 +226,42 @@ def test_a_shuffle_is_one_move(move, channels):
     steps = check(lambda x: last(function_of(move)(first(x))), noise(2, 4, 6, 8))
     assert operations(steps) == ["conv2d", "reshape", "conv2d"]
     assert steps[1].algorithm in ("copy", "transpose")
+
+
+@pytest.mark.parametrize(
+    ("parts", "moved"),
+    [
+        ("up(a), x", True),
+        ("x, up(a)", True),
+        ("up(a), x[..., :5], -x[..., 5:]", True),
+        ("x[..., :5], up(a), x[..., 5:]", False),
+        ("up(a, mode='bilinear'), x", False),
+    ],
+)
+@pytest.mark.parametrize("odd", [False, True])
+def test_a_pyramid_mixes_channels_before_it_enlarges_them(parts, moved, odd):
+    mix = ak.Conv2d(filters(12, 32, 1, 1), noise(12), activation="silu", layout="NHWC")
+    deeper = ak.Conv2d(filters(24, 8, 1, 1), stride=2, layout="NHWC")
+    function = procedure_of(
+        f"a = deeper(x); return mix(np.concatenate([{parts}], 3))",
+        mix=mix,
+        deeper=deeper,
+        up=lambda a, **options: ak.resize2d(a, (9, 7), layout="NHWC", **options),
+    )
+    (resize,) = (step for step in check(function, images(odd)) if step.operation == "resize2d")
+    assert resize.output_shape == (1, 9, 7, 12 if moved else 24)
+
+
+def test_a_detectors_heads_are_transposed_as_they_are_joined():
+    heads = [ak.Conv2d(filters(12, 8, 1, 1), stride=stride) for stride in (1, 2)]
+
+    def scores(x):
+        return np.tanh(np.concatenate([head(x).reshape(1, 12, -1) for head in heads], 2))
+
+    assert operations(check(scores, noise(1, 8, 6, 6)))[2:] == ["concatenate", "concatenate", "tanh"]
+
+
+@pytest.mark.parametrize("part", ["y", "y.reshape(1, 7, 9, 8)", "y[:, ::-1]"])
+def test_an_activation_of_a_concatenation_spoils_no_part_that_is_read_later(part):
+    statements = f"y = point(x); z = {part}; return np.tanh(np.concatenate([z, z[:]], 3)), conv(y)"
+    check(procedure_of(statements, **names()), images())

@@ -5,6 +5,7 @@ the function's own layout. Slices, transposes and most reshapes are views. A val
 concatenated is written straight to where it is wanted.
 """
 
+from .._ops.arithmetic import Arithmetic, Convert
 from .._ops.moves import Concatenate, Rearrangement
 from .._ops.operation import Lowering
 from .._program import AnyStep, Label, Order, View
@@ -13,6 +14,12 @@ from .graph import Graph, Node
 
 def _innermost(view: View, order: Order) -> list[int]:
     return [axis for axis in order if view.shape[axis] > 1][-1:]
+
+
+def _joins_copies(node: Node) -> bool:
+    """Whether it is a concatenation in which no part is written in place, as of a detector's reshaped heads."""
+    is_joined = isinstance(node.operation, Concatenate)
+    return is_joined and all(isinstance(x.operation, Rearrangement) for x in node.inputs)
 
 
 class _Placement:
@@ -26,13 +33,31 @@ class _Placement:
             View.new(node.shape, node.dtype, array=i) for i, node in enumerate(graph.outputs, first)
         ]
         self.returned = dict(zip(graph.outputs, self.results, strict=True))
-        self.joined: dict[Node, tuple[Node, int]] = {}  # a value's first concatenation, and its start there
+        self.joined: dict[Node, tuple[Node, int]] = {}  # the value whose memory one shares, and where
         for node in graph.nodes:
             if isinstance(node.operation, Concatenate):
                 start = 0
                 for part in node.inputs:
                     self.joined.setdefault(part, (node, start))
                     start += part.shape[node.operation.axis]
+
+        # The values that become part of a result, through steps that keep their order.
+        self.nearly_returned = set(graph.outputs)
+        for node in reversed(graph.nodes):
+            if node in self.nearly_returned and isinstance(
+                node.operation, Concatenate | Arithmetic | Convert
+            ):
+                own = [x for x in node.inputs if graph.uses[x] == 1]
+                self.nearly_returned.update(own)
+                is_activation = isinstance(node.operation, Arithmetic) and len(node.inputs) == len(own) == 1
+                if is_activation and (_joins_copies(own[0]) or isinstance(own[0].operation, Convert)):
+                    self.joined[own[0]] = node, 0  # so it works in place
+
+    def order(self, node: Node, inputs: list[View]) -> Order | None:
+        """What must be copied anyway goes straight into the results' order."""
+        assert node.operation
+        is_free = _joins_copies(node) and node in self.nearly_returned
+        return None if is_free else node.operation.order(inputs, node.shape)
 
     def view(self, node: Node) -> View:
         if node not in self.views:
@@ -57,8 +82,9 @@ class _Placement:
         wanted = self.returned.get(node)
         if wanted is None and node in self.joined:
             whole, start = self.joined[node]
-            assert isinstance(whole.operation, Concatenate)
-            wanted = self.views[whole].slice(whole.operation.axis, start, node.shape[whole.operation.axis])
+            wanted = self.views[whole]
+            if isinstance(whole.operation, Concatenate):
+                wanted = wanted.slice(whole.operation.axis, start, node.shape[whole.operation.axis])
         # A value with other readers is not put in a layout that would slow them.
         if wanted and (
             self.graph.uses[node] == 1 or _innermost(wanted, wanted.order) == _innermost(wanted, order)
@@ -81,7 +107,7 @@ def lower(graph: Graph, threads: int) -> tuple[list[AnyStep], list[Label]]:
         if isinstance(operation, Rearrangement):
             places.views[node] = operation.view(into, inputs[0])
         else:
-            into.lower(operation, inputs, places.home(node, operation.order(inputs, node.shape)))
+            into.lower(operation, inputs, places.home(node, places.order(node, inputs)))
         label(node, operation.name)
     for node, result in zip(graph.outputs, places.results, strict=True):
         if places.view(node) != result:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from ..._ops.moves import Concatenate
 from ..._ops.products import Product
 from ..graph import Graph
 from .chaining import chain
@@ -52,6 +53,14 @@ def _label(graph: Graph, _: Settings) -> Graph:
     return graph.rewritten(label)
 
 
+def _upsampling(graph: Graph, _: Settings) -> Graph:
+    if not graph.has(Concatenate) or _has_bytes(graph):
+        return graph
+    from .upsampling import mix_before_enlarging
+
+    return graph.rewritten(mix_before_enlarging)
+
+
 def _halves(graph: Graph, settings: Settings) -> Graph:
     if settings.precision != "float16":
         return graph
@@ -68,6 +77,7 @@ PASSES: dict[str, Callable[[Graph, Settings], Graph]] = {
     "fuse": lambda graph, _: graph.rewritten(fuse),
     "integers": _integers,
     "label": _label,
+    "upsampling": _upsampling,
     "halves": _halves,
     "chain": lambda graph, settings: chain(graph, settings.threads),
 }

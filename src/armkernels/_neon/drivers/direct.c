@@ -19,6 +19,8 @@ struct scratch {
 enum { ROW_TABLES = 4 };
 
 static bool needs_carry(const struct conv_plan *p) {
+    if (SIZE == 2 && p->y.taps == p->y.kernel && p->x.taps == p->x.kernel)
+        return 2 * p->pass_channels < p->input.channels / p->groups;
     return takes_passes(p) || is_dynamic(p) || (!FLOATING && p->weight_zeros);
 }
 

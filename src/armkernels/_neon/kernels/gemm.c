@@ -120,6 +120,7 @@ static void multiply_all(const struct gemm *g) {
 
 void gemm(const struct gemm *g) {
     assert(FLOATING || !(g->upcoming || g->a_panel_stride));
-    assert(g->run_count >= 1 && g->run_length >= 1 && (g->carry || !(g->resumes || g->pauses)));
+    assert(g->run_count >= 1 && g->run_length >= 1 &&
+           (g->carry || !(SIZE == 2 ? g->resumes && g->pauses : g->resumes || g->pauses)));
     run_pass(g, multiply_all);
 }

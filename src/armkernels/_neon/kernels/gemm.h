@@ -26,7 +26,8 @@ struct gemm {
     bool bias_per_row;
     struct clamp clamp;
     struct rescale rescale;
-    // A deep product takes several passes, and its sums wait in `carry` between them.
+    // A deep product takes several passes, and its sums wait in `carry` between them. In float16, two
+    // passes may do without.
     bool resumes, pauses;
     total *carry;
     const ptrdiff_t *carry_rows;

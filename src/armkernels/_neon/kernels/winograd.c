@@ -59,6 +59,16 @@ INLINE void note_energies(const struct input_tiles *t, ptrdiff_t i, vec energy, 
 #define note_energies(...)
 #endif
 
+// A tile has one line or so of each pixel, in several rows: too many streams for a core's own prefetcher.
+INLINE void prefetch_tile(const element *p, ptrdiff_t row_stride, ptrdiff_t pixel_stride, int rows,
+                          int columns) {
+    for (int y = 0; y < rows; y++, p = step(p, row_stride)) {
+        UNROLL
+        for (int x = 0; x < columns; x++)
+            __builtin_prefetch(p + x * pixel_stride);
+    }
+}
+
 INLINE void transform_input(struct input_tiles t, int tile, int kernel) {
     const int side = tile + kernel - 1;
     for (ptrdiff_t i = 0; i < t.tiles; i++) {
@@ -66,6 +76,9 @@ INLINE void transform_input(struct input_tiles t, int tile, int kernel) {
         for (ptrdiff_t c = 0; c < t.channels; c += POINT_LANES) {
             const element *pixels = t.window.data + i * tile * t.window.pixel_stride + c;
             element *points = t.points + i * t.tile_stride + c * POINT_WIDTH;
+            if (c % LINE == 0 && i + 1 < t.tiles)
+                prefetch_tile(pixels + side * t.window.pixel_stride, t.window.row_stride,
+                              t.window.pixel_stride, side, tile);
             _Alignas(vec) square half;
             vec in[MAX_SIDE], out[MAX_SIDE], squares[2] = {vec_splat(0), vec_splat(0)};
             for (int x = 0; x < side; x++, pixels += t.window.pixel_stride) {
@@ -162,6 +175,10 @@ INLINE void transform_output(struct output_tiles t, bool adds, int tile, int ker
                                      .bias = vec_load(t.bias + c),
                                      .has_bias = FLOATING && pair_point(side / 2 - 1, 0) == 1,
                                      .adds = adds};
+            const struct window *addend = &t.target.addend;
+            if (adds && c == 0 && i + 1 < t.tiles)
+                prefetch_tile(addend->data + row.in_addend + tile * addend->pixel_stride, addend->row_stride,
+                              addend->pixel_stride, tile, tile);
             _Alignas(vec) square half;
             vec in[MAX_SIDE], out[MAX_SIDE], zeros = vec_splat(0);
             for (int x = 0; x < side; x++) {

@@ -135,37 +135,46 @@ INLINE void multiply_patch(const struct gemm *g, struct patch t, enum core core,
 
 #ifdef ELEMENT_float16
 
-// Adds a pass's sums, which are in C, to the carry; or after the last pass, the carry to them.
-static void gather_pass(const struct gemm g) {
-    for (ptrdiff_t row = 0; row < g.rows; row++)
-        for (ptrdiff_t i = 0; i < g.columns; i += LANES) {
-            element *c = g.c + g.c_rows[row] + i;
-            total *carry = g.carry + g.carry_rows[row] + i, last[LANES];
-            ptrdiff_t n = g.columns - i;
-            wide sum[2];
-            vec_widen(sum, vec_load_upto(c, n));
-            for (int half = 0; half < 2 && g.resumes; half++)
-                sum[half] = wide_add(sum[half], wide_load_floats(carry + half * WIDE_LANES));
-            if (!g.pauses) {
-                vec_store_upto(c, clamped(vec_narrow(sum), &g.clamp), n);
-                continue;
-            }
-            wide_store(n >= LANES ? carry : last, sum[0]),
-                wide_store((n >= LANES ? carry : last) + WIDE_LANES, sum[1]);
-            if (n < LANES)
-                memcpy(carry, last, n * sizeof(total));
-        }
+INLINE void gather_vector(const struct gemm *g, element *c, total *carry, ptrdiff_t n, bool resumes,
+                          bool pauses) {
+    wide sum[2];
+    vec_widen(sum, vec_load_upto(c, n));
+    for (int half = 0; half < 2 && resumes; half++)
+        sum[half] = wide_add(sum[half], wide_load_floats(carry + half * WIDE_LANES));
+    if (!pauses)
+        return vec_store_upto(c, clamped(vec_narrow(sum), &g->clamp), n);
+    total last[LANES], *to = n >= LANES ? carry : last;
+    wide_store(to, sum[0]), wide_store(to + WIDE_LANES, sum[1]);
+    if (n < LANES)
+        memcpy(carry, last, n * sizeof(total));
 }
 
+// Adds a pass's sums, which are in C, to the carry; or after the last pass, the carry to them.
+INLINE void gather_pass(const struct gemm g, bool resumes, bool pauses) {
+    const ptrdiff_t whole = g.columns & -LANES;
+    for (ptrdiff_t row = 0; row < g.rows; row++) {
+        element *c = g.c + g.c_rows[row];
+        total *carry = g.carry + g.carry_rows[row];
+        for (ptrdiff_t i = 0; i != whole; i += LANES)
+            gather_vector(&g, c + i, carry + i, LANES, resumes, pauses);
+        if (whole != g.columns)
+            gather_vector(&g, c + whole, carry + whole, g.columns % LANES, resumes, pauses);
+    }
+}
+
+// The sum of two passes is rounded once, whether it is taken in halves or not, so they need no carry.
 INLINE void run_pass(const struct gemm *g, void (*multiply_all)(const struct gemm *)) {
     if (!g->resumes && !g->pauses)
         return multiply_all(g);
     struct gemm pass = *g;
-    pass.clamp.applies = false;
+    pass.clamp.applies &= !g->carry && !g->pauses;
     if (g->resumes)
-        pass.addend = pass.bias = NULL;
+        pass.addend = g->carry ? NULL : g->c, pass.addend_rows = g->c_rows, pass.bias = NULL;
     multiply_all(&pass);
-    gather_pass(*g);
+    if (g->carry)
+        !g->resumes ? gather_pass(*g, false, true)
+        : g->pauses ? gather_pass(*g, true, true)
+                    : gather_pass(*g, true, false);
 }
 
 #else

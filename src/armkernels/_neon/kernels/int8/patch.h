@@ -29,26 +29,27 @@ INLINE void multiply_in_stages(sums sum, const element *const a[], ptrdiff_t k, 
     UNROLL
     for (int i = 0; i < count; i++)
         load_panel_row(columns[i], b + i * stride, vectors);
+    dot_products products[PANEL_VECTORS];
     UNROLL
-    for (int r = 0; r < rows; r++) {
-        dot_products products[PANEL_VECTORS];
+    for (int r = 0; r <= rows; r++) {
+        // A row's products start between the last row's additions, which take a Cortex-A72's other pipe.
+        UNROLL
+        for (int v = 0; v < vectors; v++) {
+            keep_order();
+            if (r > 0)
+                sum[r - 1][v] = dots_add_products(sum[r - 1][v], products[v]);
+            if (r < rows)
+                products[v] = dot_products_of(units[0], columns[0][v]);
+        }
         keep_order();
+        if (r + 1 < rows)
+            units[0] = unit_load(a[r + 1] + k);
         UNROLL
         for (int v = 0; v < vectors; v++)
-            products[v] = dot_products_of(units[0], columns[0][v]);
-        keep_order();
-        UNROLL
-        for (int v = 0; v < vectors && count == 2; v++)
-            products[v] = dot_products_add(products[v], units[1], columns[1][v]);
-        keep_order();
-        UNROLL
-        for (int i = 0; i < count; i++)
-            if (r + 1 < rows)
-                units[i] = unit_load(a[r + 1] + k + i * DEPTH_UNIT);
-        keep_order();
-        UNROLL
-        for (int v = 0; v < vectors; v++)
-            sum[r][v] = dots_add_products(sum[r][v], products[v]);
+            if (count == 2 && r < rows)
+                products[v] = dot_products_add(products[v], units[1], columns[1][v]);
+        if (count == 2 && r + 1 < rows)
+            units[1] = unit_load(a[r + 1] + k + DEPTH_UNIT);
     }
 }
 #endif

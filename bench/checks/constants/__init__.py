@@ -1,0 +1,1 @@
+"""How much hangs on each of the planner's constants."""
