@@ -25,6 +25,14 @@ def numpy(arch: Arch) -> list[Path]:
     return [] if arch == ARMV7L else [wheel(arch, "numpy", NUMPY[arch.machine])]
 
 
+def qemu(arch: Arch) -> list[str]:
+    """Debian 12's QEMU, whatever the host runs: Debian 13's is static and loads no plugins."""
+    root = _debian("qemu", "--include=qemu-user")
+    loader = next(root.glob("lib/*-linux-gnu/ld-linux*"))
+    libraries = f"{loader.parent}:{root}/usr/lib/{loader.parent.name}"
+    return [str(loader), "--library-path", libraries, str(root / "usr/bin" / arch.qemu)]
+
+
 def wheel(arch: Arch, package: str, version: str) -> Path:
     """A folder that holds one package for the board, without its dependencies."""
 

@@ -4,6 +4,8 @@ With free sizes, a function that is `derived` is called again for each new shape
 Costs are in "operations": the time of one vector multiply-add on a core that does nothing else.
 """
 
+import math
+
 from .._sizes import estimate, holds_sizes, present
 from .blocked import pixels_suit_lanes, plan_direct, plan_matmul, plan_stencil
 from .machine import Machine, this_machine
@@ -24,6 +26,14 @@ __all__ = [
 _DEEPEST_WINOGRAD = 2048  # input channels: its sums are taken in order, and deeper ones would drift
 
 
+def _least_cost(problem: Problem, tile: int, machine: Machine) -> float:
+    """Of the products and one reading of the weights alone. A tile of 0 is direct convolution."""
+    kernel, channels, filters = problem.y.kernel, problem.input.channels, problem.output.channels
+    depth = channels * (((tile + kernel - 1) / tile) ** 2 if tile else kernel**2 * machine.depth_cost)
+    reading: float = machine.memory_cost(kernel**2 * channels * filters * machine.size, 0)
+    return problem.pixels * depth * machine.vectors(filters) / machine.threads + reading
+
+
 def plan_convolution(problem: Problem, algorithm: str, machine: Machine) -> Blocks:
     """The cheapest way to run `algorithm`, which must apply to the problem."""
     tiles = [] if algorithm == "direct" else winograd_tiles(problem.y, problem.x, problem.groups, machine)
@@ -38,10 +48,11 @@ def plan_convolution(problem: Problem, algorithm: str, machine: Machine) -> Bloc
     # The algorithm and the weights' form serve a range of sizes. Only the blocks follow each size.
     estimate(problem.pixels)
     now = present(problem)
-    candidates = [plan_direct(now, machine)] * (not is_named) + [
-        plan_winograd(now, tile, machine) for tile in tiles
-    ]
-    best = min(candidates, key=lambda blocks: blocks.cost)
+    best = Blocks("", 0, math.inf)
+    for tile in sorted(tiles, key=lambda tile: tile != 4) + [0] * (not is_named):  # the likeliest first
+        if _least_cost(now, tile, machine) < best.cost or not best.method:
+            blocks = plan_winograd(now, tile, machine) if tile else plan_direct(now, machine, True)
+            best = blocks if blocks.cost < best.cost or not best.method else best
     if not best.tile:
         return plan_direct(problem, machine)
     if holds_sizes(problem):

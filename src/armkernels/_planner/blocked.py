@@ -163,7 +163,7 @@ def _direct_passes(problem: Problem, machine: Machine) -> tuple[tuple[int, int],
 
 
 @derived
-def plan_direct(problem: Problem, machine: Machine) -> Blocks:
+def plan_direct(problem: Problem, machine: Machine, with_cost: bool = False) -> Blocks:
     y, x, out, groups = problem.y, problem.x, problem.output, problem.groups
     inputs, filters = problem.input.channels // groups, out.channels // groups
     depth = inputs * y.kernel * x.kernel
@@ -199,6 +199,8 @@ def plan_direct(problem: Problem, machine: Machine) -> Blocks:
         counts = *machine.item_counts(ceil_div(span, channels)), ITEMS_PER_THREAD * machine.big_threads
         widths = {even_block(span, min(channels, round_up(ceil_div(span, n), unit)), unit) for n in counts}
         cuts += [(*box, width) for box in sorted(boxes) for width in sorted(widths)]
+    elif not with_cost:
+        return Blocks("direct", machine.threads, 0, *box, taps, channels, pass_channels)
     all_rows, all_columns, all_channels = np.array(cuts, float).T
     costs = _direct_costs(problem, all_rows, all_columns, all_channels, pass_channels, machine)
     rows, columns, channels = cuts[costs.argmin()]

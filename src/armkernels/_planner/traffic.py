@@ -17,7 +17,7 @@ _ROUNDS = 3  # of that feedback
 
 
 class Reused(NamedTuple):
-    """Data that the threads of one cache come back to. Each field is a number, or an array of them."""
+    """Data that the threads of one cache come back to. Each field has a number for each plan."""
 
     size: Any
     returns: Any  # in the whole step
@@ -30,10 +30,13 @@ def traffic(machine: Machine, streamed: Any, *reused: Reused) -> Any:
     streamed, cache = streamed / caches, USABLE_CACHE * machine.cache
     cache += machine.is_in_order * machine.sharers * L1_BYTES  # theirs holds no copies of what is in L1
 
-    def lost(size: Any, times: Any) -> Any:
-        return -size * times * np.expm1(-fills / cache / (times + 1e-9))
+    sizes, returns, writes = table = np.empty((3, len(reused), np.size(reused[0].size)))
+    for i, data in enumerate(reused):
+        sizes[i], returns[i], writes[i] = data
+    table[1:] += 1e-9  # what is never come back to loses nothing
+    (read, written), (between_reads, between_writes) = -sizes * table[1:], -1 / (cache * table[1:])
 
     fills = streamed
     for _ in range(_ROUNDS):
-        fills = streamed + sum(lost(data.size, data.returns) for data in reused)
-    return caches * (fills - streamed + sum(lost(data.size, data.writes) for data in reused))
+        fills = streamed + (read * np.expm1(fills * between_reads)).sum(0)
+    return caches * (fills - streamed + (written * np.expm1(fills * between_writes)).sum(0))

@@ -27,8 +27,8 @@ class Processor(NamedTuple):
     name: str
     features: tuple[str, ...]
     caches: tuple[Cache, ...]  # data and unified, innermost first; empty if nothing is known
-    is_in_order: bool
-    big_cpus: int  # where the team has little ones too; otherwise 0
+    is_in_order: bool = False
+    big_cpus: int = 0  # where the team has little ones too; otherwise 0
 
 
 @functools.cache

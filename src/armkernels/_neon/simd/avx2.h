@@ -23,7 +23,12 @@ INLINE vec vec_mul(vec a, vec b) { return a * b; }
 INLINE vec vec_div(vec a, vec b) { return a / b; }
 INLINE vec vec_madd(vec sum, vec a, vec b) { return _mm256_fmadd_ps(a, b, sum); }
 INLINE vec vec_msub(vec sum, vec a, vec b) { return _mm256_fnmadd_ps(a, b, sum); }
-INLINE vec vec_madd_factor(vec sum, vec v, factors f, int i) { return vec_madd(sum, v, vec_splat(f[i])); }
+
+// With one register to spare, the sum must keep its own, and the products their order, or GCC spills.
+INLINE vec vec_madd_factor(vec sum, vec v, factors f, int i) {
+    __asm__ volatile("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(v), "x"(vec_splat(f[i])));
+    return sum;
+}
 
 INLINE void vecs_split(vec out[2], const float *p) {
     vec evens = _mm256_shuffle_ps(vec_load(p), vec_load(p + LANES), _MM_SHUFFLE(2, 0, 2, 0));
