@@ -78,8 +78,8 @@ def main(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
         changes = {move: figures[move]["ms"] / figures[UNMOVED]["ms"] - 1 for move in chosen}
         worst = max([worst, *map(abs, changes.values())])
         table.show(
-            f"{cases.TITLES[case]} on {board.title}: {sum(map(len, groups))} of {len(MOVES)} moves change its "
-            f"plans, in {len(groups)} ways",
+            f"{cases.TITLES[case]} on {board.title}: {sum(map(len, groups))} of {len(MOVES)} moves change "
+            f"its plans, in {len(groups)} ways",
             ["Moves", "Time"],
             [[", ".join(chosen[move]), f"{change:+.1%}"] for move, change in changes.items()],
         )

@@ -17,7 +17,7 @@ def _innermost(view: View, order: Order) -> list[int]:
 
 
 def _joins_copies(node: Node) -> bool:
-    """Whether it is a concatenation in which no part is written in place, as of a detector's reshaped heads."""
+    """Whether it is a concatenation of which no part is written in place, such as reshaped heads."""
     is_joined = isinstance(node.operation, Concatenate)
     return is_joined and all(isinstance(x.operation, Rearrangement) for x in node.inputs)
 
