@@ -26,12 +26,17 @@ def test_arguments_and_results_keep_their_nesting():
     a, b = noise(2, 3)
     network = ak.compile(lambda value: value)
     for value in [
-        *(a, None, (), [], {}, (a,), [a], [a, (b, [None, a])], State(a, 3), State(None, {"b": b})),
+        *(a, None, (), {}, (a,), ([], [a]), [a, (b, [None, a])], State(a, 3), State(None, {"b": b})),
         *({"a": a, "b": b}, {"b": b, "a": a}, OrderedDict(a=a), {1: a}, {True: a}),
         *([1], [1.0], [True], [0.0], [-0.0], [np.nan]),
     ]:
         assert described(network(value)) == described(network(value=value)) == described(value)
     assert ak.compile(lambda: np.arange(2))().tolist() == [0, 1]
+
+
+def test_a_flat_list_of_results_comes_back_as_a_tuple():
+    network = ak.compile(lambda x: [x + 1, x.sum()])
+    assert described(network(np.float32([1, 2]))) == described((np.float32([2, 3]), np.array(3, "f4")))
 
 
 def test_a_stream_passes_its_state_in_and_out():

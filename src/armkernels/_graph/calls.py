@@ -8,7 +8,7 @@ import numpy as np
 from .._checks.arrays import Array, Symbol, numbers
 from .._checks.subclasses import refuse_own_arithmetic
 from .._program import copy_into
-from .nesting import ARRAY, Form, is_plain, put_together, take_apart
+from .nesting import ARRAY, SCALAR, Form, is_plain, put_together, take_apart
 
 
 def flat_arguments(positional: tuple[Any, ...], named: dict[str, Any]) -> tuple[Sequence[Array], Form | None]:
@@ -70,7 +70,10 @@ def call_flat(
 
     if returned is not None and is_plain(returned):
         found(returned, "its result")
-    return results, take_apart(returned, "its result", found)
+    form = take_apart(returned, "its result", found)
+    if form.kind is list and {*form.parts} <= {ARRAY, SCALAR}:  # 0.1.0's manual promises a tuple of these
+        form = form._replace(kind=tuple)
+    return results, form
 
 
 def _contents(value: Any) -> tuple[Form, list[int], list[Any]]:
