@@ -259,3 +259,7 @@ def test_names_stay_text():
 
 def test_an_output_of_another_type_than_declared():
     assert "declared int64, but is float32" in refusal(model(node("Relu", "x"), X, {"y": ints(1)}))
+
+
+def test_an_attribute_that_numpy_quotes_stays_text():
+    assert "\\x1b" in refusal(model(node("Einsum", "x", equation="i\x1b"), {"x": [2, 2]}))

@@ -51,7 +51,8 @@ def evaluate(bound: Bound, values: Mapping[str, Tensor], **bodies: Any) -> tuple
         results = _results(bound, arguments, bodies)
         return tuple(map(_checked, results if isinstance(results, tuple) else (results,)))
     except (ArithmeticError, IndexError, TypeError, ValueError) as error:
-        raise ValueError(f"{_failure(node, arguments)}: {error}") from error
+        reason = "".join(map(printable, str(error)))  # NumPy may quote an attribute
+        raise ValueError(f"{_failure(node, arguments)}: {reason}") from error
     except MemoryError as error:
         raise MemoryError(f"{_failure(node, arguments)}: {error}") from None
     finally:

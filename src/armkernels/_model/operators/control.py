@@ -44,8 +44,6 @@ class _ScanOutput:
         self._values: list[Array] = []
 
     def add(self, value: Array) -> None:
-        if isinstance(value, list):
-            raise TypeError("a scan output must be a tensor, got a sequence")
         first = self._values[0] if self._values else value
         if (value.dtype, value.shape) != (first.dtype, first.shape):
             raise ValueError(

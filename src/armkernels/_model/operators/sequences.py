@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ..model import ModelNode, passed_out, subgraphs
+from ..model import ModelNode, passed_out, printable, subgraphs
 from ..problems import Problems
 from .common import along, axis_of, ints, one_int, same_dtype
 from .control import misfits
@@ -39,21 +39,28 @@ def check_sequences(nodes: Iterable[ModelNode], outputs: Iterable[str], problems
     """Note each sequence that stands where a tensor must, and the other way round."""
     sequences: set[str] = set()
 
+    def note(node: ModelNode, problem: str) -> None:
+        problems.add_all([f"{printable(node.operator)} {problem}"], "node", node.name)
+
+    def places(names: Iterable[str]) -> list[int]:
+        return [i for i, name in enumerate(names) if name in sequences]
+
     def follow(nodes: Iterable[ModelNode]) -> None:
         for node in nodes:
-            if node.operator in _READERS and sequences.isdisjoint(node.inputs[:1]):
-                problems.add_all([f"{node.operator} takes a sequence"], "node", node.name)
-            if node.operator in _MAKERS or (
-                node.operator == "Identity" and sequences.intersection(node.inputs)
-            ):
+            if node.operator in _READERS and not places(node.inputs[:1]):
+                note(node, "takes a sequence")
+            if node.operator in _MAKERS or (node.operator == "Identity" and places(node.inputs)):
                 sequences.update(filter(None, node.outputs))
-            if not sequences.isdisjoint(_tensor_inputs(node)):
-                problems.add_all([f"{node.operator} is given a sequence for a tensor"], "node", node.name)
-            for graph in subgraphs(node):
+            if places(_tensor_inputs(node)):
+                note(node, "is given a sequence for a tensor")
+            for graph in (graphs := subgraphs(node)):
                 if node.operator == "Loop":
                     pairs = zip(graph.inputs, node.inputs, strict=False)
                     sequences.update(inner for inner, outer in pairs if outer in sequences)
                 follow(graph.nodes)
+                alike = {"If": graphs[0].outputs, "Loop": graph.inputs[1:]}.get(node.operator, ())
+                if places(graph.outputs) != places(alike):
+                    note(node, "has a subgraph that gives a sequence for a tensor, or the reverse")
                 sequences.update(
                     outer for inner, outer in passed_out(node, graph) if outer and inner in sequences
                 )
