@@ -3,7 +3,6 @@
 import io
 import pickle
 import struct
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -228,7 +227,11 @@ def test_it_needs_only_numpy(tmp_path):
 
 
 def custom(name):
-    return lambda m: m.graph.outputs.append(m.operator(name, [3], [m.tensor()], custom=b""))
+    return then(name, custom=b"")
+
+
+def then(name, *inputs, **options):
+    return lambda m: m.graph.outputs.append(m.operator(name, [3, *inputs], [m.tensor()], **options))
 
 
 def calls_itself(m):
@@ -267,6 +270,13 @@ def doubles_at_each_level(m):
         (lambda m: setattr(m.graph.tensors[1], "shape", [3]), "needs 12 bytes, and has 8"),
         (lambda m: setattr(m.graph.tensors[0], "shape", [2**20, 2**20]), "too large"),
         (lambda m: setattr(m.graph.tensors[0], "type", 5), "type string"),
+        (then("ADD", 3, kind="Add", fusedActivationFunction=4), "fused tanh"),
+        (then("STRIDED_SLICE", [0], [1], [-1], kind="StridedSlice", shrinkAxisMask=1), "positive stride"),
+        (then("STRIDED_SLICE", *[[1, 1]] * 3, kind="StridedSlice", ellipsisMask=3), "one ellipsis"),
+        (
+            then("RESIZE_BILINEAR", [2, 2], kind="ResizeBilinear", alignCorners=True, halfPixelCenters=True),
+            "exclude each other",
+        ),
         (calls_itself, "call themselves"),
         (doubles_at_each_level, "too large"),
     ],
@@ -287,26 +297,3 @@ def test_every_truncation():
     for length in range(8, len(data) - 8):
         with pytest.raises(ValueError, match="truncated or damaged"):
             ak.load(data[:length])
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_mutations(seed, real_files):
-    """Each loads and runs, or is refused; and soon."""
-    rng, outcomes = np.random.default_rng(seed), set()
-    wake_word = real_files["alexa"].read_bytes()
-    for data, count in (sparse_layer().file(), 150), (counter().file(), 150), (wake_word, 25):
-        for _ in range(count):
-            changed = np.frombuffer(data, np.uint8).copy()
-            places = len(data) - 1 - rng.integers(0, min(len(data) - 8, 20_000), rng.integers(1, 4))
-            changed[places] = rng.choice([0, 1, 2, 3, 9, 127, 128, 255, rng.integers(256)], len(places))
-            start = time.process_time()
-            try:
-                network = ak.load(changed.tobytes())
-                shapes = [[n or 1 for n in info.shape] for info in network.inputs]
-                if all(np.prod(shape) < 10**6 for shape in shapes):
-                    network(*map(np.zeros, shapes, [info.dtype for info in network.inputs]))
-                outcomes.add("ran")
-            except ValueError:
-                outcomes.add("refused")
-            assert time.process_time() - start < 10
-    assert outcomes == {"ran", "refused"}

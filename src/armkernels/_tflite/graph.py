@@ -342,6 +342,8 @@ class Call:
 
     def give(self, x: str, order: Order = None, activation: int = 0) -> None:
         """The first output, from its real values."""
+        if activation == _TANH:  # LiteRT ignores it, so the file has no one meaning
+            raise ValueError("only a recurrent layer may have a fused tanh")
         self.graph.write(self.output(), self.quantised(self.activated(x, activation), order), order)
 
     def give_stored(self, *results: str, order: Order = None) -> None:

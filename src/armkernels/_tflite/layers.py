@@ -159,6 +159,8 @@ def pool(call: Call) -> None:
 def resize(call: Call) -> None:
     is_linear = call.operator.name == "RESIZE_BILINEAR"
     aligns, centres = call.options("ii??" if is_linear else "??")[-2:]
+    if aligns and centres:
+        raise ValueError("align_corners and half_pixel_centers exclude each other")
     way = "align_corners" if aligns else "half_pixel" if centres else "asymmetric"
     y = call.node(
         "Resize",

@@ -117,6 +117,8 @@ def strided_slice(call: Call) -> None:
     no_begin, no_end, ellipsis, new, shrunk = ((m >> np.arange(count, dtype=np.int64)) & 1 > 0 for m in masks)
     new &= ~ellipsis
     shrunk &= ~(ellipsis | new)
+    if ellipsis.sum() > 1 or (steps[shrunk] <= 0).any():
+        raise ValueError("it may have one ellipsis, and an axis that it drops needs a positive stride")
     # The entries after an ellipsis count from the last axis.
     axes = np.arange(count) - (np.cumsum(ellipsis) > 0) * (count + pairs)
     if new.any():
