@@ -21,8 +21,6 @@ def pytest_configure():
         machine.processor = lambda: Processor(
             "Cortex-A53", (), (Cache(1, 32 << 10, 1), Cache(2, 512 << 10, 4))
         )
-    if support.SANITIZED:  # a preloaded ASan aborts on its C++ exceptions
-        sys.modules["ai_edge_litert"] = None
     # 32-bit ASan takes the top gigabyte for the kernel's, but QEMU hands it out unless it is occupied.
     if support.SANITIZED and support.EMULATED and sys.maxsize < 2**32:
         start, end, no_access, flags = 0xC0000000, 0xFFFF0000, 0, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS

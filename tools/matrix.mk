@@ -85,10 +85,12 @@ test-wheelhouse:
 
 # ASan and UBSan. Python itself is not instrumented, so the runtime is preloaded and leaks are not
 # reported. pytest must leave file descriptor 2 alone, or a report would die with the process.
+# Without libstdc++ from the start, ASan aborts on LiteRT's C++ exceptions.
 
 export ASAN_OPTIONS := detect_leaks=0:allocator_may_return_null=1
 export UBSAN_OPTIONS := print_stacktrace=1
-SANITIZED := PYTHONPATH=$(CURDIR)/build/site-sanitize LD_PRELOAD=$$(gcc -print-file-name=libasan.so)
+SANITIZED := PYTHONPATH=$(CURDIR)/build/site-sanitize \
+    LD_PRELOAD="$$(gcc -print-file-name=libasan.so) libstdc++.so.6"
 PRELOAD := QPYTHON_PRELOAD=libasan.so.8
 
 sanitize-native: build/site-sanitize .venv/group-test
@@ -111,11 +113,18 @@ test-sanitize: sanitize-native sanitize-a53 sanitize-a76 sanitize-a7
 test-races:
 	tools/check-races build/races
 
-fuzz: build/site-sanitize .venv/group-test
-	$(SANITIZED) ARMKERNELS_FUZZ_SECONDS=$(FUZZ_SECONDS) $(PY) $(PYTEST) -s tests/ops/test_fuzz.py
+# The long forms of the fuzzers; models.mk has the readers'. tests/helpers/fuzzing.py caps their memory as a whole.
 
-fuzz-graphs: build/site-sanitize .venv/group-test
-	$(SANITIZED) ARMKERNELS_FUZZ_SECONDS=$(FUZZ_SECONDS) $(PY) $(PYTEST) -s tests/graph -k for_a_long_time
+FUZZ = $(SANITIZED) ASAN_OPTIONS=$(ASAN_OPTIONS):max_allocation_size_mb=1024 \
+    ARMKERNELS_FUZZ_SECONDS=$(FUZZ_SECONDS) $(PY) $(PYTEST) -s
+FUZZERS := fuzz-calls fuzz-graphs fuzz-shapes fuzz-onnx fuzz-tflite
+
+fuzz: $(FUZZERS)
+$(FUZZERS): build/site-sanitize .venv/group-test
+
+fuzz-calls:  ; $(FUZZ) tests/ops/test_fuzz.py::test_fuzz
+fuzz-graphs: ; $(FUZZ) tests/graph/test_random_graphs.py::test_fuzz
+fuzz-shapes: ; $(FUZZ) tests/graph/test_changing_shapes.py::test_fuzz
 
 # No algorithm may assume four lanes.
 test-lanes: build/site-lanes16 .venv/group-test
@@ -166,5 +175,5 @@ debian-clang:
 	@tools/apt-install clang-19 libomp-19-dev
 
 .PHONY: sdist wheels test-arm $(WHEEL_ROWS) $(OTHER_ROWS) arm-objects test-wheelhouse \
-    test-sanitize sanitize-native sanitize-a53 sanitize-a76 sanitize-a7 test-races fuzz fuzz-graphs test-lanes \
+    test-sanitize sanitize-native sanitize-a53 sanitize-a76 sanitize-a7 test-races fuzz $(FUZZERS) test-lanes \
     test-python310 test-old-libgomp test-install install-wheel install-sdist install-git debian-arm debian-clang

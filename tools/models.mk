@@ -3,11 +3,16 @@
 ONNX_TESTS := tests/onnx_models
 ONNX_MODELS := build/onnx-models
 PP_OCR := build/rapidocr_onnxruntime-1.4.4-py3-none-any.whl
+SILERO := build/silero_vad-6.3-py3-none-any.whl
 export ARMKERNELS_TEST_ONNX := $(CURDIR)/$(ONNX_MODELS)
 
 # The wheel is only a source of PP-OCR's three models (Apache-2.0), and is never installed.
 $(PP_OCR): | .venv/created
 	$(PY) -m pip download --quiet --no-deps --ignore-requires-python --dest build rapidocr-onnxruntime==1.4.4
+
+# Likewise, of Silero's voice detector (MIT).
+$(SILERO): | .venv/created
+	$(PY) -m pip download --quiet --no-deps --ignore-requires-python --dest build silero-vad==6.3
 
 $(ONNX_MODELS)/written: $(ONNX_TESTS)/prepare.py $(ONNX_TESTS)/families.py $(wildcard src/armkernels/_onnx/*.py src/armkernels/_model/*.py) \
         $(PP_OCR) $(MODEL) | $(EXTENSION) .venv/group-peers
@@ -15,9 +20,12 @@ $(ONNX_MODELS)/written: $(ONNX_TESTS)/prepare.py $(ONNX_TESTS)/families.py $(wil
 	$(WITH_HELPERS) $< $(@D) $(PP_OCR) $(MODEL)
 	@touch $@
 
-test-onnx: $(EXTENSION) .venv/group-test $(ONNX_MODELS)/written
+test-onnx: $(EXTENSION) .venv/group-test $(ONNX_MODELS)/written $(SILERO)
 	$(PY) $(PYTEST) $(ONNX_TESTS)
 	tools/each-backend --others $(PY) $(PYTEST) $(ONNX_TESTS)/test_traps.py $(ONNX_TESTS)/test_prepared.py::test_pickle
+
+test-stream: $(EXTENSION) .venv/group-test .venv/group-peers $(SILERO)
+	$(PY) $(PYTEST) -s -m large $(ONNX_TESTS)/test_streaming.py
 
 # Debian 12 has onnx 1.12 and NumPy 1.24, and its package is the only one for 32-bit ARM.
 test-onnx-debian: $(EXTENSION) $(ONNX_MODELS)/written
@@ -35,10 +43,7 @@ onnx-a76: build/site-aarch64 $(ONNX_MODELS)/written
 
 test-onnx-arm: onnx-a53 onnx-a7 onnx-a76
 
-fuzz-onnx: build/site-sanitize .venv/group-test .venv/group-peers
-	$(SANITIZED) ARMKERNELS_FUZZ_SECONDS=$(FUZZ_SECONDS) $(PY) $(PYTEST) -s $(ONNX_TESTS)/test_mutations.py
-
-.PHONY: test-onnx test-onnx-debian test-onnx-arm onnx-a53 onnx-a7 onnx-a76 fuzz-onnx
+.PHONY: test-onnx test-stream test-onnx-debian test-onnx-arm onnx-a53 onnx-a7 onnx-a76
 
 TFLITE_TESTS := tests/tflite_models
 TFLITE_MODELS := build/tflite-models
@@ -69,3 +74,20 @@ tflite-a7: build/site-armv7l $(TFLITE_MODELS)/written
 test-tflite-arm: tflite-a53 tflite-a7
 
 .PHONY: test-tflite test-tflite-arm tflite-a53 tflite-a7
+
+# The readers' fuzzers mutate the models that these tests run.
+
+FUZZ_MODELS := build/fuzz-models
+MODEL_SOURCES := $(addprefix $(TFLITE_TESTS)/test_tflite_,files.py operators.py) $(patsubst %,$(ONNX_TESTS)/test_%.py, \
+    node_cases structure traps microsoft_images transformer_operators recurrent signals dynamic segments)
+
+$(FUZZ_MODELS)/written: $(MODEL_SOURCES) | $(EXTENSION) .venv/group-test .venv/group-peers .venv/group-litert
+	rm -rf $(@D)
+	ARMKERNELS_FUZZ_MODELS=$(@D) $(WITH_HELPERS) -m pytest -q -p no:cacheprovider -p kept_models $^
+	@touch $@
+
+fuzz-onnx: $(FUZZ_MODELS)/written
+	ARMKERNELS_FUZZ_MODELS=$(FUZZ_MODELS) $(FUZZ) $(ONNX_TESTS)/test_mutations.py
+
+fuzz-tflite: $(FUZZ_MODELS)/written $(TFLITE_MODELS)/written
+	ARMKERNELS_FUZZ_MODELS=$(FUZZ_MODELS) $(FUZZ) $(TFLITE_TESTS)

@@ -1,13 +1,11 @@
-"""A network that has met other shapes gives what a fresh one does, and mostly without a new trace."""
+"""A network that has met other shapes gives what NumPy and a fresh one do, and mostly without a new trace."""
 
-import itertools
 import operator
-import os
 import random
-import time
 
 import numpy as np
 import pytest
+from fuzzing import fuzz
 from random_cuts import cut_at_random
 from random_graphs import ResizableGraph
 from support import EMULATED, add_note
@@ -22,7 +20,7 @@ SHAPES = 10  # for each graph
 
 
 def check(seed, builds, excuses_noise=False, **options):
-    """Returns how many shapes it ran without a new template."""
+    """Returns how many shapes it ran without a new template, or None if it excused a graph."""
     graph = ResizableGraph(seed, **options)
     network, reused = ak.compile(graph), 0
     for _ in range(SHAPES):
@@ -37,9 +35,11 @@ def check(seed, builds, excuses_noise=False, **options):
                 graph.check(network)
                 reused += len(builds) == before
                 graph.check(network, against=ak.compile(graph))
+                if graph.x.size:  # the references take no empty images
+                    graph.check(network, against=graph.in_numpy)
         except Exception as error:
             if excuses_noise and isinstance(error, AssertionError) and graph.is_ill_conditioned():
-                break
+                return None
             add_note(error, f"in ResizableGraph({seed}, {options}) at {graph.x.shape}")
             raise
         graph.resample()
@@ -58,17 +58,18 @@ def test_random_chains(monkeypatch, eager_threads, builds):
         check(seed, builds, steps=6, chains=True)
 
 
-@pytest.mark.skipif("ARMKERNELS_FUZZ_SECONDS" not in os.environ, reason="`make fuzz` runs it")
-def test_for_a_long_time(eager_threads, builds):
-    end = time.monotonic() + float(os.environ["ARMKERNELS_FUZZ_SECONDS"])
-    first, reused = int(os.environ.get("ARMKERNELS_FUZZ_SEED", 10_000)), 0
-    for seed in itertools.count(first):
+def test_fuzz(monkeypatch, eager_threads, builds):
+    def case(seed):
         eager_threads(1 + seed % 4)
-        reused += check(seed, builds, excuses_noise=True, steps=3 + seed % 9)
         builds.clear()
-        if time.monotonic() > end:
-            break
-    print(f"{seed - first + 1} graphs from seed {first}; {reused} shapes reused a template")
+        chains = seed % 5 == 0
+        with monkeypatch.context() as patch:
+            if chains:
+                cut_at_random(patch, seed)
+            reused = check(seed, builds, excuses_noise=True, steps=3 + seed % 9, chains=chains)
+        return "ill-conditioned" if reused is None else "reused a template" if reused else "rebuilt"
+
+    assert fuzz(case, range(COUNT // 2))
 
 
 def test_new_sizes_share_a_trace(builds):

@@ -1,11 +1,8 @@
 """Random networks give the same results compiled and plain, with every pass and without each."""
 
-import itertools
-import os
-import time
-
 import numpy as np
 import pytest
+from fuzzing import fuzz
 from random_cuts import cut_at_random
 from random_graphs import QuantisedGraph, RandomGraph
 from support import EMULATED, add_note
@@ -74,15 +71,10 @@ def test_eager_threads_reach_a_call_that_was_planned_before(set_threads, request
     assert threads_used() == [2, 2]
 
 
-@pytest.mark.skipif("ARMKERNELS_FUZZ_SECONDS" not in os.environ, reason="`make fuzz` runs it")
-def test_for_a_long_time(eager_threads):
-    end, first = (
-        time.monotonic() + float(os.environ["ARMKERNELS_FUZZ_SECONDS"]),
-        int(os.environ.get("ARMKERNELS_FUZZ_SEED", 10_000)),
-    )
-    for seed in itertools.count(first):
+def test_fuzz(eager_threads):
+    def case(seed):
         eager_threads(1 + seed % 4)
         check(seed, size=(5, 13, 40)[seed % 3], steps=4 + seed % 13)
-        if time.monotonic() > end:
-            break
-    print(f"{seed - first + 1} graphs from seed {first}")
+        return "right"
+
+    assert fuzz(case, range(3))["right"]

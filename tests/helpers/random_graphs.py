@@ -1,13 +1,34 @@
-"""Seeded random networks, as ordinary functions of layers and NumPy."""
+"""Seeded random networks, as ordinary functions of layers and NumPy. Given float64, they are all NumPy."""
 
 import math
 
 import numpy as np
+import reference
 
 import armkernels as ak
 from armkernels._model.operators.quantised import dequantise, qlinear_conv, quantise
 
 ACTIVATIONS = [None, None, "relu", "relu6", "silu", "tanh", "hardswish", "hardsigmoid", ("leaky_relu", 0.1)]
+
+
+def by_dtype(ours, exact):
+    return lambda x, *args, **options: (exact if x.dtype == np.float64 else ours)(x, *args, **options)
+
+
+def layer_of(kind, exact, *weights, **options):
+    return by_dtype(
+        kind(*weights, **options), lambda x, **residual: exact(x, *weights, **options, **residual)
+    )
+
+
+avg_pool2d = by_dtype(ak.avg_pool2d, reference.avg_pool2d)
+global_avg_pool2d = by_dtype(ak.global_avg_pool2d, reference.global_avg_pool2d)
+max_pool2d = by_dtype(ak.max_pool2d, reference.max_pool2d)
+pad2d = by_dtype(ak.pad2d, reference.pad2d)
+resize2d = by_dtype(ak.resize2d, reference.resize2d)
+scale_add = by_dtype(ak.scale_add, reference.scale_add)
+softmax = by_dtype(ak.softmax, reference.softmax)
+transpose = by_dtype(ak.transpose, reference.transpose)
 
 
 def sigmoid(x):
@@ -72,6 +93,9 @@ class RandomGraph:
             values.append(step(values))
         return tuple(values[i] for i in self.outputs)
 
+    def in_numpy(self, x):
+        return [y.astype(np.float32) for y in self(x.astype(np.float64))]
+
     def add(self, kind, i):
         if step := kind(i, self.values[i].shape):
             value = step(self.values)
@@ -116,7 +140,9 @@ class RandomGraph:
             for axis, pad, k in zip((self.h, self.w), padding, kernel, strict=True)
         ):
             return None
-        layer = ak.Conv2d(
+        layer = layer_of(
+            ak.Conv2d,
+            reference.conv2d,
             self.weights(filters, channels // groups, *kernel),
             self.pick(None, self.noise(filters)),
             stride=self.pick(1, 1, 1, 2, (1, 2)),
@@ -127,7 +153,7 @@ class RandomGraph:
             activation=self.pick(*ACTIVATIONS, ("prelu", self.noise(filters))),
             layout=self.layout,
         )
-        result = layer.plan(shape).output_shape
+        result = layer(self.values[i]).shape
         same = [j for j, value in enumerate(self.values) if value.shape == result]
         if same and self.pick(False, True):
             j = self.pick(*same)
@@ -136,37 +162,42 @@ class RandomGraph:
 
     def transposed(self, i, shape):
         weight, options = self.weights(shape[self.c], self.channels(), *[self.pick(2, 3)] * 2), {"stride": 2}
-        layer = ak.ConvTranspose2d(
-            weight / 2, activation=self.pick(*ACTIVATIONS), layout=self.layout, **options
+        layer = layer_of(
+            ak.ConvTranspose2d,
+            reference.conv_transpose2d,
+            weight / 2,
+            activation=self.pick(*ACTIVATIONS),
+            layout=self.layout,
+            **options,
         )
         return lambda v: layer(v[i])
 
     def linear(self, i, shape):
         weight = self.weights(self.pick(shape[-1], 5), shape[-1])
-        layer = ak.Linear(weight, self.noise(len(weight)))
+        layer = layer_of(ak.Linear, reference.linear, weight, self.noise(len(weight)))
         return self.pick(lambda v: layer(v[i]), lambda v: v[i] @ weight.T)
 
     def attend(self, i, shape):
-        return lambda v: ak.softmax(v[i] @ v[i].swapaxes(2, 3) / v[i].shape[-1]) @ v[i]
+        return lambda v: softmax(v[i] @ v[i].swapaxes(2, 3) / v[i].shape[-1]) @ v[i]
 
     def pool(self, i, shape):
-        function, kernel = self.pick(ak.max_pool2d, ak.avg_pool2d), self.pick(2, 3, 5)
+        function, kernel = self.pick(max_pool2d, avg_pool2d), self.pick(2, 3, 5)
         options = {"stride": self.pick(1, 2), "padding": kernel // 2, "ceil_mode": self.pick(False, True)}
-        if function is ak.avg_pool2d:
+        if function is avg_pool2d:
             options["count_include_pad"] = self.pick(False, True)
         return lambda v: function(v[i], kernel, layout=self.layout, **options)
 
     def resize(self, i, shape):
         size = self.pick((2 * shape[self.h], 2 * shape[self.w]), (shape[self.h] + 1, 3))
         mode = self.pick("nearest", "bilinear")
-        return lambda v: ak.resize2d(v[i], size, mode=mode, layout=self.layout)
+        return lambda v: resize2d(v[i], size, mode=mode, layout=self.layout)
 
     def pad(self, i, shape):
         sides, mode = self.rng.integers(0, 3, (2, 2)).tolist(), self.pick("constant", "edge", "reflect")
         value, widths = self.pick(0, 0, 0.5), [(0, 0)] * 4
         widths[self.h : self.w + 1] = sides
         return self.pick(
-            lambda v: ak.pad2d(v[i], sides, mode=mode, value=value, layout=self.layout),
+            lambda v: pad2d(v[i], sides, mode=mode, value=value, layout=self.layout),
             lambda v: np.pad(v[i], widths, mode),
         )
 
@@ -181,7 +212,7 @@ class RandomGraph:
             lambda v: (b - v[i]) / (1 + a * a),
             lambda v: a * v[i],
             lambda v: v[i] + b,
-            lambda v: ak.scale_add(v[i], each, each, activation=activation, layout=self.layout),
+            lambda v: scale_add(v[i], each, each, activation=activation, layout=self.layout),
         )
 
     def pointwise(self, i, shape):
@@ -196,12 +227,12 @@ class RandomGraph:
         return lambda v: function(v[i], v[j])
 
     def gate(self, i, shape):
-        layer = ak.Conv2d(self.weights(shape[self.c], shape[self.c], 1, 1), layout=self.layout)
+        layer = layer_of(
+            ak.Conv2d, reference.conv2d, self.weights(shape[self.c], shape[self.c], 1, 1), layout=self.layout
+        )
         return self.pick(
-            lambda v: v[i] * sigmoid(layer(ak.global_avg_pool2d(v[i], layout=self.layout))),
-            lambda v: ak.scale_add(
-                v[i], layer(v[i].mean((self.h, self.w), keepdims=True)), layout=self.layout
-            ),
+            lambda v: v[i] * sigmoid(layer(global_avg_pool2d(v[i], layout=self.layout))),
+            lambda v: scale_add(v[i], layer(v[i].mean((self.h, self.w), keepdims=True)), layout=self.layout),
             lambda v: v[i] + v[i].mean(self.c, keepdims=True),
         )
 
@@ -219,7 +250,7 @@ class RandomGraph:
 
     def swap(self, i, shape):
         order = self.rng.permutation(4).tolist()
-        return self.pick(lambda v: v[i].swapaxes(self.h, self.w), lambda v: ak.transpose(v[i], order))
+        return self.pick(lambda v: v[i].swapaxes(self.h, self.w), lambda v: transpose(v[i], order))
 
     def shuffle(self, i, shape):
         n, c, h, w = shape
@@ -232,13 +263,17 @@ class RandomGraph:
     def normalise(self, i, shape):
         axis = self.pick(self.c, self.w, 0)
         function = self.pick(
-            layer_norm, spelled_softmax, ak.softmax, lambda x, _: layer_norm(x, (self.h, self.w))
+            layer_norm, spelled_softmax, softmax, lambda x, _: layer_norm(x, (self.h, self.w))
         )
         return lambda v: function(v[i], axis)
 
     def is_ill_conditioned(self):
-        """Whether the plain calls miss their own results once the input moves by a rounding error."""
-        moved = self(self.x * (1 + np.float32(2**-22) * self.noise(*self.x.shape)))
+        """Whether the plain calls miss their own results once each value moves by a rounding error."""
+        values = []
+        for step in [lambda _: self.x, *self.steps]:
+            value = step(values)
+            values.append(value * (1 + np.float32(2**-22) * self.noise(*value.shape)))
+        moved = [values[i] for i in self.outputs]
         try:
             self.check(lambda _: [np.array(y, order="C") for y in moved], bound=2e-5)
         except AssertionError:
@@ -283,7 +318,7 @@ class QuantisedGraph(RandomGraph):
 
     def maximum(self, _):
         grid = np.float32(1 / 16), self.bytes()
-        return lambda v: quantise(ak.max_pool2d(dequantise(v[-1], *grid), 3, padding=1), *grid)
+        return lambda v: quantise(max_pool2d(dequantise(v[-1], *grid), 3, padding=1), *grid)
 
 
 class ResizableGraph(RandomGraph):
@@ -321,7 +356,7 @@ class ResizableGraph(RandomGraph):
     def resize(self, i, _):
         mode, (a, b) = self.pick("nearest", "bilinear"), self.pick((2, 0), (1, 3))
         size = lambda x: (a * x.shape[self.h] + b, a * x.shape[self.w] + b)  # noqa: E731
-        return lambda v: ak.resize2d(v[i], size(v[i]), mode=mode, layout=self.layout)
+        return lambda v: resize2d(v[i], size(v[i]), mode=mode, layout=self.layout)
 
     def split(self, i, shape):
         part = slice(int(self.rng.integers(shape[self.c])), None)

@@ -79,9 +79,10 @@ def blocks(page):
     return ["\n" * text.count("\n", 0, match.start(1)) + match[1] for match in found]
 
 
-def status_bytes(field):
-    """Return a size from Linux's account of this process, such as "VmRSS"."""
-    return 1024 * int(Path("/proc/self/status").read_text().split(f"{field}:")[1].split()[0])
+def status_bytes(field, process="self"):
+    """Return a size from Linux's account of a process, such as "VmRSS". One that has ended has none."""
+    _, _, rest = Path(f"/proc/{process}/status").read_text().partition(f"{field}:")
+    return 1024 * int(rest.split()[0]) if rest else 0
 
 
 def python(*arguments, **variables):

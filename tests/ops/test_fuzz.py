@@ -1,24 +1,16 @@
-"""Any call gives the reference's result, or a TypeError, ValueError or MemoryError.
+"""Any call gives the reference's result, or a TypeError, ValueError or MemoryError."""
 
-ARMKERNELS_FUZZ_SECONDS makes `test_many_seeds` run for that long, from ARMKERNELS_FUZZ_SEED on.
-"""
-
-import itertools
-import os
 import random
-import time
 
 import numpy as np
 import pytest
 import support
+from fuzzing import fuzz
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from random_calls import GENERATORS
 
 import armkernels as ak
-
-SECONDS = float(os.environ.get("ARMKERNELS_FUZZ_SECONDS") or 0)
-FIRST_SEED = int(os.environ.get("ARMKERNELS_FUZZ_SEED") or 0)
 
 pytestmark = pytest.mark.usefixtures("eager_threads")
 
@@ -93,20 +85,11 @@ def test_with_shrinking(name, r):
     try_one(r, name)
 
 
-def test_many_seeds(capsys):
+def test_fuzz():
     """Plain seeds try many times more cases a second than Hypothesis does."""
     names = [*GENERATORS, *["conv2d"] * 5]  # it has the most paths
-    count, deadline = 150 if support.EMULATED else 500, time.monotonic() + SECONDS
-    refused = 0
-    for tried in itertools.count(1):
-        seed = FIRST_SEED + tried - 1
-        try:
-            refused += try_one(random.Random(seed), names[seed % len(names)])
-        except Exception as error:
-            support.add_note(error, f"to repeat it, set ARMKERNELS_FUZZ_SEED={seed}")
-            raise
-        if time.monotonic() > deadline if SECONDS else tried == count:
-            break
-    if SECONDS:
-        with capsys.disabled():
-            print(f"\n{2 * tried} cases from seed {FIRST_SEED}: {refused} refused, the rest right")
+
+    def case(seed):
+        return "refused" if try_one(random.Random(seed), names[seed % len(names)]) else "right"
+
+    assert fuzz(case, range(150 if support.EMULATED else 500))

@@ -461,8 +461,7 @@ def test_rnn():
     check(m, calls=2)
 
 
-@pytest.mark.parametrize("condition", [False, True])
-def test_if(condition):
+def chooser(condition):
     m = Random()
     for name in "EXP", "NEG":
         branch = Writer(m)
@@ -470,11 +469,15 @@ def test_if(condition):
         branch.file()
     inputs = [m.input(np.array([condition])), m.x(3)]
     m.operator("IF", inputs, [m.tensor((3,))], "If", thenSubgraphIndex=1, elseSubgraphIndex=2)
-    check(m)
+    return m
 
 
-@pytest.mark.parametrize("start", [0, 9])
-def test_while(start):
+@pytest.mark.parametrize("condition", [False, True])
+def test_if(condition):
+    check(chooser(condition))
+
+
+def repeater(start):
     m = Random()
     test, body = Writer(m), Writer(m)
     (i, _), (j, x) = ([w.input(np.array(0, I32)), w.input(m.floats(3))] for w in (test, body))
@@ -483,7 +486,12 @@ def test_while(start):
     body.file(count, body.operator("MUL", [x, m.floats(3)], [body.tensor((3,))], "Mul"))
     inputs, outputs = [m.input(np.array(start, I32)), m.x(3)], [m.tensor((), "int32"), m.tensor((3,))]
     m.operator("WHILE", inputs, outputs, "While", condSubgraphIndex=1, bodySubgraphIndex=2)
-    check(m)
+    return m
+
+
+@pytest.mark.parametrize("start", [0, 9])
+def test_while(start):
+    check(repeater(start))
 
 
 @pytest.mark.parametrize("threshold", [-9.0, 2.6, 9.0])
