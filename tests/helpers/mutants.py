@@ -129,7 +129,10 @@ def verdict(suffix, data, calls, ours, infos):
         return "right"
     if (second := opinion(suffix, 1, data, calls)) is not None and agree(ours, second, infos):
         return "right"
-    return "outvoted" if second is not None and agree(first, second, infos) else "disputed"
+    has_nans = any(
+        np.any(y != y) for ys in first for y in ys
+    )  # as from the root of Attention's negative scale
+    return "outvoted" if second is not None and agree(first, second, infos) and not has_nans else "disputed"
 
 
 def agree(calls, others, infos):

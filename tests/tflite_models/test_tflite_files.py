@@ -234,6 +234,10 @@ def then(name, *inputs, **options):
     return lambda m: m.graph.outputs.append(m.operator(name, [3, *inputs], [m.tensor()], **options))
 
 
+def reads_its_own_empty_output(name):
+    return lambda m: m.graph.outputs.append(m.operator(name, [empty := m.tensor((0,))], [empty]))
+
+
 def calls_itself(m):
     m.graph.outputs = [m.operator("IF", [np.True_, 0], [m.tensor()], "If")]
 
@@ -277,6 +281,8 @@ def doubles_at_each_level(m):
             then("RESIZE_BILINEAR", [2, 2], kind="ResizeBilinear", alignCorners=True, halfPixelCenters=True),
             "exclude each other",
         ),
+        (reads_its_own_empty_output("DEQUANTIZE"), "on a cycle"),
+        (reads_its_own_empty_output("NEG"), "written twice"),
         (calls_itself, "call themselves"),
         (doubles_at_each_level, "too large"),
     ],

@@ -51,18 +51,50 @@ def changed(value, name, rng):
     return value
 
 
+def trusted(model):
+    """LiteRT takes these on trust, and reads garbage or defaults if they are wrong. We go by the operators."""
+    codes = [(code.builtinCode, code.deprecatedBuiltinCode) for code in model.operatorCodes]
+    has_variables = (schema.BuiltinOperator.VAR_HANDLE, 127) in codes
+    for graph in model.subgraphs:
+        for tensor in graph.tensors:
+            yield tensor.type, tensor.buffer, tensor.isVariable, has_variables and str(tensor.shape)
+        for operator in graph.operators:
+            yield codes[operator.opcodeIndex], operator.builtinOptionsType
+
+
+def trips_litert(model, graph, operator):
+    """Its kernels' own faults, and values for which they promise nothing."""
+    options, tensors = (
+        vars(operator.builtinOptions or model),
+        [graph.tensors[i] for i in operator.inputs if i >= 0],
+    )
+    constants = [(t.type, data) for t in tensors if (data := model.buffers[t.buffer].data) is not None]
+    floats, integers = (
+        np.concatenate(
+            [[0], *(data[: data.size // 4 * 4].view(dtype) for its, data in constants if its == kind)]
+        )
+        for kind, dtype in ((schema.TensorType.FLOAT32, "f4"), (schema.TensorType.INT32, "i4"))
+    )
+    scales = [t.quantization.scale for t in tensors if t.quantization and t.quantization.scale is not None]
+    return (
+        not (np.abs(floats) < 1e20).all()
+        or (bool(scales) and np.abs(integers).max() >= 2**30)  # a bias that overflows its sums
+        or (
+            bool(scales) and len(scales[0]) > 1
+        )  # an activation with a scale for each channel, or hybrid weights
+        or options.get("offset")
+        or ("newAxisMask" in options and options["newAxisMask"] >> int(tensors[-1].shape[0]))  # spare bits
+        or ("cellClip" in options and not options["fusedActivationFunction"])
+        or options.get("asymmetricQuantizeInputs")
+        or model.operatorCodes[operator.opcodeIndex].builtinCode == schema.BuiltinOperator.RIGHT_SHIFT
+    )
+
+
 def has_meaning(original, mutant):
-    """LiteRT trusts these, and reads garbage or defaults if they are wrong. We go by the operators."""
-
-    def trusted(data):
-        model = schema.ModelT.InitFromPackedBuf(data, 0)
-        return [
-            [(t.type, t.buffer, t.isVariable) for t in graph.tensors]
-            + [operator.builtinOptionsType for operator in graph.operators]
-            for graph in model.subgraphs
-        ]
-
-    return trusted(original) == trusted(mutant)
+    before, after = (schema.ModelT.InitFromPackedBuf(data, 0) for data in (original, mutant))
+    return [*trusted(before)] == [*trusted(after)] and not any(
+        trips_litert(after, graph, operator) for graph in after.subgraphs for operator in graph.operators
+    )
 
 
 def test_fuzz(real_files):

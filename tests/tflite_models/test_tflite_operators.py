@@ -164,6 +164,22 @@ def test_resizing(kind, way, size, dtype):
     check(m)
 
 
+@pytest.mark.parametrize(
+    "name", ["MAX_POOL_2D", "AVERAGE_POOL_2D", "RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR"]
+)
+def test_pools_and_resizes_keep_integers_whatever_the_grids(name):
+    m = Random(0, "int8")
+    x, y = m.x(1, 4, 6, 3, grid=(0.03, 5)), m.y(4, (0.1, -20))
+    if "POOL" in name:
+        m.operator(name, [x], [y], "Pool2D", strideW=2, strideH=2, filterWidth=2, filterHeight=2)
+    else:
+        m.operator(name, [x, [2, 3]], [y])
+    check(m)
+    m.graph.tensors[y].quantization = None
+    with pytest.raises(ValueError, match="both be quantised"):
+        ak.load(m.file())
+
+
 UNARY = """ABS CEIL COS ELU EXP FLOOR HARD_SWISH LOGISTIC NEG RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1 ROUND
     SIGN SIN SQUARE TANH ZEROS_LIKE LOG SQRT RSQRT LOG_SOFTMAX"""
 
@@ -420,6 +436,15 @@ def test_lstm(variant, time_major):
     options = dict(fusedActivationFunction=4, timeMajor=time_major, cellClip=0.5 * (variant == "clipped"))
     m.operator("UNIDIRECTIONAL_SEQUENCE_LSTM", inputs, [m.y(3)], "UnidirectionalSequenceLSTM", **options)
     check(m, calls=3)
+
+
+def test_an_lstm_needs_all_its_norms_or_none():
+    m = Random()
+    states = [m.tensor((2, 4), isVariable=True) for _ in range(2)]
+    inputs = [m.x(2, 5, 3), *lstm_weights(m), *states, None, None, None, m.floats(4)]
+    m.operator("UNIDIRECTIONAL_SEQUENCE_LSTM", inputs, [m.y(3)], "UnidirectionalSequenceLSTM")
+    with pytest.raises(ValueError, match="a layer norm for each gate"):
+        ak.load(m.file())
 
 
 @pytest.mark.parametrize("merges", [False, True])

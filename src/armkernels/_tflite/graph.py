@@ -181,7 +181,7 @@ class Graph:
         return self._values[index]
 
     def write(self, index: int, name: str, order: Order = None) -> None:
-        if index in self._written:
+        if index in self._written or index in self._values:  # a constant that has been read counts
             raise ValueError(f"tensor {quoted(self.tensors[index].name)} is written twice")
         self._written[index] = name, order
 
@@ -194,6 +194,8 @@ class Graph:
     def read(self, index: int, order: Order = None, real: bool = False) -> str:
         if index in self._copies:
             source, is_real = self._copies[index]
+            if source in self._copies:
+                raise ValueError(f"tensor {quoted(self.tensors[index].name)} is on a cycle")
             return self.read(source, order, real or is_real)
         tensor = self.tensors[index]
         if tensor.has_other_quantization:
@@ -304,6 +306,15 @@ class Call:
     def real(self, position: int, order: Order = None) -> str:
         self.stored(position, order)
         return self.graph.read(self.index(position), order, True)
+
+    def real_on_output_grid(self, order: Order) -> str:
+        """The first input. LiteRT's pools and resizes work on its integers, whatever grid it has itself."""
+        x, y = self.tensor(0), self.result
+        if x.is_quantised != y.is_quantised:
+            raise ValueError("its input and output must both be quantised, or neither")
+        if y.is_quantised and not all(map(np.array_equal, grid_of(x), grid_of(y))):
+            return self.graph.convert("DequantizeLinear", self.output(), self.stored(0, order), order)
+        return self.real(0, order)
 
     def is_constant(self, position: int) -> bool:
         return self.graph.is_constant(self.index(position))

@@ -149,7 +149,7 @@ def batch_matmul(call: Call) -> None:
 @translates(*_POOLS)
 def pool(call: Call) -> None:
     padding, across, down, width, height, activation = call.options("biiiib")
-    x, name, window = call.real(0, NCHW), call.operator.name, _window(padding, down, across)
+    x, name, window = call.real_on_output_grid(NCHW), call.operator.name, _window(padding, down, across)
     x = call.node("Mul", x, x) if name == "L2_POOL_2D" else x
     y = call.node(_POOLS[name], x, **window, kernel_shape=(height, width))
     call.give(call.node("Sqrt", y) if name == "L2_POOL_2D" else y, NCHW, activation)
@@ -164,7 +164,7 @@ def resize(call: Call) -> None:
     way = "align_corners" if aligns else "half_pixel" if centres else "asymmetric"
     y = call.node(
         "Resize",
-        *(call.real(0, NCHW), "", "", call.stored(1)),
+        *(call.real_on_output_grid(NCHW), "", "", call.stored(1)),
         axes=(2, 3),
         mode="linear" if is_linear else "nearest",
         coordinate_transformation_mode=way,

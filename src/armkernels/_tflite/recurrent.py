@@ -52,6 +52,8 @@ def _lstm(call: Call, x: str, first: int, state: int, norms: int | None = None, 
     if missing := {start + gate for start in (_WEIGHTS, _RECURRENCES, _BIASES) for gate in gates} - {*given}:
         raise ValueError(f"it lacks its input {first + min(missing)}")
     factors = {gate: call.real(norms + gate) for gate in gates if norms and call.has(norms + gate)}
+    if 0 < len(factors) < len(gates):
+        raise ValueError("it must have a layer norm for each gate, or none")
     states = [call.real(state + i) for i in (0, 1)]
 
     if activation == _TANH and len(given) == 12 and len(gates) == 4 and not factors and cell_clip <= 0:
