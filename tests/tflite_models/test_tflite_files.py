@@ -283,6 +283,10 @@ def doubles_at_each_level(m):
         ),
         (reads_its_own_empty_output("DEQUANTIZE"), "on a cycle"),
         (reads_its_own_empty_output("NEG"), "written twice"),
+        (
+            lambda m: m.graph.outputs.append(m.operator("RESHAPE", [3, [-1]], [m.tensor((), "complex64")])),
+            "turn float32 into complex64",
+        ),
         (calls_itself, "call themselves"),
         (doubles_at_each_level, "too large"),
     ],

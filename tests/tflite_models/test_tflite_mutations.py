@@ -52,40 +52,41 @@ def changed(value, name, rng):
 
 
 def trusted(model):
-    """LiteRT takes these on trust, and reads garbage or defaults if they are wrong. We go by the operators."""
+    """Either we or LiteRT take these on trust, so a file that lies about them has no one meaning."""
     codes = [(code.builtinCode, code.deprecatedBuiltinCode) for code in model.operatorCodes]
-    has_variables = (schema.BuiltinOperator.VAR_HANDLE, 127) in codes
+    has_variables = any(schema.BuiltinOperator.VAR_HANDLE in code for code in codes)
     for graph in model.subgraphs:
-        for tensor in graph.tensors:
-            yield tensor.type, tensor.buffer, tensor.isVariable, has_variables and str(tensor.shape)
+        for t in graph.tensors:
+            shape = [] if t.shape is None else t.shape.tolist()
+            yield t.type, t.buffer, t.isVariable, not t.quantization, shape if has_variables else len(shape)
         for operator in graph.operators:
-            yield codes[operator.opcodeIndex], operator.builtinOptionsType
+            name = getattr(operator.builtinOptions, "sharedName", None)
+            yield codes[operator.opcodeIndex], operator.builtinOptionsType, name
 
 
 def trips_litert(model, graph, operator):
-    """Its kernels' own faults, and values for which they promise nothing."""
-    options, tensors = (
-        vars(operator.builtinOptions or model),
-        [graph.tensors[i] for i in operator.inputs if i >= 0],
-    )
-    constants = [(t.type, data) for t in tensors if (data := model.buffers[t.buffer].data) is not None]
-    floats, integers = (
-        np.concatenate(
-            [[0], *(data[: data.size // 4 * 4].view(dtype) for its, data in constants if its == kind)]
-        )
-        for kind, dtype in ((schema.TensorType.FLOAT32, "f4"), (schema.TensorType.INT32, "i4"))
-    )
+    """Values for which its kernels give garbage."""
+    options = vars(operator.builtinOptions) if operator.builtinOptions else {}
+    tensors = [graph.tensors[i] for i in (*operator.inputs, *operator.outputs) if i >= 0]
     scales = [t.quantization.scale for t in tensors if t.quantization and t.quantization.scale is not None]
+
+    def largest(kind, dtype):
+        buffers = [model.buffers[t.buffer].data for t in tensors if t.type == kind]
+        values = [np.frombuffer(data, dtype, data.size // 4) for data in buffers if data is not None]
+        return np.abs(np.concatenate([[0], *values])).max()
+
+    if "newAxisMask" in options:
+        spare_bits = (options["newAxisMask"] | options["ellipsisMask"]) >> int(tensors[3].shape[0])
+        return spare_bits or options["offset"]
+    if "cellClip" in options and (not options["fusedActivationFunction"] or options["cellClip"] == np.inf):
+        return True
+    if options.get("asymmetricQuantizeInputs"):  # it rounds them to bytes
+        return True
+    if scales and (len(scales[0]) > 1 or any((scale < 1e-20).any() for scale in scales)):
+        return True  # it takes one scale for an activation, and their ratios must fit its integers
     return (
-        not (np.abs(floats) < 1e20).all()
-        or (bool(scales) and np.abs(integers).max() >= 2**30)  # a bias that overflows its sums
-        or (
-            bool(scales) and len(scales[0]) > 1
-        )  # an activation with a scale for each channel, or hybrid weights
-        or options.get("offset")
-        or ("newAxisMask" in options and options["newAxisMask"] >> int(tensors[-1].shape[0]))  # spare bits
-        or ("cellClip" in options and not options["fusedActivationFunction"])
-        or options.get("asymmetricQuantizeInputs")
+        not largest(schema.TensorType.FLOAT32, "f4") < 1e20
+        or (scales and largest(schema.TensorType.INT32, "i4") >= 2**30)  # a bias that overflows its sums
         or model.operatorCodes[operator.opcodeIndex].builtinCode == schema.BuiltinOperator.RIGHT_SHIFT
     )
 

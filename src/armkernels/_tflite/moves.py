@@ -15,7 +15,10 @@ def _axis(axis: int, order: Order) -> int:
 
 def _moved(call: Call) -> tuple[str, int]:
     """The first input, which may be complex, and 1 if it has a further axis for that."""
-    return call.graph.read(call.index(0)), int(call.tensor(0).type == "complex64")
+    pairs = call.tensor(0).type == "complex64"
+    if call.operator.name not in ("SHAPE", "RANK") and pairs != (call.result.type == "complex64"):
+        raise ValueError(f"it can't turn {call.tensor(0).type} into {call.result.type}")
+    return call.graph.read(call.index(0)), int(pairs)
 
 
 @translates("RESHAPE")
