@@ -75,7 +75,7 @@ def bench() -> int:
 
 
 def _profile_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", help="an .onnx file")
+    parser.add_argument("model", help="an .onnx or .tflite file")
     parser.add_argument(
         "--shape",
         action="extend",
@@ -84,7 +84,11 @@ def _profile_arguments(parser: argparse.ArgumentParser) -> None:
         help="an input's shape, as 1,3,224,224 or NAME=1,3,224,224; needed where the model leaves it free",
     )
     parser.add_argument(
-        "--input", nargs="+", default=[], metavar="FILE", help="a .npy file for each input; by default, noise"
+        "--input",
+        nargs="+",
+        default=[],
+        metavar="FILE",
+        help="a .npy for each input, or one .npz; by default, noise",
     )
     parser.add_argument("--threads", type=int, metavar="N", help="by default, one for each CPU")
     parser.add_argument("--precision", choices=("float32", "float16"), default="float32")
@@ -132,7 +136,8 @@ def _quantize(parser: argparse.ArgumentParser, options: argparse.Namespace) -> i
     try:
         from ._quantise.quantize import quantize
     except ModuleNotFoundError as error:
-        parser.exit(2, f"{parser.prog}: it needs {error.name}: pip install 'armkernels[quantize]'\n")
+        advice = "on a 64-bit system, pip install 'armkernels[quantize]'"
+        parser.exit(2, f"{parser.prog}: it needs {error.name}: {advice}\n")
     with _refusals(parser):
         quantize(options.model, options.out, options.samples, options.tolerance)
     return 0

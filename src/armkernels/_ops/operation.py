@@ -8,12 +8,13 @@ import numpy as np
 
 from .._checks.arrays import Array, Shape, Symbol, deliver, destination, refuse_overlap
 from .._checks.quiet import quiet
+from .._checks.records import Record
 from .._planner import Machine, this_machine
 from .._program import AnyStep, Order, Program, Recent, View, copy_into, copy_steps, has_whole_strides
 from .._runtime import get_num_threads
 
 
-class Operation:
+class Operation(Record):
     """Checked arguments and weights. It never changes, and it holds no sizes of images."""
 
     name: ClassVar[str]
@@ -56,6 +57,12 @@ class Lowering:
 
     def dense_input(self, view: View, order: Order | None = None) -> View:
         return view if view.is_dense(order) else self.copy(view, View.new(view.shape, view.dtype, order))
+
+    def laid_out(self, view: View, order: Order) -> View:
+        """The same, but a constant is copied now, and not at each run."""
+        if view.buffer.constant is None or view.is_dense(order):
+            return self.dense_input(view, order)
+        return View.of_constant(view.transpose(order).values()).transpose(np.argsort(order).tolist())
 
     def dense_output(self, view: View, order: Order | None = None) -> View:
         """What the operation writes there reaches `view` when it is done."""

@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._checks.arguments import Padding, Sides, choice, is_channels_last, show, sides
-from .._checks.arrays import Array, Shape, array_of, numbers
+from .._checks.arrays import Array, Shape, array_of, cast, numbers
 from .._planner.problem import BORDERS
 from .._program import Operands, Order, Step, View
 from .._runtime import threads_for
@@ -18,7 +17,6 @@ from .operation import Lowering, Operation, apply
 _FILL_ELEMENTS = 256  # a constant border is copied from a run of this many
 
 
-@dataclass(frozen=True)
 class Pad(Operation):
     name = "pad2d"
     reads_any_strides = True
@@ -152,8 +150,7 @@ def _element(value: Any, dtype: np.dtype[Any]) -> bytes:
             raise ValueError(f"value must be one number, got shape {given.shape}")
         value = given.item()
     try:
-        with np.errstate(all="ignore"):
-            element = np.array(value if dtype.kind == "c" else value.real).astype(dtype)
+        element = cast(np.array(value if dtype.kind == "c" else value.real), dtype)
         held = element.item()
         if dtype.kind in "biu":
             fits = held == value

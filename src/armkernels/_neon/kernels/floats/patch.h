@@ -49,6 +49,12 @@ INLINE const element *multiply(sums sum, const element *const a[], ptrdiff_t k, 
     UNROLL
     for (int r = 0; r < rows && steps == FACTORS; r++)
         factor[r] = factors_load(a[r] + k);
+    vec splats[SUM_ROWS];
+    const bool splats_fit = (rows + 1) * (vectors + 1) <= REGISTERS; // in-order cores want them early
+    UNROLL
+    for (int r = 0; r < rows; r++)
+        if (steps == 1 && splats_fit)
+            splats[r] = vec_splat(a[r][k]);
     UNROLL
     for (int i = 0; i < steps; i++, b += b_stride) {
         vec column[PANEL_VECTORS];
@@ -57,12 +63,15 @@ INLINE const element *multiply(sums sum, const element *const a[], ptrdiff_t k, 
             column[v] = vec_load(b + v * LANES);
         if (i * PANEL % LINE == 0) // a single row gets through B several times as fast
             __builtin_prefetch(b + PREFETCH_ELEMENTS * (rows == 1 ? 4 : 1));
+        if (steps == 1)
+            keep_order();
         UNROLL
         for (int r = 0; r < rows; r++) {
             UNROLL
             for (int v = 0; v < vectors; v++)
                 sum[r][v] = steps == FACTORS ? vec_madd_factor(sum[r][v], column[v], factor[r], i)
-                                             : vec_madd(sum[r][v], column[v], vec_splat(a[r][k]));
+                                             : vec_accumulate(sum[r][v], column[v],
+                                                              splats_fit ? splats[r] : vec_splat(a[r][k]));
         }
     }
     return b;
@@ -105,7 +114,7 @@ INLINE void multiply_patch(const struct gemm *g, struct patch t, enum core core,
     const element *a[SUM_ROWS], *b = t.b;
     UNROLL
     for (int r = 0; r < rows; r++)
-        a[r] = g->a + g->a_rows[t.row + r];
+        a[r] = t.a + g->a_rows[t.row + r];
     const ptrdiff_t *run = g->runs;
     do {
         ptrdiff_t k = *run, end = k + g->run_length, whole = k + (g->run_length & -FACTORS);
@@ -126,37 +135,46 @@ INLINE void multiply_patch(const struct gemm *g, struct patch t, enum core core,
 
 #ifdef ELEMENT_float16
 
-// Adds a pass's sums, which are in C, to the carry; or after the last pass, the carry to them.
-static void gather_pass(const struct gemm g) {
-    for (ptrdiff_t row = 0; row < g.rows; row++)
-        for (ptrdiff_t i = 0; i < g.columns; i += LANES) {
-            element *c = g.c + g.c_rows[row] + i;
-            total *carry = g.carry + g.carry_rows[row] + i, last[LANES];
-            ptrdiff_t n = g.columns - i;
-            wide sum[2];
-            vec_widen(sum, vec_load_upto(c, n));
-            for (int half = 0; half < 2 && g.resumes; half++)
-                sum[half] = wide_add(sum[half], wide_load_floats(carry + half * WIDE_LANES));
-            if (!g.pauses) {
-                vec_store_upto(c, clamped(vec_narrow(sum), &g.clamp), n);
-                continue;
-            }
-            wide_store(n >= LANES ? carry : last, sum[0]),
-                wide_store((n >= LANES ? carry : last) + WIDE_LANES, sum[1]);
-            if (n < LANES)
-                memcpy(carry, last, n * sizeof(total));
-        }
+INLINE void gather_vector(const struct gemm *g, element *c, total *carry, ptrdiff_t n, bool resumes,
+                          bool pauses) {
+    wide sum[2];
+    vec_widen(sum, vec_load_upto(c, n));
+    for (int half = 0; half < 2 && resumes; half++)
+        sum[half] = wide_add(sum[half], wide_load_floats(carry + half * WIDE_LANES));
+    if (!pauses)
+        return vec_store_upto(c, clamped(vec_narrow(sum), &g->clamp), n);
+    total last[LANES], *to = n >= LANES ? carry : last;
+    wide_store(to, sum[0]), wide_store(to + WIDE_LANES, sum[1]);
+    if (n < LANES)
+        memcpy(carry, last, n * sizeof(total));
 }
 
+// Adds a pass's sums, which are in C, to the carry; or after the last pass, the carry to them.
+INLINE void gather_pass(const struct gemm g, bool resumes, bool pauses) {
+    const ptrdiff_t whole = g.columns & -LANES;
+    for (ptrdiff_t row = 0; row < g.rows; row++) {
+        element *c = g.c + g.c_rows[row];
+        total *carry = g.carry + g.carry_rows[row];
+        for (ptrdiff_t i = 0; i != whole; i += LANES)
+            gather_vector(&g, c + i, carry + i, LANES, resumes, pauses);
+        if (whole != g.columns)
+            gather_vector(&g, c + whole, carry + whole, g.columns % LANES, resumes, pauses);
+    }
+}
+
+// The sum of two passes is rounded once, whether it is taken in halves or not, so they need no carry.
 INLINE void run_pass(const struct gemm *g, void (*multiply_all)(const struct gemm *)) {
     if (!g->resumes && !g->pauses)
         return multiply_all(g);
     struct gemm pass = *g;
-    pass.clamp.applies = false;
+    pass.clamp.applies &= !g->carry && !g->pauses;
     if (g->resumes)
-        pass.addend = pass.bias = NULL;
+        pass.addend = g->carry ? NULL : g->c, pass.addend_rows = g->c_rows, pass.bias = NULL;
     multiply_all(&pass);
-    gather_pass(*g);
+    if (g->carry)
+        !g->resumes ? gather_pass(*g, false, true)
+        : g->pauses ? gather_pass(*g, true, true)
+                    : gather_pass(*g, true, false);
 }
 
 #else
