@@ -165,15 +165,15 @@ def test_resizing(kind, way, size, dtype):
 
 
 @pytest.mark.parametrize(
-    "name", ["MAX_POOL_2D", "AVERAGE_POOL_2D", "RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR"]
+    "name", ["MAX_POOL_2D", "AVERAGE_POOL_2D", "RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR", "PAD"]
 )
-def test_pools_and_resizes_keep_integers_whatever_the_grids(name):
+def test_pools_pads_and_resizes_keep_integers_whatever_the_grids(name):
     m = Random(0, "int8")
     x, y = m.x(1, 4, 6, 3, grid=(0.03, 5)), m.y(4, (0.1, -20))
     if "POOL" in name:
         m.operator(name, [x], [y], "Pool2D", strideW=2, strideH=2, filterWidth=2, filterHeight=2)
     else:
-        m.operator(name, [x, [2, 3]], [y])
+        m.operator(name, [x, PADS if name == "PAD" else [2, 3]], [y])
     check(m)
     m.graph.tensors[y].quantization = None
     with pytest.raises(ValueError, match="both be quantised"):

@@ -308,7 +308,7 @@ class Call:
         return self.graph.read(self.index(position), order, True)
 
     def real_on_output_grid(self, order: Order) -> str:
-        """The first input. LiteRT's pools and resizes work on its integers, whatever grid it has itself."""
+        """The first input. LiteRT's pools, pads and resizes work on its integers, whatever its own grid."""
         x, y = self.tensor(0), self.result
         if x.is_quantised != y.is_quantised:
             raise ValueError("its input and output must both be quantised, or neither")

@@ -157,7 +157,8 @@ def _pads(call: Call, position: int, order: Order = None) -> Operand:
 @translates("PAD", "PADV2")
 def pad(call: Call) -> None:
     order = NCHW if len(call.tensor(0).shape) == 4 else None
-    x, amounts = call.real(0, order), call.ints(1) if order and call.is_constant(1) else []
+    x = call.real_on_output_grid(order)
+    amounts = call.ints(1) if order and call.is_constant(1) else []
     is_plain = not call.has(2) and (call.result.type == "float32" or call.result.is_quantised)
     if len(amounts) == 8 and not any(amounts[:7]) and amounts[7] > 0 and is_plain:
         # More channels, as on MediaPipe's shortcuts. The layer before writes a concatenation in place.
