@@ -5,6 +5,7 @@ import random
 
 import numpy as np
 import pytest
+import reference
 from fuzzing import fuzz
 from random_cuts import cut_at_random
 from random_graphs import ResizableGraph
@@ -139,3 +140,25 @@ def test_a_size_ends_with_its_trace():
     tape.close()
     with pytest.raises(StaleSize):
         size + 1
+
+
+@pytest.mark.parametrize("layout", ["NCHW", "NHWC"])
+@pytest.mark.parametrize(
+    "cut", [np.s_[:, 1:], np.s_[..., 1:], np.s_[:, ::-1, ::-1, ::-1], np.s_[1:, 9:, 9:, 9:]]
+)
+@pytest.mark.parametrize("shape", [(2, 3, 0, 3), (2, 3, 3, 0), (2, 0, 3, 3), (2, 3, 3, 3)])
+def test_an_empty_view_under_padding(shape, cut, layout):
+    """It has no elements, but its offset could still lie outside its array."""
+
+    def function(x):
+        return ak.pad2d(x[cut], 1, value=7, layout=layout), conv(x[cut])
+
+    x = np.ones(shape, np.float32)
+    channels = x[cut].shape[layout.index("C")]
+    weight, options = np.ones((2, channels or 1, 1, 1)), {"padding": 1, "layout": layout}
+    conv = ak.Conv2d(weight, [3, 4], **options) if channels else abs
+    wanted = [reference.pad2d(x[cut], 1, value=7, layout=layout)]
+    wanted.append(reference.conv2d(x[cut], weight, [3, 4], **options) if channels else x[cut])
+    for results in function(x), ak.compile(function)(x):
+        for y, expected in zip(results, wanted, strict=True):
+            np.testing.assert_array_equal(y, expected)

@@ -111,7 +111,8 @@ class View(NamedTuple):
     def slice(self, axis: int, start: int, count: int, step: int = 1) -> "View":
         shape, strides = list(self.shape), list(self.strides)
         shape[axis], strides[axis] = count, strides[axis] * (step if count > 1 else 1)
-        return View(self.buffer, self.offset + start * self.strides[axis], tuple(shape), tuple(strides))
+        offset = 0 if 0 in shape else self.offset + start * self.strides[axis]  # or it may leave the buffer
+        return View(self.buffer, offset, tuple(shape), tuple(strides))
 
     def broadcast(self, shape: Shape) -> "View":
         if shape == self.shape:
