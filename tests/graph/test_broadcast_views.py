@@ -42,5 +42,7 @@ def test_every_operation_reads_zero_strides(name):
             x = rng.standard_normal(shape, np.float32).transpose(order).copy()
             found = ak.compile(lambda x, back=back: consume(np.broadcast_to(x.transpose(back), SHAPE)))(x)
             expected = consume(np.broadcast_to(x.transpose(back), SHAPE).copy())
-            for a, b in zip(*[y if isinstance(y, list) else [y] for y in (found, expected)], strict=True):
+            for a, b in zip(
+                *[y if isinstance(y, list | tuple) else [y] for y in (found, expected)], strict=True
+            ):
                 np.testing.assert_allclose(a, b, rtol=1e-4, atol=1e-4, err_msg=f"{shape} {order}")
