@@ -164,6 +164,22 @@ def test_resizing(kind, way, size, dtype):
     check(m)
 
 
+@pytest.mark.parametrize(
+    "name", ["MAX_POOL_2D", "AVERAGE_POOL_2D", "RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR", "PAD"]
+)
+def test_pools_pads_and_resizes_keep_integers_whatever_the_grids(name):
+    m = Random(0, "int8")
+    x, y = m.x(1, 4, 6, 3, grid=(0.03, 5)), m.y(4, (0.1, -20))
+    if "POOL" in name:
+        m.operator(name, [x], [y], "Pool2D", strideW=2, strideH=2, filterWidth=2, filterHeight=2)
+    else:
+        m.operator(name, [x, PADS if name == "PAD" else [2, 3]], [y])
+    check(m)
+    m.graph.tensors[y].quantization = None
+    with pytest.raises(ValueError, match="both be quantised"):
+        ak.load(m.file())
+
+
 UNARY = """ABS CEIL COS ELU EXP FLOOR HARD_SWISH LOGISTIC NEG RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1 ROUND
     SIGN SIN SQUARE TANH ZEROS_LIKE LOG SQRT RSQRT LOG_SOFTMAX"""
 
@@ -422,6 +438,15 @@ def test_lstm(variant, time_major):
     check(m, calls=3)
 
 
+def test_an_lstm_needs_all_its_norms_or_none():
+    m = Random()
+    states = [m.tensor((2, 4), isVariable=True) for _ in range(2)]
+    inputs = [m.x(2, 5, 3), *lstm_weights(m), *states, None, None, None, m.floats(4)]
+    m.operator("UNIDIRECTIONAL_SEQUENCE_LSTM", inputs, [m.y(3)], "UnidirectionalSequenceLSTM")
+    with pytest.raises(ValueError, match="a layer norm for each gate"):
+        ak.load(m.file())
+
+
 @pytest.mark.parametrize("merges", [False, True])
 def test_bidirectional_lstm(merges):
     m = Random()
@@ -461,8 +486,7 @@ def test_rnn():
     check(m, calls=2)
 
 
-@pytest.mark.parametrize("condition", [False, True])
-def test_if(condition):
+def chooser(condition):
     m = Random()
     for name in "EXP", "NEG":
         branch = Writer(m)
@@ -470,11 +494,15 @@ def test_if(condition):
         branch.file()
     inputs = [m.input(np.array([condition])), m.x(3)]
     m.operator("IF", inputs, [m.tensor((3,))], "If", thenSubgraphIndex=1, elseSubgraphIndex=2)
-    check(m)
+    return m
 
 
-@pytest.mark.parametrize("start", [0, 9])
-def test_while(start):
+@pytest.mark.parametrize("condition", [False, True])
+def test_if(condition):
+    check(chooser(condition))
+
+
+def repeater(start):
     m = Random()
     test, body = Writer(m), Writer(m)
     (i, _), (j, x) = ([w.input(np.array(0, I32)), w.input(m.floats(3))] for w in (test, body))
@@ -483,7 +511,12 @@ def test_while(start):
     body.file(count, body.operator("MUL", [x, m.floats(3)], [body.tensor((3,))], "Mul"))
     inputs, outputs = [m.input(np.array(start, I32)), m.x(3)], [m.tensor((), "int32"), m.tensor((3,))]
     m.operator("WHILE", inputs, outputs, "While", condSubgraphIndex=1, bodySubgraphIndex=2)
-    check(m)
+    return m
+
+
+@pytest.mark.parametrize("start", [0, 9])
+def test_while(start):
+    check(repeater(start))
 
 
 @pytest.mark.parametrize("threshold", [-9.0, 2.6, 9.0])

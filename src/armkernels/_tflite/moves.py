@@ -15,7 +15,10 @@ def _axis(axis: int, order: Order) -> int:
 
 def _moved(call: Call) -> tuple[str, int]:
     """The first input, which may be complex, and 1 if it has a further axis for that."""
-    return call.graph.read(call.index(0)), int(call.tensor(0).type == "complex64")
+    pairs = call.tensor(0).type == "complex64"
+    if call.operator.name not in ("SHAPE", "RANK") and pairs != (call.result.type == "complex64"):
+        raise ValueError(f"it can't turn {call.tensor(0).type} into {call.result.type}")
+    return call.graph.read(call.index(0)), int(pairs)
 
 
 @translates("RESHAPE")
@@ -117,6 +120,8 @@ def strided_slice(call: Call) -> None:
     no_begin, no_end, ellipsis, new, shrunk = ((m >> np.arange(count, dtype=np.int64)) & 1 > 0 for m in masks)
     new &= ~ellipsis
     shrunk &= ~(ellipsis | new)
+    if ellipsis.sum() > 1 or (steps[shrunk] <= 0).any():
+        raise ValueError("it may have one ellipsis, and an axis that it drops needs a positive stride")
     # The entries after an ellipsis count from the last axis.
     axes = np.arange(count) - (np.cumsum(ellipsis) > 0) * (count + pairs)
     if new.any():
@@ -152,7 +157,8 @@ def _pads(call: Call, position: int, order: Order = None) -> Operand:
 @translates("PAD", "PADV2")
 def pad(call: Call) -> None:
     order = NCHW if len(call.tensor(0).shape) == 4 else None
-    x, amounts = call.real(0, order), call.ints(1) if order and call.is_constant(1) else []
+    x = call.real_on_output_grid(order)
+    amounts = call.ints(1) if order and call.is_constant(1) else []
     is_plain = not call.has(2) and (call.result.type == "float32" or call.result.is_quantised)
     if len(amounts) == 8 and not any(amounts[:7]) and amounts[7] > 0 and is_plain:
         # More channels, as on MediaPipe's shortcuts. The layer before writes a concatenation in place.
