@@ -35,7 +35,7 @@ build/site-%: build/built-%
 
 build/repaired-%: build/built-%
 	rm -f wheelhouse/*-abi3-*_$*.whl
-	PATH="$(BIN):$$PATH" tools/repair-wheel $* build/work-$*/dist/*.whl
+	tools/repair-wheel $* build/work-$*/dist/*.whl
 	@touch $@
 
 $(MACHINES:%=build/site-%): build/site-%: build/repaired-% .venv/group-dist | debian-arm
@@ -77,11 +77,6 @@ arm-objects: build/built-armv7l
 	tools/check-objects build/work-armv7l
 
 test-arm: $(WHEEL_ROWS) $(OTHER_ROWS) arm-objects
-
-# Tests the ARM wheels that are in wheelhouse/ already, such as cibuildwheel's.
-test-wheelhouse:
-	rm -rf $(MACHINES:%=build/site-%)
-	$(MAKE) $(MACHINES:%=--assume-old=build/repaired-%) $(WHEEL_ROWS)
 
 # ASan and UBSan. Python itself is not instrumented, so the runtime is preloaded and leaks are not
 # reported. pytest must leave file descriptor 2 alone, or a report would die with the process.
@@ -174,6 +169,6 @@ debian-arm:
 debian-clang:
 	@tools/apt-install clang-19 libomp-19-dev
 
-.PHONY: sdist wheels test-arm $(WHEEL_ROWS) $(OTHER_ROWS) arm-objects test-wheelhouse \
+.PHONY: sdist wheels test-arm $(WHEEL_ROWS) $(OTHER_ROWS) arm-objects \
     test-sanitize sanitize-native sanitize-a53 sanitize-a76 sanitize-a7 test-races fuzz $(FUZZERS) test-lanes \
     test-python310 test-old-libgomp test-install install-wheel install-sdist install-git debian-arm debian-clang

@@ -33,7 +33,8 @@ def test_compiled_equals_plain(batch, eager_threads):
 
 
 # No random graph has a segmenter's tail. test_labels.py compares that pass with the plain calls.
-@pytest.mark.parametrize("name", [name for name in passes.PASSES if name != "label"])
+# The other two find nothing in random graphs. Their own tests compare them with plain calls.
+@pytest.mark.parametrize("name", [name for name in passes.PASSES if name not in ("label", "upsampling")])
 def test_without_each_pass(name, monkeypatch):
     precision = "float16" if name == "halves" else "float32"
     if ak.compile(abs, precision=precision).precision != precision:

@@ -263,3 +263,20 @@ def test_an_output_of_another_type_than_declared():
 
 def test_an_attribute_that_numpy_quotes_stays_text():
     assert "\\x1b" in refusal(model(node("Einsum", "x", equation="i\x1b"), {"x": [2, 2]}))
+
+
+@pytest.mark.parametrize("operator", ["Elu", "Selu"])
+def test_an_infinite_alpha(operator):
+    assert "alpha must be finite" in refusal(model(node(operator, "x", alpha=np.inf), X))
+
+
+def test_an_output_of_no_declared_type_keeps_its_halves():
+    x = np.float16([1, -2])
+    y, signs = ak.load(model([node("Neg", "x"), node("Less", "x y", "signs")], {"x": x}, "y signs"))(x)
+    assert (y.dtype, y.tolist(), signs.dtype) == (np.float16, [-1, 2], bool)
+
+
+@pytest.mark.parametrize(("bias", "beta", "wanted"), [(0.0, 0.0, [1, 2]), (-2.0, 1.0, [-0.5, -1])])
+def test_a_local_norm_whose_base_is_not_positive(bias, beta, wanted):
+    norm = node("LRN", "x", size=1, alpha=0.0, bias=bias, beta=beta)
+    assert ak.load(model(norm, {"x": [1, 2, 1, 1]}))([[[[1]], [[2]]]]).ravel().tolist() == wanted

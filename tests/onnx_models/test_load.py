@@ -34,9 +34,9 @@ def test_every_kind_of_source(path):
 def test_inputs_and_outputs_are_frozen_records(path):
     network = ak.load(path)
     assert [dataclasses.astuple(info) for info in network.inputs + network.outputs] == [
-        ("x", (None, 2, 4, 4), np.float32, None),
-        ("y", (None, 3), np.float32, None),
-        ("found", (2, None), np.int64, None),
+        ("x", (None, 2, 4, 4), np.float32),
+        ("y", (None, 3), np.float32),
+        ("found", (2, None), np.int64),
     ]
     with pytest.raises(dataclasses.FrozenInstanceError):
         network.inputs[0].name = "z"
@@ -46,8 +46,8 @@ def test_outputs_picks_any_tensors_and_drops_the_rest():
     nodes = [node("Relu", "x", "r"), node("ArgMax", "r", "best"), node("Unknown", "r")]
     network = ak.load(model(nodes, {"x": [2]}), outputs=["best", "r"])
     assert [dataclasses.astuple(info) for info in network.outputs] == [
-        ("best", (1,), np.int64, None),
-        ("r", (2,), np.float32, None),
+        ("best", (1,), np.int64),
+        ("r", (2,), np.float32),
     ]
     assert [result.tolist() for result in network(floats(-1, 2))] == [[1], [0, 2]]
 

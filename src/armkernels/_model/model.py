@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from types import MappingProxyType
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,7 +37,17 @@ class TensorInfo(Record):
     name: str
     shape: tuple[int | None, ...] | None
     dtype: np.dtype[Any] | None
-    quantization: tuple[float, int] | None = None  # the scale and zero point
+    quantization: ClassVar[tuple[float, int] | None] = None  # a field only where there is one
+
+
+class QuantisedInfo(TensorInfo):
+    quantization: tuple[float, int]  # type: ignore[misc]  # the scale and zero point
+
+
+def tensor_info(
+    name: str, shape: Any, dtype: Any, quantization: tuple[float, int] | None = None
+) -> TensorInfo:
+    return QuantisedInfo(name, shape, dtype, quantization) if quantization else TensorInfo(name, shape, dtype)
 
 
 class ModelNode(NamedTuple):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._checks.pickles import restoring
-from .model import Array, Model, ModelNode, Subgraph, TensorInfo, check_size, every_node
+from .model import Array, Model, ModelNode, Subgraph, TensorInfo, check_size, every_node, tensor_info
 from .operators import node_problems
 from .problems import Problems
 
@@ -81,7 +81,7 @@ def _model(graph: dict[str, Any], data: list[bytes]) -> Model:
 
     def infos(plain: list[Any]) -> tuple[TensorInfo, ...]:
         return tuple(
-            TensorInfo(name, shape, kind and np.dtype(kind), *rest) for name, shape, kind, *rest in plain
+            tensor_info(name, shape, kind and np.dtype(kind), *rest) for name, shape, kind, *rest in plain
         )
 
     def attribute(plain: Any) -> Any:

@@ -24,12 +24,13 @@ def _gives_halves(node: ModelNode, halves: set[str]) -> bool:
     return like in halves and node.operator not in _NEVER_HALVES
 
 
-def with_plain_casts(nodes: Iterable[ModelNode], stored_halves: Iterable[str]) -> Iterator[ModelNode]:
+def with_plain_casts(nodes: Iterable[ModelNode], halves: set[str]) -> Iterator[ModelNode]:
     """The nodes, among which only those that must round are a `Cast` to float16.
 
-    `stored_halves` are the inputs, weights and results of constant nodes that the file has in float16.
+    `halves` are the inputs, weights and results of constant nodes that the file has in float16. The
+    results of these nodes join them.
     """
-    return _plain(nodes, set(stored_halves), set())
+    return _plain(nodes, halves, set())
 
 
 def _plain(nodes: Iterable[ModelNode], halves: set[str], widened: set[str]) -> Iterator[ModelNode]:

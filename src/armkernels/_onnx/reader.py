@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from .._model.model import (
+    FLOAT16,
     NEWEST_OPSET,
     OLDEST_OPSET,
     Model,
@@ -62,11 +63,17 @@ def read(proto: Message, path: Path | None, outputs: Sequence[str] | None) -> Mo
                 shape = _tensor_info(value).shape if value.type.WhichOneof("value") else None
                 defaults[name] = TensorInfo(name, shape, read_dtype(element_type(flat.weights[name])))
     problems.refuse()
+    nodes, half = tuple(with_plain_casts(nodes, flat.halves)), read_dtype(FLOAT16)
+    # Halves are computed as float32, so nothing else would tell the type of one that the file leaves open.
+    described = [
+        TensorInfo(info.name, info.shape, half) if info.dtype is None and info.name in flat.halves else info
+        for info in describe(proto, outputs)
+    ]
     return Model(
         opset,
         tuple(required),
-        describe(proto, outputs),
-        tuple(with_plain_casts(nodes, flat.halves)),
+        tuple(described),
+        nodes,
         constants,
         defaults,
         metadata={text(entry.key): text(entry.value) for entry in proto.metadata_props},

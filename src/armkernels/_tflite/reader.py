@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._checks.quiet import quiet
-from .._model.model import Array, Model, ModelNode, TensorInfo, every_node, frozen, quoted
+from .._model.model import Array, Model, ModelNode, TensorInfo, every_node, frozen, quoted, tensor_info
 from .._model.operators import node_problems
 from .._model.problems import Problems
 from .constants import grid_of
@@ -56,7 +56,7 @@ def read(file: File, signature: str | None = None, outputs: Sequence[str | int] 
         if tensor.type == "complex64":
             raise ValueError(f"tensor {quoted(name)} is complex, which no input or output may be")
         is_known = shape or is_input or tensor.has_rank
-        return TensorInfo(name, shape if is_known else None, tensor.dtype, _quantization(tensor))
+        return tensor_info(name, shape if is_known else None, tensor.dtype, _quantization(tensor))
 
     return Model(
         OPSET,

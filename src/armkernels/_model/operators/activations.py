@@ -113,6 +113,8 @@ def erf(x: Tensor) -> Tensor:
 
 @operator("Elu")
 def elu(x: Tensor, *, alpha: float = 1.0) -> Tensor:
+    if not math.isfinite(alpha):  # the product would spoil the positive values too
+        raise ValueError(f"its alpha must be finite, got {alpha}")
     return relu(x) + np.expm1(np.minimum(x, like(x, 0))) * like(x, alpha)
 
 

@@ -112,7 +112,10 @@ def local_response_norm(
     nearby = squares[:, :channels]
     for first in range(1, before + after + 1):
         nearby = nearby + squares[:, first : first + channels]
-    return x * np.exp(np.log(nearby * (alpha / size) + bias) * -beta)  # these have kernels, unlike a power
+    base = nearby * (alpha / size) + bias
+    if bias <= 0 or alpha < 0:  # the base may have no logarithm
+        return x * base**-beta
+    return x * np.exp(np.log(base) * -beta)  # these have kernels, unlike a power
 
 
 def _normalised(x: Tensor, axes: Ints, epsilon: float) -> Tensor:
