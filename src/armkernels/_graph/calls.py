@@ -71,7 +71,7 @@ def call_flat(
     if returned is not None and is_plain(returned):
         found(returned, "its result")
     form = take_apart(returned, "its result", found)
-    if form.kind is list and {*form.parts} <= {ARRAY, SCALAR}:  # 0.1.0's manual promises a tuple of these
+    if form.kind is list and {*form.parts} <= {ARRAY, SCALAR}:  # the manual promises a tuple of these
         form = form._replace(kind=tuple)
     return results, form
 
