@@ -29,7 +29,8 @@ INLINE struct patch start_patch(const struct gemm *g, ptrdiff_t row, ptrdiff_t p
 
 // Takes the patches of this height that follow each other. The walk stays in memory, since the in-order
 // loops need most of the integer registers too.
-INLINE void walk_on(const struct gemm *g, struct walk *w, enum core core, int rows, int vectors) {
+__attribute__((unused)) INLINE void walk_on(const struct gemm *g, struct walk *w, enum core core, int rows,
+                                            int vectors) {
     do {
         multiply_patch(g, start_patch(g, w->row, w->panel, LANES, g->b_stride), core, rows, vectors);
         keep_order();
