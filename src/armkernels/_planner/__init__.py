@@ -4,8 +4,6 @@ With free sizes, a function that is `derived` is called again for each new shape
 Costs are in "operations": the time of one vector multiply-add on a core that does nothing else.
 """
 
-import math
-
 from .._sizes import estimate, holds_sizes, present
 from .blocked import pixels_suit_lanes, plan_direct, plan_matmul, plan_stencil
 from .machine import Machine, this_machine
@@ -48,13 +46,17 @@ def plan_convolution(problem: Problem, algorithm: str, machine: Machine) -> Bloc
     # The algorithm and the weights' form serve a range of sizes. Only the blocks follow each size.
     estimate(problem.pixels)
     now = present(problem)
-    best = Blocks("", 0, math.inf)
-    for tile in sorted(tiles, key=lambda tile: tile != 4) + [0] * (not is_named):  # the likeliest first
-        if _least_cost(now, tile, machine) < best.cost or not best.method:
-            blocks = plan_winograd(now, tile, machine) if tile else plan_direct(now, machine, True)
-            best = blocks if blocks.cost < best.cost or not best.method else best
+
+    def priced(tile: int) -> Blocks:
+        return plan_winograd(now, tile, machine) if tile else plan_direct(now, machine, True)
+
+    likeliest, *others = sorted(tiles, key=lambda tile: tile != 4) + [0] * (not is_named)
+    best = priced(likeliest)
+    for tile in others:
+        if _least_cost(now, tile, machine) < best.cost:
+            best = min(best, priced(tile), key=lambda blocks: blocks.cost)
     if not best.tile:
-        return plan_direct(problem, machine)
+        return plan_direct(problem, machine) if holds_sizes(problem) else best
     if holds_sizes(problem):
         best = plan_winograd(problem, best.tile, machine, best.expand_weights)
     return best._replace(stays_local=rounds and not is_named)

@@ -47,7 +47,7 @@ def gemm_step_cost(rows: Any, columns: Any, machine: Machine) -> Any:
 
     With few sums a patch waits on their multiply-adds' latency, or on its loads.
     """
-    patches, across = -(-rows // machine.sum_rows), machine.panel // machine.lanes
+    patches, across = ceil_div(rows, machine.sum_rows), machine.panel // machine.lanes
     whole, rest = divmod(machine.vectors(columns), across)
 
     def panel(vectors: Any) -> Any:

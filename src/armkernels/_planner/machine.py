@@ -9,6 +9,7 @@ import numpy as np
 from .. import _core
 from .._checks.arrays import FLOAT32
 from .._system import Cache, processor
+from .geometry import ceil_div
 from .tuning import (
     BLOCK_SHARE,
     BOARD_LINE,
@@ -59,7 +60,7 @@ class Machine(NamedTuple):
         big = self.big_threads
         if little := self.threads - big:
             items = items - items // (_core.LITTLE_SLOWNESS * big + little) * little
-        return -(-items // big)
+        return ceil_div(items, big)
 
     @property
     def sharers(self) -> int:

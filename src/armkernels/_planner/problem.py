@@ -77,5 +77,5 @@ class Blocks(NamedTuple):
 
 def even_block(size: int, most: int, unit: int = 1) -> int:
     """The block that cuts `size` into the fewest equal parts of at most `most`, in whole units."""
-    parts = ceil_div(size, max(unit, most // unit * unit, size * (size <= most)))
+    parts = 1 if size <= most else ceil_div(size, max(unit, most // unit * unit))
     return min(size, round_up(ceil_div(size, parts), unit))

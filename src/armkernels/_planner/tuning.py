@@ -23,7 +23,8 @@ TRANSFORMS, TRANSFORMS_IN_ORDER = 1.5, 2.1
 
 # Costs of memory and of threads
 DRAM_BYTE = 0.5  # a Pi 4 does 1.8 G operations a second against 4 GB/s, and a Pi 5 4.8 G against 8.4
-IN_ORDER_MEMORY = 0.6  # of this and BOARD_LINE: a Pi 3 does 1.1 G against 3 GB/s, since its operations stall
+# Of this and BOARD_LINE. A Pi 3's 1.1 G against 3 GB/s would give 0.7, which overprices its modelled plans.
+IN_ORDER_MEMORY = 0.6
 READ_WEIGHT = 8  # to fetch a vector from DRAM: a product with fewer rows waits for that
 BOARD_LINE = 3  # to bring a line from a board's last cache to L1
 LAPTOP_LINE, LAPTOP_BYTE = 1.0, 0.1  # the same from a private L2, and a byte from L3; fitted on a Zen 5
